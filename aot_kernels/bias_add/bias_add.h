@@ -1,0 +1,86 @@
+// bias_add's kernels, as both devices see them.
+#pragma once
+
+#include "bias_add/activation.h"
+#include "common/call.h"
+
+namespace ms_ops {
+
+enum class ChannelAxis { kFirst, kLast };
+
+inline constexpr Option kBiasAddOptions[] = {
+    Option::choice("data_format", "NCHW|NCDHW NHWC"),
+    Option::choice("activation", "None relu gelu silu"),
+    Option::number("order", kMaxActivationOrder),
+};
+
+using BiasAddTypes = TypeList<Half, BFloat16, float, double, int32_t, int64_t>;
+
+/// One item of the data as an array (outer, channels, inner).
+struct BiasLayout {
+  int64_t items, outer, channels, inner;
+
+  explicit BiasLayout(const Call& call);
+  MS_OPS_INLINE int64_t period() const { return channels * inner; }
+  MS_OPS_INLINE int64_t item_size() const { return outer * period(); }
+};
+
+/// out = activation(x + bias)
+struct BiasAdd {
+  static constexpr auto kSignature = Signature("bias_add", 2, 1).with_options(kBiasAddOptions);
+  static Types types(const Types& inputs);
+  static Shapes shapes(const Call& call);
+  explicit BiasAdd(const Call& call);
+
+  BiasLayout layout;
+  Activation activation;
+  Input x, bias;
+  Output out;
+};
+
+/// dbias = dout summed over every axis but the channels
+struct BiasAddGrad {
+  static constexpr auto kSignature = Signature("bias_add", 1, 1).with_options(kBiasAddOptions);
+  static Types types(const Types& inputs);
+  static Shapes shapes(const Call& call);
+  explicit BiasAddGrad(const Call& call);
+
+  BiasLayout layout;
+  Input dout;
+  Output dbias;
+};
+
+/// dx = dout * (derivative number `order` of the activation)(x + bias); dbias = dx summed
+struct BiasActivationGrad {
+  static constexpr auto kSignature = Signature("bias_add", 3, 2).with_options(kBiasAddOptions);
+  static Types types(const Types& inputs);
+  static Shapes shapes(const Call& call);
+  explicit BiasActivationGrad(const Call& call);
+
+  BiasLayout layout;
+  Activation activation;
+  int order;
+  Input x, bias, dout;
+  Output dx, dbias;
+};
+
+/// Calls `body(Tag<T>{}, Constant<activation>{})` for float data and an activation other than none.
+template <class Body>
+void dispatch_activation(DType type, Activation activation, Body body) {
+  dispatch(FloatTypes{}, type, [&](auto tag) {
+    dispatch_value<Activation::kRelu, Activation::kGelu, Activation::kSilu>(
+        activation, [&](auto constant) { body(tag, constant); });
+  });
+}
+
+/// As dispatch_activation, for every type and activation that BiasAdd takes.
+template <class Body>
+void dispatch_forward(const BiasAdd& problem, Body body) {
+  if (problem.activation != Activation::kNone) {
+    return dispatch_activation(problem.x.type, problem.activation, body);
+  }
+  dispatch(BiasAddTypes{}, problem.x.type,
+           [&](auto tag) { body(tag, Constant<Activation::kNone>{}); });
+}
+
+}  // namespace ms_ops

@@ -1,0 +1,66 @@
+# The CUDA library, where there is an nvcc.
+
+include(CheckLanguage)
+check_language(CUDA)
+if(NOT CMAKE_CUDA_COMPILER)
+  message(NOTICE "ms_ops: nvcc was not found, so this build is for CPU only. "
+                 "For a GPU, put nvcc on PATH or in CUDACXX and install again.")
+  unset(CMAKE_CUDA_COMPILER CACHE)
+  return()
+endif()
+
+# CUDAARCHS if set, else the local cards, else what the toolkit covers of the common cards.
+# The last entry also gets PTX, which the driver compiles for newer cards.
+function(choose_architectures result)
+  if(NOT "$ENV{CUDAARCHS}" STREQUAL "")
+    set(${result} "$ENV{CUDAARCHS}" PARENT_SCOPE)
+    return()
+  endif()
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE listing)
+  string(REGEX MATCHALL "[0-9]+" known "${listing}")
+  list(SORT known COMPARE NATURAL)
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                  OUTPUT_VARIABLE listing RESULT_VARIABLE failed ERROR_QUIET)
+  if(NOT failed)
+    string(REGEX MATCHALL "[0-9]+\\.[0-9]" wanted "${listing}")
+    list(TRANSFORM wanted REPLACE "\\." "")
+  endif()
+  if(NOT wanted)
+    set(wanted 70 80 90)
+  endif()
+  foreach(card IN LISTS wanted)
+    list(GET known 0 nearest)
+    foreach(architecture IN LISTS known)
+      if(architecture LESS_EQUAL card)
+        set(nearest ${architecture})
+      endif()
+    endforeach()
+    list(APPEND chosen ${nearest})
+  endforeach()
+  list(REMOVE_DUPLICATES chosen)
+  list(SORT chosen COMPARE NATURAL)
+  list(POP_BACK chosen newest)
+  list(TRANSFORM chosen APPEND "-real")
+  set(${result} ${chosen} ${newest} PARENT_SCOPE)
+endfunction()
+
+choose_architectures(CMAKE_CUDA_ARCHITECTURES)
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+# Static, because MindSpore brings a CUDA runtime of its own, usually of another version.
+set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+enable_language(CUDA)
+list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
+message(NOTICE "ms_ops: building for CUDA ${CMAKE_CUDA_COMPILER_VERSION}, ${architectures}")
+
+set(device_flags --fmad=false --expt-relaxed-constexpr -Xcompiler=-Wall,-Wextra,-fwrapv)
+if(MS_OPS_WERROR)
+  list(APPEND device_flags --Werror=all-warnings -Xcompiler=-Werror
+       -Xptxas=-warn-spills,-warn-lmem-usage,-Werror)
+endif()
+
+add_kernel_library(ms_ops_cuda
+  ${common_sources} ${entry_sources} ${common_cuda_sources} ${cuda_sources})
+target_compile_options(ms_ops_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${device_flags}>")
+target_compile_definitions(ms_ops_cuda PRIVATE MS_OPS_CUDA
+  MS_OPS_CUDA_TOOLKIT="${CMAKE_CUDA_COMPILER_VERSION}" MS_OPS_CUDA_ARCHITECTURES="${architectures}")

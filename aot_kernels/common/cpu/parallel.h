@@ -1,0 +1,57 @@
+// Parallel loops. The same bits at any thread count follow from one rule: cut the work into tasks
+// by its shape alone, and let each task write its own result.
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "common/cpu/threads.h"
+
+namespace ms_ops {
+
+/// Hands out task numbers. Each worker takes a contiguous share first, which keeps its prefetchers
+/// and its cache useful, then helps with the others' shares.
+class TaskQueue {
+ public:
+  TaskQueue(int64_t tasks, int workers);
+  /// The next task, or -1. `cursor` starts as the worker's number.
+  int64_t take(int& cursor);
+
+ private:
+  struct alignas(64) Share {
+    std::atomic<int64_t> next;
+    int64_t end;
+  };
+  std::unique_ptr<Share[]> shares_;
+  int workers_;
+};
+
+/// How many threads a loop deserves. `cost` is the whole loop's time in units of one byte copied
+/// within the cache, about 1/50 of a nanosecond. Small loops stay on the calling thread.
+int workers_for(int64_t tasks, int64_t cost);
+
+/// Calls `body(task, state)` for every task in [0, tasks). Each thread that takes part calls
+/// `make_state()` once, for scratch that its tasks reuse.
+template <class MakeState, class Body>
+void parallel_for(int64_t tasks, int64_t cost, MakeState make_state, Body body) {
+  if (tasks <= 0) return;
+  const int workers = workers_for(tasks, cost);
+  TaskQueue queue(tasks, workers);
+  auto work = [&](int cursor) {
+    int64_t task = queue.take(cursor);
+    if (task < 0) return;
+    auto state = make_state();
+    for (; task >= 0; task = queue.take(cursor)) body(task, state);
+  };
+  share_work(
+      workers, [](void* context, int worker) { (*static_cast<decltype(work)*>(context))(worker); },
+      &work);
+}
+
+/// Calls `body(task)` for every task in [0, tasks). Taking a task costs about 10 ns.
+template <class Body>
+void parallel_for(int64_t tasks, int64_t cost, Body body) {
+  parallel_for(tasks, cost, [] { return 0; }, [&](int64_t task, int) { body(task); });
+}
+
+}  // namespace ms_ops

@@ -1,0 +1,176 @@
+#include "common/cpu/threads.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdlib>
+#include <exception>
+#include <fstream>
+#include <mutex>
+#include <thread>
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+namespace ms_ops {
+namespace {
+
+#ifdef __x86_64__
+constexpr uint64_t kIeeeMode = 0x1f80;  // MXCSR with every exception masked and nothing else set
+uint64_t read_mode() { return _mm_getcsr(); }
+void write_mode(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
+void relax() { _mm_pause(); }
+#elif defined(__aarch64__)
+constexpr uint64_t kIeeeMode = 0;
+uint64_t read_mode() { return __builtin_aarch64_get_fpcr(); }
+void write_mode(uint64_t mode) { __builtin_aarch64_set_fpcr(static_cast<unsigned>(mode)); }
+void relax() { asm volatile("yield"); }
+#else
+#error "ms_ops supports x86-64 and aarch64"
+#endif
+
+// Taken when the library loads: a thread inherits its creator's cores, and MindSpore may pin the
+// thread that first calls a kernel to a single one.
+const cpu_set_t kUsableCores = [] {
+  cpu_set_t cores;
+  CPU_ZERO(&cores);
+  sched_getaffinity(0, sizeof cores, &cores);
+  return cores;
+}();
+
+int from_environment(const char* name) {
+  const char* text = std::getenv(name);
+  return text ? static_cast<int>(std::clamp(std::strtol(text, nullptr, 10), 0L, long{kMaxThreads}))
+              : 0;
+}
+
+/// A container's share of the processor, in cores.
+int cgroup_quota() {
+  int64_t quota = 0, period = 0;
+  std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period;
+  return quota > 0 && period > 0
+             ? static_cast<int>(std::min<int64_t>(ceil_div(quota, period), kMaxThreads))
+             : kMaxThreads;
+}
+
+std::atomic<int> configured_threads = [] {
+  if (const int wish = from_environment("MS_OPS_NUM_THREADS")) return wish;
+  // Importing MindSpore sets OMP_NUM_THREADS=1 for itself and its children, so 1 is nobody's wish.
+  if (const int wish = from_environment("OMP_NUM_THREADS"); wish > 1) return wish;
+  return std::clamp(CPU_COUNT(&kUsableCores), 1, cgroup_quota());
+}();
+
+/// Spins until `done()`, but no longer than it takes to wake a sleeping thread a few times over.
+template <class Done>
+bool spin_until(Done done) {
+  using Clock = std::chrono::steady_clock;
+  const auto deadline = Clock::now() + std::chrono::microseconds(100);
+  while (!done()) {
+    if (Clock::now() > deadline) return false;
+    for (int pause = 0; pause < 8; ++pause) relax();
+  }
+  return true;
+}
+
+class Pool {
+ public:
+  using Work = void (*)(void*, int);
+
+  void run(int workers, Work work, void* context) {
+    if (workers == 1 || in_use_.exchange(true)) return work(context, 0);
+    grow(workers - 1);
+    work_ = work;
+    context_ = context;
+    finished_ = 0;
+    const int offered = std::min(workers - 1, threads_);
+    offer(offered);
+    attempt(0);
+    const int taken = offered - offers_.exchange(0);
+    const auto all_finished = [&] { return finished_ == taken; };
+    while (!spin_until(all_finished)) std::this_thread::yield();
+    const std::exception_ptr error = std::exchange(error_, nullptr);
+    in_use_ = false;
+    if (error) std::rethrow_exception(error);
+  }
+
+ private:
+  void grow(int wanted) {
+    try {
+      for (; threads_ < wanted; ++threads_) std::thread([this] { serve(); }).detach();
+    } catch (const std::exception&) {
+      // The threads that exist do all the work.
+    }
+  }
+
+  void offer(int count) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    offers_ = count;
+    for (int woken = 0; woken < std::min(count, sleepers_); ++woken) wake_.notify_one();
+  }
+
+  void attempt(int worker) {
+    try {
+      work_(context_, worker);
+    } catch (...) {
+      const std::lock_guard<std::mutex> lock(mutex_);
+      if (!error_) error_ = std::current_exception();
+    }
+  }
+
+  [[noreturn]] void serve() {
+    pthread_setname_np(pthread_self(), "ms_ops");
+    sched_setaffinity(0, sizeof kUsableCores, &kUsableCores);
+    const IeeeArithmetic ieee;
+    const auto has_offer = [&] { return offers_ > 0; };
+    for (;;) {
+      if (!spin_until(has_offer)) {
+        std::unique_lock<std::mutex> lock(mutex_);
+        ++sleepers_;
+        wake_.wait(lock, has_offer);
+        --sleepers_;
+      }
+      int worker = offers_;
+      if (worker > 0 && offers_.compare_exchange_strong(worker, worker - 1)) {
+        attempt(worker);
+        ++finished_;
+      }
+    }
+  }
+
+  std::atomic<bool> in_use_{false};
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  int threads_ = 0, sleepers_ = 0;
+  Work work_ = nullptr;
+  void* context_ = nullptr;
+  std::exception_ptr error_;
+  std::atomic<int> offers_{0}, finished_{0};
+};
+
+// Never destroyed, since its threads outlive static destructors. A forked child has none of the
+// threads, so it gets a new one.
+Pool* pool = (pthread_atfork(nullptr, nullptr, [] { pool = new Pool; }), new Pool);
+
+}  // namespace
+
+int thread_count() { return configured_threads; }
+
+bool set_thread_count(int count) {
+  const bool valid = 1 <= count && count <= kMaxThreads;
+  if (valid) configured_threads = count;
+  return valid;
+}
+
+void share_work(int workers, void (*work)(void*, int), void* context) {
+  pool->run(workers, work, context);
+}
+
+IeeeArithmetic::IeeeArithmetic() : saved_(read_mode()) { write_mode(kIeeeMode); }
+IeeeArithmetic::~IeeeArithmetic() { write_mode(saved_); }
+
+}  // namespace ms_ops

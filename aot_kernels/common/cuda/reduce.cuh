@@ -1,0 +1,70 @@
+// Sums in a fixed order. No float atomics, so every run gives the same bits.
+#pragma once
+
+#include "common/cuda/stream.cuh"
+#include "common/math.h"
+
+namespace ms_ops::cuda {
+
+/// Every lane of a whole warp calls this, and every lane gets the sum.
+template <class T>
+__device__ __forceinline__ T warp_sum(T value) {
+  MS_OPS_UNROLL
+  for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
+    value += __shfl_xor_sync(kAllLanes, value, distance);
+  }
+  return value;
+}
+
+/// Every thread of a one-axis block of whole warps calls this, and every thread gets the sum.
+template <class T>
+__device__ __forceinline__ T block_sum(T value) {
+  MS_OPS_SHARED(warp_sums, T[kWarpSize]);
+  const unsigned lane = threadIdx.x % kWarpSize;
+  value = warp_sum(value);
+  __syncthreads();  // an earlier call may still be reading
+  if (lane == 0) warp_sums[threadIdx.x / kWarpSize] = value;
+  __syncthreads();
+  return warp_sum(lane < blockDim.x / kWarpSize ? warp_sums[lane] : T{});
+}
+
+/// Partial sums as an array (groups, outer, results, inner), to be summed over outer and inner.
+struct PartialSums {
+  int64_t groups, outer, results, inner;
+
+  int64_t count() const { return groups * outer * results * inner; }
+};
+
+namespace {
+
+template <class Partial, class Result>
+__global__ void __launch_bounds__(256)
+    finish_sums_kernel(const Partial* __restrict__ partials, PartialSums layout,
+                       Result* __restrict__ results) {
+  const auto per_group = static_cast<unsigned>(layout.results);
+  const auto inner = static_cast<unsigned>(layout.inner);
+  const int64_t group = blockIdx.x / per_group, result = blockIdx.x % per_group;
+  // Threads run along inner as far as it goes, and the rest along outer.
+  const unsigned across = clamp(inner, 1u, blockDim.x), down = blockDim.x / across;
+  Total<Partial> sum{};
+  if (threadIdx.x < across * down) {
+    for (int64_t row = threadIdx.x / across; row < layout.outer; row += down) {
+      const Partial* run = partials + ((group * layout.outer + row) * per_group + result) * inner;
+      for (unsigned i = threadIdx.x % across; i < inner; i += across) sum += run[i];
+    }
+  }
+  sum = block_sum(sum);
+  if (threadIdx.x == 0) results[blockIdx.x] = static_cast<Result>(sum);
+}
+
+/// The second stage of a reduction: writes (groups, results), zeros where there are no partials.
+template <class Partial, class Result>
+void finish_sums(Stream& stream, const Partial* partials, const PartialSums& layout,
+                 Result* results) {
+  const unsigned threads = layout.outer * layout.inner > 128 ? 256 : kWarpSize;
+  stream.launch(finish_sums_kernel<Partial, Result>, {layout.groups * layout.results, threads},
+                partials, layout, results);
+}
+
+}  // namespace
+}  // namespace ms_ops::cuda

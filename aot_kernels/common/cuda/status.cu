@@ -1,0 +1,13 @@
+// What the CUDA library was built with, and whether it can run here.
+
+#include "common/cuda/stream.cuh"
+
+MS_OPS_EXPORT const char* ms_ops_cuda_toolkit() { return MS_OPS_CUDA_TOOLKIT; }
+MS_OPS_EXPORT const char* ms_ops_cuda_architectures() { return MS_OPS_CUDA_ARCHITECTURES; }
+
+/// Null if a driver and a card are there, else CUDA's reason.
+MS_OPS_EXPORT const char* ms_ops_cuda_problem() {
+  int devices = 0;
+  const cudaError_t status = cudaGetDeviceCount(&devices);
+  return status == cudaSuccess ? nullptr : cudaGetErrorString(status);
+}

@@ -1,0 +1,63 @@
+// Arithmetic for math that both devices share. Each function takes a scalar and, where a CPU back
+// end includes this file, a vector. Comparisons and `?:` already work on both.
+//
+// Every compiler runs with contraction off, so `a * b + c` rounds twice on every device and
+// coordinates agree. Use mul_add where the last bit decides nothing.
+#pragma once
+
+#include <cmath>
+
+#include "common/half.h"
+
+#ifdef MS_OPS_ISA
+#include "common/cpu/simd_math.h"
+#endif
+
+namespace ms_ops {
+
+template <class T>
+using IfScalar = std::enable_if_t<std::is_floating_point_v<T>, T>;
+
+/// a * b + c, fused where the hardware can.
+template <class T>
+static MS_OPS_INLINE IfScalar<T> mul_add(T a, T b, T c) {
+#if defined(MS_OPS_CUDA) || defined(__FP_FAST_FMA)
+  return std::fma(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
+template <class T>
+static MS_OPS_INLINE IfScalar<T> magnitude(T value) {
+  return std::fabs(value);
+}
+
+template <class T>
+static MS_OPS_INLINE IfScalar<T> round_down(T value) {
+  return std::floor(value);
+}
+
+/// To the nearest whole number, ties to even.
+template <class T>
+static MS_OPS_INLINE IfScalar<T> round_even(T value) {
+  return std::rint(value);
+}
+
+/// exp(-value) for value >= 0.
+template <class T>
+static MS_OPS_INLINE IfScalar<T> exp_minus(T value) {
+  return std::exp(-value);
+}
+
+/// Keeps NaN.
+template <class V>
+MS_OPS_INLINE V relu(V value) {
+  return greater(value, V{});
+}
+
+/// The type in which long sums of T are finished, so that they do not drift with their length.
+template <class T>
+using Total = std::conditional_t<std::is_integral_v<T>, T, double>;
+
+}  // namespace ms_ops
