@@ -1,0 +1,1 @@
+"""One module per operator: its function, its drop-in classes and its layers."""

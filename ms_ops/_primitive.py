@@ -1,0 +1,83 @@
+"""A kernel as a MindSpore primitive: the only user of ops.Custom."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import mindspore as ms
+from mindspore import ops
+from mindspore.ops import signature
+
+from ._library import Kernel, Spec
+
+
+def type_name(dtype: Any) -> str:
+    """NumPy's name for a MindSpore type."""
+    return str(dtype).lower()
+
+
+@contextmanager
+def errors_named(kernel: Kernel, function: str) -> Iterator[None]:
+    """Lets errors name `function` where it borrows another's kernels."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise type(error)(str(error).replace(kernel.function, function, 1)) from None
+
+
+class KernelPrimitive(ops.Custom):
+    """Takes the header tensor, then the operands. Its name must stay "Custom"."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        function: str,
+        operands: int,
+        identity: str,
+        bprop: Callable[..., Any],
+        vmap_rule: Callable[..., Any],
+    ) -> None:
+        # With no out_shape and out_dtype, MindSpore infers dynamic graphs and loaded ones through
+        # the library's InferShape and InferType.
+        super().__init__(f"{kernel.library.path}:{kernel.name}", func_type="aot", bprop=bprop)
+        self._kernel, self._function, self._vmap_rule = kernel, function, vmap_rule
+        self._infer = functools.lru_cache(maxsize=256)(self._ask_library)
+        self.add_prim_attr("reg_op_name", kernel.name)
+        self.add_prim_attr("multi_output", kernel.returns_tuple)
+        # MindSpore's caches compare attributes and never closures, so two primitives that differ
+        # only in their rules would silently get each other's gradients.
+        self.add_prim_attr("ms_ops_identity", identity)
+        if kernel.written_input >= 0:
+            self._declare_write(1 + kernel.written_input, 1 + operands)
+
+    def __infer__(self, *arguments: dict[str, Any]) -> dict[str, Any]:
+        # This runs on every eager call, and is what turns a bad argument into the right exception.
+        return self._infer(tuple([(tuple(each["shape"]), each["dtype"]) for each in arguments]))
+
+    def get_vmap_rule(self) -> Callable[..., Any]:
+        """MindSpore asks the instance before its registry, which knows primitives by name only."""
+        return self._vmap_rule
+
+    def __deepcopy__(self, memo: Any) -> KernelPrimitive:
+        return self
+
+    def _ask_library(self, arguments: tuple[tuple[tuple[int, ...], Any], ...]) -> dict[str, Any]:
+        inputs = [Spec(shape, type_name(dtype.element_type())) for shape, dtype in arguments]
+        with errors_named(self._kernel, self._function):
+            outputs = self._kernel.infer(inputs)
+        shapes = tuple(output.shape for output in outputs)
+        # A bare ms.int64 would turn a 0-d output into a Python int in a graph.
+        types = tuple(ms.dtype.TensorType(getattr(ms, output.dtype)) for output in outputs)
+        if self._kernel.returns_tuple:
+            return {"shape": shapes, "dtype": types, "value": None}
+        return {"shape": shapes[0], "dtype": types[0], "value": None}
+
+    def _declare_write(self, written: int, inputs: int) -> None:
+        self.add_prim_attr("side_effect_mem", True)
+        access = {True: signature.sig_rw.RW_WRITE, False: signature.sig_rw.RW_READ}
+        self.set_signatures(
+            tuple(signature.make_sig(f"input{i}", access[i == written]) for i in range(inputs))
+        )
