@@ -1,0 +1,155 @@
+"""Runs kernels without MindSpore: on each CPU instruction set, on the simulator, or on a GPU.
+
+MS_OPS_TEST_BACKENDS picks among "cpu", "simulated" and "cuda"; MS_OPS_TEST_BUILD names a build
+folder that holds all the libraries, in place of the checkout's own.
+"""
+
+import functools
+import importlib.util
+import math
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from .arrays import Array, assert_close, storage_type
+from .memory import DeviceMemory, HostMemory
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def _import_without_package(path):
+    spec = importlib.util.spec_from_file_location(f"ms_ops{path.stem}", path)
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+_library = _import_without_package(ROOT / "ms_ops" / "_library.py")
+Spec = _library.Spec
+
+
+def library_path(name):
+    shipped = name in ("cpu", "cuda")
+    default = ROOT / "ms_ops" if shipped else ROOT / "build" / "editable"
+    return Path(os.environ.get("MS_OPS_TEST_BUILD", default)).resolve() / f"libms_ops_{name}.so"
+
+
+@functools.cache
+def open_library(name):
+    return _library.Library(library_path(name))
+
+
+class Backend:
+    """`variants()` sets up, in turn, each way of running that must give the same bits."""
+
+    is_cpu = is_simulated = False
+
+    def __init__(self, name, library, memory):
+        self.name, self.library, self.memory = name, library, memory
+
+    def activate(self):
+        pass
+
+    def variants(self):
+        yield from ("first run", "second run")
+
+    def specs(self, kernel, options, inputs, mapped_axes=0):
+        """The header and the inputs; the outputs, with CUDA's scratch."""
+        entry = self.library.kernels[kernel]
+        header = entry.header(options, mapped_axes, len(inputs), inputs[0].dtype)
+        given = [header, *(Spec(each.shape, each.dtype) for each in inputs)]
+        return given, entry.infer(given)
+
+    def run(self, kernel, options, inputs, mapped_axes=0, misaligned=False):
+        """The outputs, or for an in-place kernel the input that it wrote.
+
+        Outputs and scratch start as NaN. Inputs, and the bytes around every tensor, must come
+        back unchanged. One Array given twice is one tensor.
+        """
+        self.activate()
+        entry = self.library.kernels[kernel]
+        given, made = self.specs(kernel, options, inputs, mapped_axes)
+        placed = {id(each): self.memory.place(each.storage(), misaligned) for each in inputs}
+        results = len(made) - self.library.has_scratch_output
+        outputs = [
+            self.memory.place(_poison(spec), misaligned and index < results)
+            for index, spec in enumerate(made)
+        ]
+        blocks = [placed[id(each)] for each in inputs] + outputs
+        entry.run(given + made, [0] + [block.address for block in blocks], self.memory.stream)
+
+        written = inputs[entry.written_input] if entry.written_input >= 0 else None
+        for each in inputs:
+            unchanged = placed[id(each)].read().tobytes() == each.storage().tobytes()
+            assert unchanged or each is written, f"{kernel} changed an input"
+        read = [Array.from_storage(block.read(), spec.dtype) for block, spec in zip(outputs, made)]
+        if written is not None:
+            return [Array.from_storage(placed[id(written)].read(), written.dtype)]
+        return read[:results]
+
+    def check(self, call, label="", **placement):
+        """Runs a KernelCall and compares with what it expects."""
+        outputs = self.run(call.kernel, call.options, call.inputs, **placement)
+        assert len(outputs) == len(call.expected)
+        for index, (got, want) in enumerate(zip(outputs, call.expected)):
+            if want is not None:
+                assert_close(got, want, f"{call.kernel} {call.options} output {index} {label}")
+        return outputs
+
+
+def _poison(spec):
+    stored = storage_type(spec.dtype)
+    size = math.prod(spec.shape) * stored.itemsize
+    return np.full(size, 0xFF, np.uint8).view(stored).reshape(spec.shape)
+
+
+class CpuBackend(Backend):
+    is_cpu = True
+
+    def __init__(self, instruction_set):
+        super().__init__(instruction_set, open_library("cpu"), HostMemory())
+
+    def activate(self):
+        self.library.handle.ms_ops_select_isa(self.name.encode())
+
+    def variants(self):
+        handle = self.library.handle
+        before = handle.ms_ops_get_num_threads()
+        try:
+            for threads in (1, 2, 7):
+                handle.ms_ops_set_num_threads(threads)
+                yield f"{threads} threads"
+        finally:
+            handle.ms_ops_set_num_threads(before)
+
+
+class SimulatedBackend(Backend):
+    is_simulated = True
+
+    def __init__(self, library="simulated"):
+        super().__init__("simulated", open_library(library), HostMemory())
+
+    def variants(self):
+        for code, order in enumerate(("forward", "reverse", "shuffled")):
+            self.library.handle.ms_ops_simulator_set_order(code)
+            yield f"{order} order"
+
+
+def _cpu_backends():
+    library, names = open_library("cpu"), []
+    while name := library.text("ms_ops_supported_isa", len(names)):
+        names.append(name)
+    return [CpuBackend(name) for name in names]
+
+
+@functools.cache
+def all_backends():
+    makers = {
+        "cpu": _cpu_backends,
+        "simulated": lambda: [SimulatedBackend()],
+        "cuda": lambda: [Backend("cuda", open_library("cuda"), DeviceMemory())],
+    }
+    names = os.environ.get("MS_OPS_TEST_BACKENDS", "cpu,simulated").split(",")
+    return [backend for name in names for backend in makers[name]()]

@@ -1,0 +1,36 @@
+"""Between the tests' Arrays and MindSpore."""
+
+import mindspore as ms
+import numpy as np
+from mindspore import nn
+
+from .arrays import Array
+
+
+def tensor(values, dtype="float32"):
+    """From an Array, or from numbers and a type."""
+    array = values if isinstance(values, Array) else Array.of(values, dtype)
+    if array.dtype == "bfloat16":
+        return ms.Tensor(array.values.astype(np.float32), ms.bfloat16)
+    return ms.Tensor(array.storage())
+
+
+def tensors(arrays):
+    return tuple(tensor(array) for array in arrays)
+
+
+def array(result):
+    dtype = str(result.dtype).lower()
+    stored = result.float() if dtype == "bfloat16" else result
+    return Array.of(stored.asnumpy(), dtype)
+
+
+class Net(nn.Cell):
+    """A function as a Cell, which is compiled in GRAPH_MODE and run eagerly in PYNATIVE_MODE."""
+
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def construct(self, *inputs):
+        return self.function(*inputs)

@@ -1,0 +1,98 @@
+"""What an operator supplies to the tests that all operators share."""
+
+import zlib
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import FLOATS, compute_type, normal
+
+
+@dataclass(frozen=True)
+class Case:
+    """A row of the case table."""
+
+    name: str
+    shapes: tuple
+    options: dict = field(default_factory=dict)
+    dtypes: tuple = FLOATS
+    # In level0, and in the slow environments: sanitizers, emulators.
+    quick: bool = False
+    # Also through MindSpore, which takes a hundred times as long as a kernel test.
+    framework: bool = False
+    # False for large cases that exist to reach the CPU's threads and tiles.
+    simulate: bool = True
+
+    def rng(self):
+        return np.random.default_rng(zlib.crc32(self.name.encode()))
+
+
+class KernelCall(NamedTuple):
+    kernel: str
+    options: dict
+    inputs: list
+    # The reference's value of each output; None for one that has no meaning.
+    expected: list
+    # False where a GPU adds floats atomically, so that the last bits depend on the order.
+    same_bits_on_gpu: bool = True
+
+
+class Operator:
+    name: str
+    # A module of tests/reference.
+    reference: object
+    # The first has `framework` set, a few hundred elements at most, and inputs whose first axes
+    # `batched` names. It serves the tests that take one example of each operator.
+    cases: list
+    # The inputs that have the compute type rather than the data's.
+    parameters: tuple = ()
+    # The inputs whose first axis is the batch.
+    batched: tuple = (0,)
+
+    def inputs(self, case, rng, dtype):
+        """Random Arrays, in the types that the kernels take."""
+        return [
+            normal(rng, shape, compute_type(dtype) if index in self.parameters else dtype)
+            for index, shape in enumerate(case.shapes)
+        ]
+
+    def function(self, ms_ops, options):
+        """The public call as a function from tensors to one tensor, which a graph can compile."""
+        raise NotImplementedError
+
+    def kernel_calls(self, case, inputs, rng):
+        """Yields a KernelCall for each of the operator's kernels that applies to the case."""
+        raise NotImplementedError
+
+    def forward(self, case, inputs):
+        return self._evaluate(self.reference.forward, case, inputs, _values(inputs))
+
+    def backward(self, case, inputs, dout):
+        return self._evaluate(self.reference.backward, case, inputs, _values([*inputs, dout]))
+
+    def forward_derivative(self, case, inputs, directions):
+        """The derivative of `forward` along `directions`."""
+        stepped = _complex_step(inputs, directions)
+        return np.imag(self._evaluate(self.reference.forward, case, inputs, stepped)) / _STEP
+
+    def backward_derivative(self, case, inputs, dout, directions):
+        """The derivatives of `backward` along `directions`. Second derivatives being symmetric,
+        these are also the gradients of sum(backward * directions) by the inputs."""
+        stepped = [*_complex_step(inputs, directions), dout.values + 0j]
+        gradients = self._evaluate(self.reference.backward, case, inputs, stepped)
+        return [np.imag(gradient) / _STEP for gradient in gradients]
+
+    def _evaluate(self, function, case, inputs, values):
+        return function(*values, compute=np.dtype(compute_type(inputs[0].dtype)), **case.options)
+
+
+_STEP = 2.0**-100
+
+
+def _values(arrays):
+    return [array.values for array in arrays]
+
+
+def _complex_step(inputs, directions):
+    return [x.values + 1j * _STEP * step.values for x, step in zip(inputs, directions)]
