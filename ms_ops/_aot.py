@@ -1,8 +1,8 @@
-"""Launches kernels by name, eagerly or into a graph, with their gradient and vmap rules attached."""
+"""Launches kernels by name, eagerly or into a graph, with their gradient and vmap rules."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import mindspore as ms
@@ -10,19 +10,20 @@ import numpy as np
 from mindspore import Tensor, ops
 
 from . import _devices
-from ._autodiff import make_bprop, without_scratch
+from ._autodiff import make_bprop
 from ._batching import Launch, make_vmap_rule
 from ._library import Kernel
-from ._primitive import KernelPrimitive, errors_named, type_name
-from ._tensors import fail
+from ._primitive import Described, KernelPrimitive, describe, errors_named, type_name
 from .bprop import Kernels, Rule
 
 Options = dict[str, Any]
+# The primitive, its header tensor, and whether its last output is scratch.
+Prepared = tuple[KernelPrimitive, Tensor, bool]
 Rules = Callable[[Kernels], dict[str, Rule]]
 
 # Graphs carry only plain constants, so they know an operator's rules by the name of their module.
 _rules: dict[str, Rules] = {}
-_primitives: dict[tuple[Any, ...], tuple[KernelPrimitive, Tensor, bool]] = {}
+_primitives: dict[tuple[Any, ...], Prepared] = {}
 
 
 def launcher(rules: Rules) -> Launch:
@@ -36,9 +37,6 @@ def launcher(rules: Rules) -> Launch:
     _rules[operator] = rules
 
     def launch(kernel: str, options: Options, *operands: Tensor) -> Any:
-        if not ops.isconstant(options):
-            fail("TypeError", "ms_ops: the options of ", kernel, " must be known when the graph ",
-                 "compiles, but one is a variable; pass Python constants")  # fmt: skip
         return _launch(operator, kernel, options, 0, False, operands)
 
     return launch
@@ -52,11 +50,11 @@ def _launch(
     keep_scratch: bool,
     operands: tuple[Tensor, ...],
 ) -> Any:
-    primitive, header, has_scratch = _find_primitive(
-        operator, kernel, options, mapped_axes, len(operands), operands[0].dtype
-    )
+    primitive, header, has_scratch = _prepare(operator, kernel, options, mapped_axes, *operands)
     outputs = primitive(header, *operands)
-    return without_scratch(outputs) if has_scratch and not keep_scratch else outputs
+    if keep_scratch or not has_scratch:
+        return outputs
+    return outputs[0] if len(outputs) == 2 else outputs[:-1]
 
 
 def _bind(operator: str, kernel: str, options: Options, mapped_axes: int, raw: bool) -> Launch:
@@ -77,26 +75,67 @@ class _Siblings:
         return _bind(self._operator, name, {**self.options, **changes}, self.mapped_axes, False)
 
 
-# The device target and determinism can change between two compilations with the same arguments.
-@ms.constexpr(reuse_result=False, check=False)
+class _Prepare(ops.PrimitiveWithInfer):
+    """`_find_primitive` as a step that a graph takes while it compiles.
+
+    It is what `ms.constexpr` makes, but sees the operands' shapes even where they are dynamic.
+    """
+
+    def __init__(self) -> None:
+        super().__init__("ms_ops_prepare")
+        self.set_const_prim(True)
+        self.add_prim_attr("constexpr_prim", True)
+        # The device target can change between two compilations with the same arguments.
+        self.add_prim_attr("forbid_reuse_result", True)
+
+    def __call__(
+        self, operator: str, name: str, options: Options, mapped_axes: int, *operands: Tensor
+    ) -> Prepared:
+        described = tuple([(operand.shape, operand.dtype) for operand in operands])
+        return _find_primitive(operator, name, options, mapped_axes, described)
+
+    def __infer__(self, *arguments: dict[str, Any]) -> dict[str, Any]:
+        operator, name, options, mapped_axes = (each["value"] for each in arguments[:4])
+        _require_constants(name, options, arguments[2]["dtype"])
+        found = _find_primitive(operator, name, options, mapped_axes, describe(arguments[4:]))
+        return {"dtype": None, "shape": None, "value": found}
+
+
+_prepare = _Prepare()
+
+
+def _require_constants(name: str, options: Options, types: Sequence[Any]) -> None:
+    """A variable arrives as None, and only its type tells it from a real None."""
+    for (option, value), dtype in zip(options.items(), types):
+        if value is None and dtype is not None:
+            function = options.get("function", _devices.current_library().kernels[name].function)
+            raise TypeError(
+                f"{function}: {option} must be known when the graph compiles, got a variable; "
+                "pass a Python constant"
+            )
+
+
 def _find_primitive(
-    operator: str, name: str, options: Options, mapped_axes: int, operands: int, dtype: Any
-) -> tuple[KernelPrimitive, Tensor, bool]:
+    operator: str, name: str, options: Options, mapped_axes: int, operands: Described
+) -> Prepared:
     kernel = _devices.current_library().kernels[name]
     if "deterministic" in kernel.options:
         options = {**options, "deterministic": ms.get_context("deterministic") == "ON"}
+    count, dtype = len(operands), operands[0][1]
     # By repr, since 1 equals True and a bad value need not be hashable.
-    key = (kernel, repr(options), mapped_axes, operands, dtype)
+    key = (kernel, repr(options), mapped_axes, count, dtype)
     found = _primitives.get(key)
     if found is None:
-        found = _make_primitive(operator, kernel, options, mapped_axes, operands, type_name(dtype))
+        found = _make_primitive(operator, kernel, options, mapped_axes, count, type_name(dtype))
         _primitives[key] = found
+    # Left to MindSpore's own inference, every bad argument would be a RuntimeError.
+    found[0].infer(((found[1].shape, ms.uint8),) + operands)
     return found
 
 
 def _make_primitive(
     operator: str, kernel: Kernel, options: Options, mapped_axes: int, operands: int, dtype: str
-) -> tuple[KernelPrimitive, Tensor, bool]:
+) -> Prepared:
     function = options.get("function", kernel.function)
     with errors_named(kernel, function):
         header = kernel.header(options, mapped_axes, operands, dtype)

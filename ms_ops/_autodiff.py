@@ -34,8 +34,12 @@ def make_bprop(
     def gradients(header: Tensor, inputs: tuple[Tensor, ...], out: Any, dout: Any) -> Any:
         if not has_rule:
             return fail("RuntimeError", refusal)
-        if has_scratch:
-            out, dout = without_scratch(out), without_scratch(dout)
+        if has_scratch and len(out) == 2:
+            out, dout = out[0], dout[0]
+        elif has_scratch:
+            # Not through one helper: a graph would share its result between the two tuples, find
+            # `out` unused, and put zeros in place of `dout`.
+            out, dout = out[:-1], dout[:-1]
         found = rule(*(inputs + (out, dout)))  # type: ignore[misc]
         results = (header,)
         for index in range(operands):
@@ -43,11 +47,6 @@ def make_bprop(
         return results
 
     return _with_named_arguments(operands)(gradients)
-
-
-def without_scratch(outputs: tuple[Tensor, ...]) -> Any:
-    """A CUDA kernel's outputs as the CPU kernel gives them."""
-    return outputs[0] if len(outputs) == 2 else outputs[:-1]
 
 
 def _fit(gradient: Tensor | None, operand: Tensor, mapped_axes: int) -> Tensor:

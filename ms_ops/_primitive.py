@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,14 @@ from mindspore import ops
 from mindspore.ops import signature
 
 from ._library import Kernel, Spec
+
+# The shape and element type of each tensor.
+Described = tuple[tuple[tuple[int, ...], Any], ...]
+
+
+def describe(abstracts: Sequence[dict[str, Any]]) -> Described:
+    """From what MindSpore hands to `__infer__`."""
+    return tuple([(tuple(each["shape"]), each["dtype"].element_type()) for each in abstracts])
 
 
 def type_name(dtype: Any) -> str:
@@ -40,11 +48,12 @@ class KernelPrimitive(ops.Custom):
         bprop: Callable[..., Any],
         vmap_rule: Callable[..., Any],
     ) -> None:
-        # With no out_shape and out_dtype, MindSpore infers dynamic graphs and loaded ones through
-        # the library's InferShape and InferType.
-        super().__init__(f"{kernel.library.path}:{kernel.name}", func_type="aot", bprop=bprop)
+        # With no out_shape, MindSpore asks the library's InferShape, which serves dynamic shapes.
+        # Types come from __infer__: through InferType, a 0-d output would become a Python number.
+        path = f"{kernel.library.path}:{kernel.name}"
+        super().__init__(path, out_dtype=self.__infer__, func_type="aot", bprop=bprop)
         self._kernel, self._function, self._vmap_rule = kernel, function, vmap_rule
-        self._infer = functools.lru_cache(maxsize=256)(self._ask_library)
+        self.infer = functools.lru_cache(maxsize=256)(self._ask_library)
         self.add_prim_attr("reg_op_name", kernel.name)
         self.add_prim_attr("multi_output", kernel.returns_tuple)
         # MindSpore's caches compare attributes and never closures, so two primitives that differ
@@ -54,8 +63,7 @@ class KernelPrimitive(ops.Custom):
             self._declare_write(1 + kernel.written_input, 1 + operands)
 
     def __infer__(self, *arguments: dict[str, Any]) -> dict[str, Any]:
-        # This runs on every eager call, and is what turns a bad argument into the right exception.
-        return self._infer(tuple([(tuple(each["shape"]), each["dtype"]) for each in arguments]))
+        return self.infer(describe(arguments))
 
     def get_vmap_rule(self) -> Callable[..., Any]:
         """MindSpore asks the instance before its registry, which knows primitives by name only."""
@@ -64,8 +72,8 @@ class KernelPrimitive(ops.Custom):
     def __deepcopy__(self, memo: Any) -> KernelPrimitive:
         return self
 
-    def _ask_library(self, arguments: tuple[tuple[tuple[int, ...], Any], ...]) -> dict[str, Any]:
-        inputs = [Spec(shape, type_name(dtype.element_type())) for shape, dtype in arguments]
+    def _ask_library(self, arguments: Described) -> dict[str, Any]:
+        inputs = [Spec(shape, type_name(dtype)) for shape, dtype in arguments]
         with errors_named(self._kernel, self._function):
             outputs = self._kernel.infer(inputs)
         shapes = tuple(output.shape for output in outputs)

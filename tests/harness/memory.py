@@ -72,7 +72,7 @@ _UNDER_ASAN = hasattr(_PROCESS, "__asan_poison_memory_region")
 
 
 class DeviceMemory(Memory):
-    """PyTorch's allocations, on a stream that PyTorch made: MindSpore's is not the default either."""
+    """PyTorch's allocations, on a stream of its own, as MindSpore's is."""
 
     def __init__(self):
         import torch
