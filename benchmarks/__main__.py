@@ -1,0 +1,145 @@
+"""Times ms_ops on CPU beside its rivals, each library in a process of its own."""
+
+from __future__ import annotations
+
+import argparse
+import ast
+import dataclasses
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from . import report
+from .libraries import IN_RIVALS_ENVIRONMENT, OURS, RIVALS
+from .operators import WORKLOADS
+from .workload import GROUPS, Row
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("./build.sh bench", description=__doc__)
+    add = parser.add_argument
+    add("operators", nargs="*", help=f"any of {', '.join(WORKLOADS)}; all by default")
+    add("--groups", nargs="+", choices=GROUPS, default=GROUPS, help="which rows to run")
+    add("--shape", help="your own row for one operator, such as 8x32x100x100")
+    add("--option", action="append", default=[], metavar="NAME=VALUE",
+        help="with --shape: window=3,3, axis=0, count=4, points=1000, activation=relu")  # fmt: skip
+    add("--dtype", default="float32", choices=("float16", "bfloat16", "float32", "float64"))
+    add("--libraries", nargs="+", choices=OURS + RIVALS, default=OURS + RIVALS)
+    add("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    add("--seconds", type=float, default=0.5, help="how long to time each call for")
+    add("--json", type=Path, default=Path("build/bench.json"))
+    add("--chart", type=Path, default=Path("build/bench.png"))
+    add("--rivals-python", default=os.environ.get("MS_OPS_RIVALS_PYTHON", sys.executable),
+        help="the interpreter that has NumPy 2 and ONNX Runtime")  # fmt: skip
+    arguments = parser.parse_args()
+    if set(arguments.operators) - set(WORKLOADS):
+        parser.error(f"the operators are {', '.join(WORKLOADS)}")
+    if arguments.shape and len(arguments.operators) != 1:
+        parser.error("--shape needs exactly one operator")
+    return arguments
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+def _choose_rows(arguments: argparse.Namespace) -> list[Row]:
+    workloads = [WORKLOADS[name] for name in arguments.operators or WORKLOADS]
+    if not arguments.shape:
+        return [row for each in workloads for row in each.rows() if row.group in arguments.groups]
+    given = {name: _literal(text) for name, text in (each.split("=") for each in arguments.option)}
+    shape = tuple(int(size) for size in arguments.shape.split("x"))
+    options = {**workloads[0].rows()[0].options, **given}
+    return [Row(workloads[0].name, "main", shape, options, arguments.dtype)]
+
+
+def _run_worker(
+    arguments: argparse.Namespace, library: str, rows: list[Row], answers: list[Any]
+) -> dict[str, Any]:
+    print(f"{library}: {len(rows)} rows", file=sys.stderr, flush=True)
+    job = {
+        "library": library,
+        "rows": [dataclasses.asdict(row) for row in rows],
+        "answers": answers,
+        "threads": arguments.threads,
+        "seconds": arguments.seconds,
+    }
+    python = arguments.rivals_python if library in IN_RIVALS_ENVIRONMENT else sys.executable
+    environment = {**os.environ, "OMP_NUM_THREADS": str(arguments.threads), "GLOG_v": "4"}
+    with tempfile.TemporaryDirectory() as folder:
+        job_file, result_file = Path(folder, "job"), Path(folder, "result")
+        job_file.write_text(json.dumps(job))
+        command = [python, "-m", "benchmarks.worker", str(job_file), str(result_file)]
+        subprocess.run(command, env=environment, check=True)
+        return dict(json.loads(result_file.read_text()))
+
+
+def _batches(library: str, rows: list[Row]) -> list[list[int]]:
+    """The rows of each of the library's processes. A large row has its own, to show its memory."""
+    large = [[index] for index, row in enumerate(rows) if row.group == "large"]
+    others = [
+        index
+        for index, row in enumerate(rows)
+        if row.group != "large"
+        and (row.group == "main" or library not in WORKLOADS[row.operator].slow_rivals)
+    ]
+    return [others] * bool(others) + (large if library == "ours-jit" else [])
+
+
+def _measure(arguments: argparse.Namespace, rows: list[Row]) -> dict[str, Any]:
+    oracle = _run_worker(arguments, "oracle", rows, [])
+    entries = {}
+    for index, row in enumerate(rows):
+        for name in row.passes:
+            operations = WORKLOADS[row.operator].operations(row, name == "both")
+            limit = max(
+                oracle["rows"][index][name]["copy_ms"], operations / oracle["operations_per_ms"]
+            )
+            place = {"operator": row.operator, "group": row.group, "label": row.label, "pass": name}
+            entries[index, name] = {**place, "limit_ms": limit, "times": {}}
+    versions = {}
+    for library in arguments.libraries:
+        for batch in _batches(library, rows):
+            answers = [oracle["rows"][index] for index in batch]
+            result = _run_worker(arguments, library, [rows[index] for index in batch], answers)
+            versions.update(result["versions"])
+            for index, times in zip(batch, result["rows"]):
+                for name, time in times.items():
+                    entries[index, name]["times"][library] = time
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return {
+        "processor": model[1] if model else platform.machine(),
+        "threads": arguments.threads,
+        "versions": versions,
+        "gigaflops": oracle["operations_per_ms"] / 1e6,
+        "entries": list(entries.values()),
+    }
+
+
+def main() -> None:
+    arguments = _parse_arguments()
+    results = _measure(arguments, _choose_rows(arguments))
+    entries = results["entries"]
+    for path in (arguments.json, arguments.chart):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    arguments.json.write_text(json.dumps(results, indent=1))
+    machine = f"{results['processor']}, {results['threads']} threads"
+    print(machine, results["versions"], report.table(entries), report.summary(entries), sep="\n\n")
+    report.draw_chart(entries, f"Speed against the fastest rival ({machine})", arguments.chart)
+    if not all(
+        each["times"][name]["agrees"] for each in entries for name in OURS if name in each["times"]
+    ):
+        sys.exit("ms_ops disagrees with PyTorch on the rows marked wrong")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,137 @@
+"""How each library is given its inputs, called, and waited for."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .workload import Function, Row, Workload
+
+OURS = ("ours-eager", "ours-jit")
+RIVALS = ("torch-eager", "torch-compile", "mindspore-eager", "mindspore-jit", "onnx", "numpy")
+# These need NumPy 2, which MindSpore cannot live with.
+IN_RIVALS_ENVIRONMENT = ("onnx", "numpy")
+
+
+class Prepared(NamedTuple):
+    # Returns when the results are ready: the output, or under "both" the gradients.
+    call: Callable[[], Sequence[Any]]
+    to_numpy: Callable[[Any], np.ndarray] = np.asarray
+
+
+def configure(library: str, threads: int) -> dict[str, str]:
+    """Sets the thread count, and gives the versions of the packages in use."""
+    package = {"ours": "ms_ops", "onnx": "onnxruntime"}.get(_family(library), _family(library))
+    module = importlib.import_module(package)
+    if package in ("ms_ops", "torch"):
+        module.set_num_threads(threads)
+    if package in ("ms_ops", "mindspore"):
+        importlib.import_module("mindspore").set_device("CPU")
+    if package == "mindspore":
+        module.device_context.cpu.op_tuning.threads_num(threads)
+    versions = {package: module.__version__}
+    if package == "ms_ops":
+        versions["instruction set"] = module.build_info()["instruction_set"]
+    return versions
+
+
+def prepare(
+    library: str, workload: Workload, row: Row, inputs: list[np.ndarray], dout: Any, threads: int
+) -> Prepared | None:
+    """None where the library cannot do this row. `dout` is None for the forward pass alone."""
+    family, compiled = _family(library), library.endswith(("-jit", "-compile"))
+    if family in ("ours", "mindspore"):
+        function = getattr(workload, family)(row)
+        return function and _mindspore(function, compiled, row.dtype, inputs, dout)
+    if family == "torch":
+        return prepare_torch(workload.torch(row), compiled, row.dtype, inputs, dout)
+    if dout is not None or row.dtype == "bfloat16":
+        return None
+    arrays = [array.astype(row.dtype, copy=False) for array in inputs]
+    if family == "onnx":
+        nodes = workload.onnx_nodes(row)
+        return _onnx(nodes, arrays, threads) if nodes else None
+    function = workload.numpy(row)
+    return function and Prepared(lambda: [function(*arrays)])
+
+
+def _family(library: str) -> str:
+    return library.split("-")[0]
+
+
+def _mindspore(
+    function: Function, compiled: bool, dtype: str, inputs: list[np.ndarray], dout: Any
+) -> Prepared:
+    import mindspore as ms
+
+    tensors = [ms.Tensor(each, getattr(ms, dtype)) for each in inputs + [dout] * (dout is not None)]
+    gradients = ms.ops.GradOperation(get_all=True, sens_param=True)(function)
+
+    def forward(*operands: Any) -> Any:
+        return (function(*operands),)
+
+    # An eager gradient runs the forward pass anyway; a graph would drop it unless it is returned.
+    def both(*operands: Any) -> Any:
+        return gradients(*operands) + (function(*operands[:-1]),)
+
+    step = forward if dout is None else both if compiled else gradients
+    if compiled:
+        step = ms.jit(step)
+
+    def call() -> Sequence[Any]:
+        # asnumpy waits and does not copy. ms.runtime.synchronize does not wait on CPU.
+        return [result.asnumpy() for result in step(*tensors)][: len(inputs)]
+
+    return Prepared(call)
+
+
+def prepare_torch(
+    function: Function,
+    compiled: bool,
+    dtype: str,
+    inputs: list[np.ndarray],
+    dout: Any,
+    device: str = "cpu",
+) -> Prepared:
+    import torch
+
+    tensors = [to_torch(each, dtype, device).requires_grad_(dout is not None) for each in inputs]
+    if compiled:
+        torch.compiler.reset()
+        function = torch.compile(function, dynamic=False)
+    if dout is None:
+        return Prepared(lambda: [function(*tensors)], from_torch)
+    sens = to_torch(dout, dtype, device)
+    return Prepared(lambda: torch.autograd.grad(function(*tensors), tensors, sens), from_torch)
+
+
+def to_torch(array: np.ndarray, dtype: str, device: str = "cpu") -> Any:
+    import torch
+
+    return torch.from_numpy(np.asarray(array)).to(device, getattr(torch, dtype), copy=True)
+
+
+def from_torch(tensor: Any) -> np.ndarray:
+    return np.asarray(tensor.detach().float().cpu().numpy())
+
+
+def _onnx(nodes: list[Any], inputs: list[np.ndarray], threads: int) -> Prepared:
+    import onnxruntime
+    from onnx import helper
+
+    feed = {f"x{index}": array for index, array in enumerate(inputs)}
+    element = helper.np_dtype_to_tensor_dtype(inputs[0].dtype)
+    graph = helper.make_graph(
+        nodes,
+        "benchmark",
+        [helper.make_tensor_value_info(name, element, array.shape) for name, array in feed.items()],
+        [helper.make_tensor_value_info("y", element, None)],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = threads
+    runner = onnxruntime.InferenceSession(model.SerializeToString(), settings)
+    return Prepared(lambda: runner.run(None, feed))

@@ -1,0 +1,81 @@
+"""Inputs, the check of an answer, and timing: the same for every library and device."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .libraries import Prepared, from_torch, prepare_torch, to_torch
+from .workload import Row, Workload, normal
+
+# Wide enough for the rivals' roundings and their choices at ties; the tests hold ours to more.
+_AGREEMENT = {"float16": 2e-2, "bfloat16": 5e-2}
+_SAMPLES = 4096
+
+Timer = Callable[[Callable[[], Any]], float]
+
+
+def draw(workload: Workload, row: Row) -> tuple[list[np.ndarray], np.ndarray]:
+    """The inputs and an incoming gradient, the same in every process."""
+    rng = np.random.default_rng(0)
+    return workload.inputs(row, rng), normal(rng, workload.output_shape(row))
+
+
+def summarise(results: Sequence[Any], to_numpy: Callable[[Any], np.ndarray]) -> list[list[float]]:
+    """Sums of short runs of each result: small enough to pass between processes."""
+    summaries = []
+    for result in results:
+        flat = to_numpy(result).reshape(-1).astype(np.float32, copy=False)
+        starts = np.unique(np.linspace(0, flat.size - 1, _SAMPLES).astype(np.int64))
+        summaries.append(np.add.reduceat(flat, starts, dtype=np.float64).tolist())
+    return summaries
+
+
+def expected_answer(
+    workload: Workload, row: Row, inputs: list[np.ndarray], dout: Any, device: str = "cpu"
+) -> list[list[float]]:
+    """PyTorch's eager answer in float32, on inputs rounded to the row's type."""
+    rounded = [
+        each if each is None else from_torch(to_torch(each, row.dtype)) for each in (*inputs, dout)
+    ]
+    oracle = prepare_torch(workload.torch(row), False, "float32", rounded[:-1], rounded[-1], device)
+    return summarise(oracle.call(), oracle.to_numpy)
+
+
+def agrees(found: list[list[float]], expected: list[list[float]], dtype: str) -> bool:
+    tolerance = _AGREEMENT.get(dtype, 2e-3)
+    return all(
+        len(got) == len(want)
+        and np.linalg.norm(np.subtract(got, want)) <= tolerance * np.linalg.norm(want)
+        for got, want in zip(found, expected)
+    )
+
+
+def wall_clock(call: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def time_calls(
+    call: Callable[[], Any], seconds: float, timer: Timer = wall_clock
+) -> dict[str, Any]:
+    """Calls for about `seconds`, and at least once; the first call counts only if it is alone."""
+    deadline, samples = time.perf_counter() + seconds, [timer(call)]
+    while time.perf_counter() < deadline:
+        samples.append(timer(call))
+    low, median, high = np.percentile(samples[1:] or samples, [25, 50, 75])
+    return {"ms": median * 1e3, "spread": (high - low) / median, "calls": len(samples)}
+
+
+def check_and_time(
+    prepared: Prepared, expected: Any, dtype: str, seconds: float, timer: Timer = wall_clock
+) -> dict[str, Any]:
+    """`expected` is None for rows too large for the oracle."""
+    results = prepared.call()
+    right = expected is None or agrees(summarise(results, prepared.to_numpy), expected, dtype)
+    del results
+    return {"agrees": bool(right), **time_calls(prepared.call, seconds, timer)}

@@ -1,0 +1,89 @@
+"""A row's shape is the input's. The grid is a smooth flow over it, or "points" random points."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..workload import Function, Row, Shape, Workload, normal
+
+
+def _points(row: Row) -> Shape:
+    spatial = row.shape[2:]
+    count = row.options.get("points")
+    return spatial if count is None else (1,) * (len(spatial) - 1) + (count,)
+
+
+def _smooth_flow(rng: np.random.Generator, batch: int, size: Shape) -> np.ndarray:
+    """The identity, displaced by waves of up to 4 pixels and a quarter of the image in length."""
+    centres = [(np.arange(n, dtype=np.float32) * 2 + 1) / n - 1 for n in size]
+    axes = np.meshgrid(*centres, indexing="ij", sparse=True)
+    grid = np.empty((batch, *size, len(size)), np.float32)
+    for item, axis in np.ndindex(batch, len(size)):
+        waves = sum(np.sin(4 * np.pi * each + rng.uniform(0, 2 * np.pi)) for each in axes)
+        grid[item, ..., -1 - axis] = axes[axis] + waves * (8 / len(size) / size[axis])
+    return grid
+
+
+class GridSample(Workload):
+    name = "grid_sample"
+    target = 4.0
+    table = (
+        ("main", (8, 32, 128, 128), {}),
+        ("main", (4, 3, 512, 512), {}),
+        ("main", (1, 4, 96, 96, 96), {}),
+        ("main", (3, 32, 256, 256), {"points": 65_536}),
+        ("neighbour", (8, 19, 127, 131), {}),
+        ("neighbour", (64, 256, 7, 7), {}),
+        ("neighbour", (1, 1, 1023, 1021), {}),
+        ("half", (8, 32, 128, 128), {}, "float16"),
+        ("half", (8, 32, 128, 128), {}, "bfloat16"),
+        ("large", (80, 32, 128, 128), {}),
+    )
+
+    def inputs(self, row: Row, rng: np.random.Generator) -> list[np.ndarray]:
+        batch, spatial = row.shape[0], row.shape[2:]
+        if "points" in row.options:
+            grid = rng.uniform(-1, 1, (batch, *_points(row), len(spatial))).astype(np.float32)
+        else:
+            grid = _smooth_flow(rng, batch, spatial)
+        return [normal(rng, row.shape), grid]
+
+    def output_shape(self, row: Row) -> Shape:
+        return row.shape[:2] + _points(row)
+
+    def elements_moved(self, row: Row, both: bool) -> int:
+        inputs = math.prod(row.shape) + row.shape[0] * math.prod(_points(row)) * len(row.shape[2:])
+        output = math.prod(self.output_shape(row))
+        return inputs + output + both * (2 * inputs + output)
+
+    def ours(self, row: Row) -> Function:
+        import ms_ops
+
+        def call(x: Any, grid: Any) -> Any:
+            return ms_ops.grid_sample(x, grid)
+
+        return call
+
+    def mindspore(self, row: Row) -> Function:
+        from mindspore import ops
+
+        def call(x: Any, grid: Any) -> Any:
+            return ops.grid_sample(x, grid)
+
+        return call
+
+    def torch(self, row: Row) -> Function:
+        from torch.nn import functional
+
+        return lambda x, grid: functional.grid_sample(x, grid, align_corners=False)
+
+    def onnx_nodes(self, row: Row) -> list[Any]:
+        from onnx.helper import make_node
+
+        return [make_node("GridSample", ["x0", "x1"], ["y"])]
+
+
+WORKLOAD = GridSample()

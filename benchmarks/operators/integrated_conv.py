@@ -1,0 +1,86 @@
+"""A row's shape is the output's, and "window" is the window's."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..workload import Function, Row, Workload, normal
+
+
+def _composed(row: Row, pad: Function, relu: Function) -> Function:
+    """A sum of shifted slices. `pad` adds half the window to both ends of each spatial axis."""
+    channels, size = row.shape[1], row.shape[2:]
+    taps = tuple(np.ndindex(*row.options["window"]))
+    weight_shape = (1, channels) + (1,) * len(size)
+    is_2d = len(size) == 2
+
+    def call(x: Any, pos_add: Any, pos_mul: Any) -> Any:
+        src, dest = pad(x[:, :channels]), x[:, channels:]
+        pos_add, pos_mul = pos_add.reshape((channels, -1)), pos_mul.reshape((channels, -1))
+        out = None
+        for index, tap in enumerate(taps):
+            shifted = src[:, :, tap[0] : tap[0] + size[0]]
+            if is_2d:
+                shifted = shifted[:, :, :, tap[1] : tap[1] + size[1]]
+            z = shifted + dest + pos_add[:, index].reshape(weight_shape)
+            term = relu(z) * pos_mul[:, index].reshape(weight_shape)
+            out = term if out is None else out + term
+        return out
+
+    return call
+
+
+class IntegratedConv(Workload):
+    name = "integrated_conv"
+    target = 7.0
+    slow_rivals = ("mindspore-eager", "mindspore-jit", "torch-eager")
+    table = (
+        ("main", (16, 64, 64, 64), {"window": (5, 5)}),
+        ("main", (64, 128, 14, 14), {"window": (3, 3)}),
+        ("main", (16, 256, 500), {"window": (31,)}),
+        ("neighbour", (64, 512, 7, 7), {"window": (3, 3)}),
+        ("neighbour", (1, 1, 1023, 1021), {"window": (3, 3)}),
+        ("neighbour", (1, 96, 77, 93), {"window": (5, 5)}),
+        ("half", (64, 128, 14, 14), {"window": (3, 3)}, "float16"),
+        ("half", (64, 128, 14, 14), {"window": (3, 3)}, "bfloat16"),
+        ("large", (160, 64, 64, 64), {"window": (5, 5)}),
+    )
+
+    def inputs(self, row: Row, rng: np.random.Generator) -> list[np.ndarray]:
+        batch, channels, *size = row.shape
+        weights = (channels, *row.options["window"])
+        return [normal(rng, shape) for shape in ((batch, 2 * channels, *size), weights, weights)]
+
+    def elements_moved(self, row: Row, both: bool) -> int:
+        return math.prod(row.shape) * (3 + both * 5)
+
+    def operations(self, row: Row, both: bool) -> int:
+        # Forward: two additions, relu, and a multiply-add. Backward: the two additions, relu and
+        # its mask, a multiply-add each for src, dest and pos_mul, and an addition for pos_add.
+        return math.prod(row.shape) * math.prod(row.options["window"]) * (5 + both * 11)
+
+    def ours(self, row: Row) -> Function:
+        import ms_ops
+
+        def call(x: Any, pos_add: Any, pos_mul: Any) -> Any:
+            return ms_ops.integrated_conv(x, pos_add, pos_mul)
+
+        return call
+
+    def mindspore(self, row: Row) -> Function:
+        from mindspore import ops
+
+        margins = tuple((size // 2, size // 2) for size in (0, 0, *row.options["window"]))
+        return _composed(row, ops.Pad(margins), ops.relu)
+
+    def torch(self, row: Row) -> Function:
+        from torch.nn import functional
+
+        margins = [size // 2 for size in reversed(row.options["window"]) for _ in range(2)]
+        return _composed(row, lambda src: functional.pad(src, margins), functional.relu)
+
+
+WORKLOAD = IntegratedConv()

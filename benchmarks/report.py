@@ -1,0 +1,113 @@
+"""Tables and the chart, from the results as they are written to JSON."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from .operators import WORKLOADS
+
+# One row and pass: operator, group, label, pass, limit_ms, and `times` by library.
+Entry = dict[str, Any]
+
+
+def best(entry: Entry, ours: bool) -> tuple[str, float] | None:
+    """The fastest of our calls or of the rivals'. A rival with a wrong answer still counts."""
+    times = [
+        (library, time["ms"])
+        for library, time in entry["times"].items()
+        if "ms" in time and library.startswith("ours") == ours
+    ]
+    return min(times, key=lambda pair: pair[1], default=None)
+
+
+def ratio(entry: Entry) -> float | None:
+    ours, rival = best(entry, True), best(entry, False)
+    return rival[1] / ours[1] if ours and rival else None
+
+
+def mean_ratio(entries: Iterable[Entry], operator: str, group: str) -> float | None:
+    chosen = (each for each in entries if (each["operator"], each["group"]) == (operator, group))
+    ratios = [value for value in map(ratio, chosen) if value]
+    return statistics.geometric_mean(ratios) if ratios else None
+
+
+def markdown(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    rows = [header, ["---"] * len(header), *lines]
+    return "\n".join("| " + " | ".join(cells) + " |" for cells in rows)
+
+
+def _times(value: float | None) -> str:
+    return "" if value is None else f"{value:.1f}x"
+
+
+def _ms(value: float) -> str:
+    return f"{value:.3g}" if value < 100 else f"{value:.0f}"
+
+
+def _with_spread(time: dict[str, Any] | None) -> str:
+    if not time:
+        return ""
+    return f"{_ms(time['ms'])} ±{time['spread'] / 2:.0%}" + ("" if time["agrees"] else " (wrong)")
+
+
+def table(entries: Sequence[Entry]) -> str:
+    """Milliseconds, with half the interquartile range."""
+    columns = sorted(
+        {name for each in entries for name in each["times"] if name.startswith("ours")}
+    )
+    lines = []
+    for entry in entries:
+        ours, rival = best(entry, True), best(entry, False)
+        lines.append(
+            [
+                entry["operator"],
+                entry["label"],
+                entry["pass"],
+                *(_with_spread(entry["times"].get(name)) for name in columns),
+                f"{_with_spread(entry['times'][rival[0]])} {rival[0]}" if rival else "",
+                _times(ratio(entry)),
+                f"{entry['limit_ms'] / ours[1]:.0%}" if ours else "",
+            ]
+        )
+    header = ["Operator", "Workload", "Pass", *columns, "Fastest rival", "Ratio", "Of limit"]
+    return markdown(header, lines)
+
+
+def summary(entries: Sequence[Entry], with_targets: bool = True) -> str:
+    """The geometric mean of the ratios, by operator and group of rows."""
+    groups = list(dict.fromkeys(each["group"] for each in entries if ratio(each)))
+    lines = [
+        [
+            operator,
+            *[_times(WORKLOADS[operator].target)] * with_targets,
+            *(_times(mean_ratio(entries, operator, group)) for group in groups),
+        ]
+        for operator in dict.fromkeys(each["operator"] for each in entries)
+    ]
+    return markdown(["Operator", *["Target"] * with_targets, *groups], lines)
+
+
+def draw_chart(entries: Sequence[Entry], title: str, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    operators = list(dict.fromkeys(each["operator"] for each in entries))
+    figure = Figure(figsize=(8, 0.9 + 0.5 * len(operators)), layout="constrained")
+    axes = figure.subplots()
+    passes = (("forward", "forward", "#2a78b5", -0.2), ("both", "with gradients", "#e8862a", 0.2))
+    for name, legend, colour, shift in passes:
+        chosen = [each for each in entries if each["pass"] == name]
+        ratios = [mean_ratio(chosen, operator, "main") or 0 for operator in operators]
+        places = [index + shift for index in range(len(operators))]
+        bars = axes.barh(places, ratios, 0.38, color=colour, label=legend)
+        axes.bar_label(bars, fmt="%.1fx", padding=3)
+    axes.axvline(1, color="#555555", linewidth=1)
+    axes.set_yticks(range(len(operators)), operators)
+    axes.invert_yaxis()
+    axes.margins(x=0.1)
+    axes.set_title(title, fontsize=10)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    figure.savefig(path, dpi=110)

@@ -1,0 +1,98 @@
+"""What an operator supplies to the benchmarks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+Shape = tuple[int, ...]
+Function = Callable[..., Any]
+
+# "main" rows carry the targets; "large" ones are the first main row at ten times the size.
+GROUPS = ("main", "neighbour", "cached", "half", "hard", "large")
+
+
+@dataclass(frozen=True)
+class Row:
+    operator: str
+    group: str
+    shape: Shape
+    options: dict[str, Any] = field(default_factory=dict)
+    dtype: str = "float32"
+
+    @property
+    def label(self) -> str:
+        words = ["x".join(map(str, self.shape))]
+        words += [f"{name}={value}".replace(" ", "") for name, value in self.options.items()]
+        return " ".join(words + [self.dtype] * (self.dtype != "float32"))
+
+    @property
+    def passes(self) -> tuple[str, ...]:
+        """ "both" is forward and the gradients of all inputs. Libraries differ at ties, so the hard
+        inputs have no gradient to agree on."""
+        return ("forward",) if self.group == "hard" else ("forward", "both")
+
+    @property
+    def element_bytes(self) -> int:
+        return {"float64": 8, "float32": 4}.get(self.dtype, 2)
+
+
+class Workload:
+    """The methods named after a library give the operator as a function of that library's tensors,
+    or None where it has none. They import what they need, since each library has its own process.
+    """
+
+    name: str
+    # The geometric mean of the fastest rival's time over ours that the operator is meant to reach.
+    target: float
+    # (group, shape, options) or (group, shape, options, dtype). The first row's options are the
+    # defaults for a user's own shape.
+    table: Sequence[tuple[Any, ...]]
+    # Rivals that take seconds a call, and so run on the main rows only.
+    slow_rivals: tuple[str, ...] = ()
+
+    def rows(self) -> list[Row]:
+        return [Row(self.name, *entry) for entry in self.table]
+
+    def inputs(self, row: Row, rng: np.random.Generator) -> list[np.ndarray]:
+        """float32 arrays, which each library rounds to the row's type."""
+        raise NotImplementedError
+
+    def output_shape(self, row: Row) -> Shape:
+        return row.shape
+
+    def elements_moved(self, row: Row, both: bool) -> int:
+        """The fewest elements that must be read or written."""
+        raise NotImplementedError
+
+    def operations(self, row: Row, both: bool) -> int:
+        """Floating-point operations, where they rather than memory may set the limit."""
+        return 0
+
+    def ours(self, row: Row) -> Function:
+        raise NotImplementedError
+
+    def mindspore(self, row: Row) -> Function | None:
+        return None
+
+    def torch(self, row: Row) -> Function:
+        raise NotImplementedError
+
+    def numpy(self, row: Row) -> Function | None:
+        return None
+
+    def onnx_nodes(self, row: Row) -> list[Any] | None:
+        """A graph from the inputs "x0", "x1", ... to the output "y"."""
+        return None
+
+    def kernels(self, row: Row, launch: Function, inputs: list[Any], dout: Any) -> list[Any]:
+        """The kernels of `ours`, through `launch(kernel, options, *operands)` and without
+        MindSpore. Gives the output and, unless `dout` is None, the gradients after it."""
+        raise NotImplementedError
+
+
+def normal(rng: np.random.Generator, shape: Shape) -> np.ndarray:
+    return rng.standard_normal(shape, dtype=np.float32)

@@ -1,0 +1,1 @@
+"""Small programs that train real models on ms_ops."""
