@@ -15,10 +15,13 @@
 
 #if defined(__CUDA_ARCH__)
 #define MS_OPS_UNROLL _Pragma("unroll")
+#define MS_OPS_NO_UNROLL _Pragma("unroll 1")
 #elif defined(MS_OPS_ISA)
 #define MS_OPS_UNROLL _Pragma("GCC unroll 64")
+#define MS_OPS_NO_UNROLL _Pragma("GCC unroll 1")
 #else
 #define MS_OPS_UNROLL
+#define MS_OPS_NO_UNROLL
 #endif
 
 namespace ms_ops {
