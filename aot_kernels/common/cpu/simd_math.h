@@ -42,6 +42,22 @@ static MS_OPS_INLINE IfVector<V> magnitude(V value) {
   return bit_cast<V>(bit_cast<Bits>(value) & std::numeric_limits<Lane<Bits>>::max());
 }
 
+// One instruction, where GCC would compare and select. x86's max gives its second operand at NaN.
+#if defined(__AVX512F__)
+static MS_OPS_INLINE Vec<float> relu(Vec<float> value) {
+  return _mm512_maskz_max_ps(0xffff, __m512{}, value);
+}
+static MS_OPS_INLINE Vec<double> relu(Vec<double> value) {
+  return _mm512_maskz_max_pd(0xff, __m512d{}, value);
+}
+#elif defined(__AVX2__)
+static MS_OPS_INLINE Vec<float> relu(Vec<float> value) { return _mm256_max_ps(__m256{}, value); }
+static MS_OPS_INLINE Vec<double> relu(Vec<double> value) { return _mm256_max_pd(__m256d{}, value); }
+#elif defined(__x86_64__)
+static MS_OPS_INLINE Vec<float> relu(Vec<float> value) { return _mm_max_ps(__m128{}, value); }
+static MS_OPS_INLINE Vec<double> relu(Vec<double> value) { return _mm_max_pd(__m128d{}, value); }
+#endif
+
 /// Adding this to a smaller magnitude leaves no bits for a fraction.
 template <class T>
 static constexpr T kNoFraction = 1 / std::numeric_limits<T>::epsilon();
