@@ -4,6 +4,7 @@ from . import nn as nn
 from . import operations as operations
 from ._devices import native as _compiled
 from ._ops.bias_add import bias_add as bias_add
+from ._ops.integrated_conv import integrated_conv as integrated_conv
 from ._settings import build_info as build_info
 from ._settings import get_num_threads as get_num_threads
 from ._settings import set_num_threads as set_num_threads

@@ -1,0 +1,242 @@
+// Each tensor crosses device memory once, halos aside. The backward kernel visits a tile twice:
+// from its outputs for the gradients of dest and of the weights, then from its sources, which
+// gather their gradient and so need no atomics.
+
+#include "common/cuda/reduce.cuh"
+#include "integrated_conv/tap.h"
+#include "integrated_conv/tile.cuh"
+
+namespace ms_ops::cuda {
+namespace {
+
+/// Blocks keep their sums in scratch, so a large window makes do with fewer blocks.
+constexpr int64_t kMostScratchBytes = 16 << 20;
+
+/// Blocks per multiprocessor that the registers must allow. Left alone, ptxas spills to fit more.
+template <class T, bool kHasGate>
+constexpr int kLeastBlocks = sizeof(T) == 8 ? 2 : (kHasGate ? 3 : 4);
+
+template <class T, bool kHasGate>
+struct Operands {
+  static constexpr int kGate = kHasGate ? 1 : 0;
+
+  explicit Operands(const ConvOperands& problem) : weights(problem) {
+    const Items<const T> inputs[] = {problem.input.as<T>(), problem.gate_input.as<T>()};
+    for (int i = 0; i <= kGate; ++i) {
+      src[i] = src_planes(problem.layout, inputs[i]);
+      dest[i] = dest_planes(problem.layout, inputs[i]);
+    }
+  }
+
+  /// The input's, then the gate's if it has its own.
+  Planes<const T> src[kGate + 1], dest[kGate + 1];
+  Weights<Compute<T>> weights;
+};
+
+/// A strip's sums over the window. They are taken piece by piece, so that they do not drift.
+template <class C>
+struct StripSums {
+  C piece[kStrip] = {}, total[kStrip] = {};
+
+  __device__ __forceinline__ void end_piece() {
+    MS_OPS_UNROLL
+    for (int i = 0; i < kStrip; ++i) {
+      total[i] += piece[i];
+      piece[i] = 0;
+    }
+  }
+};
+
+template <class T, bool kHasGate>
+__global__ void __launch_bounds__(kTileThreads, (kLeastBlocks<T, kHasGate>))
+    forward_kernel(ConvTiling tiling, Divisor<int> tiles, Operands<T, kHasGate> in, Planes<T> out) {
+  using C = Compute<T>;
+  constexpr int kGate = Operands<T, kHasGate>::kGate;
+  MS_OPS_SHARED(staged, PieceWeights<C>);
+  const auto block = tiles.divide(blockIdx.x);
+  const Tile tile(tiling, block.quotient, block.remainder);
+  C dest[kGate + 1][kStrip];
+  MS_OPS_UNROLL
+  for (int i = 0; i <= kGate; ++i) tile.load(in.dest[i], dest[i]);
+  StripSums<C> sums;
+  for_each_piece<View::kFromOutputs>(
+      tiling, tile, in.src, in.weights, staged, [&](const Piece& piece, const Quad<C>* panels) {
+        walk_piece<kGate + 1>(tiling, tile, piece, panels, [&](int tap, const auto& src) {
+          const TapWeights<C> weights = staged.taps[tap];
+          MS_OPS_UNROLL
+          for (int i = 0; i < kStrip; ++i) {
+            sums.piece[i] =
+                add_tap<kHasGate>(tap_argument(src(0, i), dest[0][i], weights.add),
+                                  tap_argument(src(kGate, i), dest[kGate][i], staged.gate_add[tap]),
+                                  weights.mul, sums.piece[i]);
+          }
+        });
+        sums.end_piece();
+      });
+  tile.store(out, sums.total);
+}
+
+template <class T>
+struct Gradients {
+  Planes<const T> dout;
+  Planes<T> dsrc, ddest;
+  /// Each (blocks, taps).
+  Total<Compute<T>>*dadd, *dmul;
+};
+
+/// Every warp's sums for a piece: `[warp][tap][0]` of dout and `[warp][tap][1]` for pos_mul.
+template <class C>
+using WarpSums = C[kTileThreads / kWarpSize][kPieceTaps][2];
+
+/// Five shuffles for both sums: even lanes gather one and odd lanes the other.
+template <class C>
+__device__ __forceinline__ void sum_over_warp(const TapSums<C>& sums, C (&to)[2]) {
+  const unsigned lane = threadIdx.x % kWarpSize;
+  C sum = lane % 2 ? sums.dmul : sums.dout;
+  sum += __shfl_xor_sync(kAllLanes, lane % 2 ? sums.dout : sums.dmul, 1);
+  MS_OPS_UNROLL
+  for (int distance = 2; distance < kWarpSize; distance *= 2) {
+    sum += __shfl_xor_sync(kAllLanes, sum, distance);
+  }
+  if (lane < 2) to[lane] = sum;
+}
+
+/// Adds a piece's sums to the block's own rows of scratch, which its first tile overwrites.
+template <class T, class C>
+__device__ __forceinline__ void add_to_block_totals(const ConvLayout& layout, const Piece& piece,
+                                                    const PieceWeights<C>& staged,
+                                                    const WarpSums<C>& warp_sums, bool is_first,
+                                                    const Gradients<T>& gradients) {
+  __syncthreads();
+  for (int tap = threadIdx.x; tap < piece.taps(); tap += blockDim.x) {
+    TapSums<Total<C>> sums{};
+    for (unsigned warp = 0; warp < blockDim.x / kWarpSize; ++warp) {
+      sums.dout += warp_sums[warp][tap][0];
+      sums.dmul += warp_sums[warp][tap][1];
+    }
+    const int64_t at = blockIdx.x * layout.taps() + piece.tap_in_window(layout, tap);
+    gradients.dadd[at] = sums.dout * staged.taps[tap].mul + (is_first ? 0 : gradients.dadd[at]);
+    gradients.dmul[at] = sums.dmul + (is_first ? 0 : gradients.dmul[at]);
+  }
+}
+
+template <class T, bool kHasGate, class C>
+__device__ __forceinline__ void differentiate_outputs(const ConvTiling& tiling, const Tile& tile,
+                                                      bool is_first,
+                                                      const Operands<T, kHasGate>& in,
+                                                      const Gradients<T>& gradients,
+                                                      PieceWeights<C>& staged) {
+  constexpr int kGate = Operands<T, kHasGate>::kGate;
+  MS_OPS_SHARED(warp_sums, WarpSums<C>);
+  C dest[kGate + 1][kStrip], dout[kStrip];
+  MS_OPS_UNROLL
+  for (int i = 0; i <= kGate; ++i) tile.load(in.dest[i], dest[i]);
+  tile.load(gradients.dout, dout);
+  StripSums<C> ddest;
+  for_each_piece<View::kFromOutputs>(
+      tiling, tile, in.src, in.weights, staged, [&](const Piece& piece, const Quad<C>* panels) {
+        walk_piece<kGate + 1>(tiling, tile, piece, panels, [&](int tap, const auto& src) {
+          const TapWeights<C> weights = staged.taps[tap];
+          TapSums<C> sums{};
+          MS_OPS_UNROLL
+          for (int i = 0; i < kStrip; ++i) {
+            const C argument = tap_argument(src(0, i), dest[0][i], weights.add);
+            const Gate<C> gate(
+                kHasGate ? tap_argument(src(kGate, i), dest[kGate][i], staged.gate_add[tap])
+                         : argument);
+            sums.add(gate, argument, dout[i]);
+            ddest.piece[i] = gate.add_weighted(dout[i], weights.mul, ddest.piece[i]);
+          }
+          sum_over_warp(sums, warp_sums[threadIdx.x / kWarpSize][tap]);
+        });
+        ddest.end_piece();
+        add_to_block_totals(tiling.layout, piece, staged, warp_sums, is_first, gradients);
+      });
+  tile.store(gradients.ddest, ddest.total);
+}
+
+template <class T, bool kHasGate, class C>
+__device__ __forceinline__ void differentiate_sources(const ConvTiling& tiling, const Tile& tile,
+                                                      const Operands<T, kHasGate>& in,
+                                                      const Gradients<T>& gradients,
+                                                      PieceWeights<C>& staged) {
+  constexpr int kGate = Operands<T, kHasGate>::kGate, kDest = 0, kDout = 1;
+  const Planes<const T> outputs[] = {in.dest[kGate], gradients.dout};
+  C src[kStrip];
+  tile.load(in.src[kGate], src);
+  StripSums<C> dsrc;
+  for_each_piece<View::kFromSources>(
+      tiling, tile, outputs, in.weights, staged, [&](const Piece& piece, const Quad<C>* panels) {
+        walk_piece<2>(tiling, tile, piece, panels, [&](int tap, const auto& seen) {
+          const TapWeights<C> weights = staged.taps[tap];
+          const C add = kHasGate ? staged.gate_add[tap] : weights.add;
+          MS_OPS_UNROLL
+          for (int i = 0; i < kStrip; ++i) {
+            const Gate<C> gate(src[i] + seen(kDest, i), add);
+            dsrc.piece[i] = gate.add_weighted(seen(kDout, i), weights.mul, dsrc.piece[i]);
+          }
+        });
+        dsrc.end_piece();
+      });
+  tile.store(gradients.dsrc, dsrc.total);
+}
+
+template <class T, bool kHasGate>
+__global__ void __launch_bounds__(kTileThreads, (kLeastBlocks<T, kHasGate>))
+    backward_kernel(ConvTiling tiling, Divisor<int> splits, Operands<T, kHasGate> in,
+                    Gradients<T> gradients) {
+  MS_OPS_SHARED(staged, PieceWeights<Compute<T>>);
+  const auto block = splits.divide(blockIdx.x);
+  for (int64_t number = block.remainder; number < tiling.tiles; number += splits.value()) {
+    const Tile tile(tiling, block.quotient, static_cast<int>(number));
+    differentiate_outputs(tiling, tile, number == block.remainder, in, gradients, staged);
+    differentiate_sources(tiling, tile, in, gradients, staged);
+  }
+}
+
+}  // namespace
+
+void run(const IntegratedConv& problem, Stream& stream) {
+  if (problem.layout.is_empty()) return;
+  const ConvTiling tiling(problem.layout);
+  dispatch_conv(problem, [&](auto tag, auto has_gate) {
+    using T = TypeOf<decltype(tag)>;
+    constexpr bool kHasGate = decltype(has_gate)::value;
+    stream.launch(forward_kernel<T, kHasGate>, tiling.grid<Compute<T>>(tiling.tiles, 1 + kHasGate),
+                  tiling, Divisor<int>(tiling.tiles), Operands<T, kHasGate>(problem),
+                  out_planes(problem.layout, problem.out.as<T>()));
+  });
+}
+
+void run(const IntegratedConvGrad& problem, Stream& stream) {
+  const ConvLayout& layout = problem.layout;
+  dispatch_conv(problem, [&](auto tag, auto has_gate) {
+    using T = TypeOf<decltype(tag)>;
+    using C = Compute<T>;
+    constexpr bool kHasGate = decltype(has_gate)::value;
+    C *dadd = problem.dadd.as<C>().data, *dmul = problem.dmul.as<C>().data;
+    const int64_t weights = layout.all_channels() * layout.taps();
+    if (layout.is_empty()) {
+      stream.zero(dadd, weights);
+      stream.zero(dmul, weights);
+      return;
+    }
+    const ConvTiling tiling(layout);
+    const int64_t wanted = lesser(ceil_div(4 * kBlocksToFillDevice, layout.all_channels()),
+                                  kMostScratchBytes / int64_t{2 * sizeof(Total<C>)} / weights);
+    const int64_t splits =
+        ceil_div(tiling.tiles, ceil_div(tiling.tiles, greater<int64_t>(wanted, 1)));
+    const PartialSums sums{layout.all_channels(), splits, layout.taps(), 1};
+    const auto dinput = problem.dinput.as<T>();
+    const Gradients<T> gradients{out_planes(layout, problem.dout.as<T>()),
+                                 src_planes(layout, dinput), dest_planes(layout, dinput),
+                                 stream.scratch<Total<C>>(sums.count()),
+                                 stream.scratch<Total<C>>(sums.count())};
+    stream.launch(backward_kernel<T, kHasGate>, tiling.grid<C>(splits, 2), tiling,
+                  Divisor<int>(splits), Operands<T, kHasGate>(problem), gradients);
+    finish_sums(stream, gradients.dadd, sums, dadd);
+    finish_sums(stream, gradients.dmul, sums, dmul);
+  });
+}
+
+}  // namespace ms_ops::cuda

@@ -1,0 +1,108 @@
+#include "common/entry.h"
+
+#include "integrated_conv/integrated_conv.h"
+
+namespace ms_ops {
+namespace {
+
+constexpr int kForwardInputs = IntegratedConv::kSignature.inputs;
+constexpr int kBackwardInputs = IntegratedConvGrad::kSignature.inputs;
+
+bool has_gate(int inputs, int own_inputs) {
+  require(inputs != own_inputs + 1, "gate_input and gate_add must be given together");
+  return inputs > own_inputs;
+}
+
+void check_types(const Types& inputs, int own_inputs) {
+  require_type("input", inputs[0], FloatTypes{});
+  require_type("pos_add", inputs[1], {compute_type(inputs[0])});
+  require_type("pos_mul", inputs[2], {compute_type(inputs[0])});
+  if (!has_gate(static_cast<int>(inputs.size()), own_inputs)) return;
+  require_type("gate_input", inputs[own_inputs], {inputs[0]});
+  require_type("gate_add", inputs[own_inputs + 1], {inputs[1]});
+}
+
+void check_window(const char* argument, const Shape& weights, const Shape& input,
+                  int64_t channels) {
+  require(weights.rank() == input.rank() - 1 && agree(weights[0], channels), argument,
+          " must have shape ", input.rank() == 3 ? "(C, kW)" : "(C, kH, kW)",
+          ", where 2C is axis 1 of the input's shape ", input, ", got ", weights);
+  for (int axis = 1; axis < weights.rank(); ++axis) {
+    require(weights[axis] % 2 != 0, argument, " must have odd window sizes, got shape ", weights);
+  }
+}
+
+/// Checks what both kernels take, and gives the shape of the convolution's result.
+Shape checked_out_shape(const Call& call, int own_inputs) {
+  const Shape& input = call.shape(0);
+  require(input.rank() == 3 || input.rank() == 4,
+          "input must have shape (N, 2C, W) or (N, 2C, H, W), got ", input);
+  require(input[1] == kUnknownSize || input[1] % 2 == 0,
+          "input must have an even number of channels, src then dest, got shape ", input);
+  Shape out = input;
+  out[1] = input[1] == kUnknownSize ? kUnknownSize : input[1] / 2;
+  check_window("pos_add", call.shape(1), input, out[1]);
+  check_window("pos_mul", call.shape(2), input, out[1]);
+  require_shape("pos_mul", call.shape(2), call.shape(1));
+  if (has_gate(call.inputs(), own_inputs)) {
+    require_shape("gate_input", call.shape(own_inputs), input);
+    require_shape("gate_add", call.shape(own_inputs + 1), call.shape(1));
+  }
+  if (out[1] == kUnknownSize) out[1] = call.shape(1)[0];
+  return out;
+}
+
+}  // namespace
+
+ConvLayout::ConvLayout(const Call& call) : items(call.items()) {
+  const Shape &input = call.shape(0), &window = call.shape(1);
+  batch = input[0];
+  channels = window[0];
+  height = input.rank() == 4 ? input[2] : 1;
+  width = input.back();
+  window_height = input.rank() == 4 ? window[1] : 1;
+  window_width = window.back();
+  // A column is a row in memory, and kernels are at their best along rows.
+  if (width == 1 && window_width == 1) {
+    std::swap(height, width);
+    std::swap(window_height, window_width);
+  }
+}
+
+ConvOperands::ConvOperands(const Call& call, int own_inputs)
+    : layout(call), has_gate(call.inputs() > own_inputs), input(call.input(0)),
+      pos_add(call.input(1)), pos_mul(call.input(2)),
+      gate_input(has_gate ? call.input(own_inputs) : input),
+      gate_add(has_gate ? call.input(own_inputs + 1) : pos_add) {}
+
+Types IntegratedConv::types(const Types& inputs) {
+  check_types(inputs, kForwardInputs);
+  return {inputs[0]};
+}
+
+Shapes IntegratedConv::shapes(const Call& call) {
+  return {checked_out_shape(call, kForwardInputs)};
+}
+
+IntegratedConv::IntegratedConv(const Call& call)
+    : ConvOperands(call, kForwardInputs), out(call.output(0)) {}
+
+Types IntegratedConvGrad::types(const Types& inputs) {
+  check_types(inputs, kBackwardInputs);
+  require_type("dout", inputs[3], {inputs[0]});
+  return {inputs[0], inputs[1], inputs[2]};
+}
+
+Shapes IntegratedConvGrad::shapes(const Call& call) {
+  require_shape("dout", call.shape(3), checked_out_shape(call, kBackwardInputs));
+  return {call.shape(0), call.shape(1), call.shape(2)};
+}
+
+IntegratedConvGrad::IntegratedConvGrad(const Call& call)
+    : ConvOperands(call, kBackwardInputs), dout(call.input(3)), dinput(call.output(0)),
+      dadd(call.output(1)), dmul(call.output(2)) {}
+
+}  // namespace ms_ops
+
+MS_OPS_ENTRY_POINT(IntegratedConv)
+MS_OPS_ENTRY_POINT(IntegratedConvGrad)

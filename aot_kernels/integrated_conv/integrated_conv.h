@@ -1,0 +1,90 @@
+// integrated_conv's kernels, as both devices see them.
+//
+// Once it is decided which taps' relus are open, the operator is linear in (input, pos_add) and in
+// pos_mul. Both kernels can take that decision from a second pair of tensors, `gate_input` and
+// `gate_add`, given last. With those they are each other's derivatives, to any order.
+#pragma once
+
+#include "common/call.h"
+
+namespace ms_ops {
+
+/// A 1-D problem has height 1. `channels` counts the output's.
+struct ConvLayout {
+  int64_t items, batch, channels, height, width, window_height, window_width;
+
+  explicit ConvLayout(const Call& call);
+  MS_OPS_INLINE int64_t plane() const { return height * width; }
+  MS_OPS_INLINE int64_t taps() const { return window_height * window_width; }
+  /// Under vmap every item's channels have weights of their own.
+  MS_OPS_INLINE int64_t all_channels() const { return items * channels; }
+  bool is_empty() const { return batch == 0 || channels == 0 || plane() == 0; }
+};
+
+struct ConvOperands {
+  ConvOperands(const Call& call, int own_inputs);
+
+  ConvLayout layout;
+  /// Without tensors of its own, the gate is `input` and `pos_add`.
+  bool has_gate;
+  Input input, pos_add, pos_mul, gate_input, gate_add;
+};
+
+/// out = the sum over taps of pos_mul * relu(src + dest + pos_add)
+struct IntegratedConv : ConvOperands {
+  static constexpr auto kSignature = Signature("integrated_conv", 3, 1).with_extra_inputs(2);
+  static Types types(const Types& inputs);
+  static Shapes shapes(const Call& call);
+  explicit IntegratedConv(const Call& call);
+
+  Output out;
+};
+
+/// The gradients of IntegratedConv's first three inputs, from those inputs and `dout`.
+struct IntegratedConvGrad : ConvOperands {
+  static constexpr auto kSignature = Signature("integrated_conv", 4, 3).with_extra_inputs(2);
+  static Types types(const Types& inputs);
+  static Shapes shapes(const Call& call);
+  explicit IntegratedConvGrad(const Call& call);
+
+  Input dout;
+  Output dinput, dadd, dmul;
+};
+
+/// Calls `body(Tag<T>{}, Constant<has_gate>{})`.
+template <class Body>
+void dispatch_conv(const ConvOperands& problem, Body body) {
+  dispatch(FloatTypes{}, problem.input.type, [&](auto tag) {
+    dispatch_value<false, true>(problem.has_gate, [&](auto has_gate) { body(tag, has_gate); });
+  });
+}
+
+/// The images of one role (src, dest, out or a gradient) within a tensor.
+template <class T>
+struct Planes {
+  Items<T> items;
+  int64_t first, sample_size, plane_size;
+
+  MS_OPS_INLINE T* at(int64_t item, int64_t sample, int64_t channel) const {
+    return items[item] + first + sample * sample_size + channel * plane_size;
+  }
+};
+
+template <class T>
+Planes<T> out_planes(const ConvLayout& layout, Items<T> out) {
+  return {out, 0, layout.channels * layout.plane(), layout.plane()};
+}
+
+template <class T>
+Planes<T> src_planes(const ConvLayout& layout, Items<T> input) {
+  return {input, 0, 2 * layout.channels * layout.plane(), layout.plane()};
+}
+
+template <class T>
+Planes<T> dest_planes(const ConvLayout& layout, Items<T> input) {
+  Planes<T> planes = src_planes(layout, input);
+  planes.first = layout.channels * layout.plane();
+  return planes;
+}
+
+}  // namespace ms_ops

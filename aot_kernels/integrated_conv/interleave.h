@@ -1,0 +1,107 @@
+// Between a run of elements for each lane and a run of vectors.
+#pragma once
+
+#include <algorithm>
+
+#include "common/cpu/transpose.h"
+
+namespace ms_ops::MS_OPS_ISA {
+
+/// Element i of a lane is `plane[lane][start[lane] + i]`, and exists for i in [begin, end).
+template <class T>
+struct LaneRuns {
+  static constexpr int kCount = kLanes<T>;
+
+  T* plane[kCount];
+  int64_t start[kCount], begin[kCount], end[kCount];
+
+  T* address(int lane, int64_t index) const { return plane[lane] + (start[lane] + index); }
+};
+
+/// Calls `block(index, is_whole)` for blocks of kLanes elements that cover all that exist, and
+/// returns the range covered. In a whole block every lane has every element.
+template <class T, class Block>
+MS_OPS_INLINE std::pair<int64_t, int64_t> for_each_block(const LaneRuns<T>& runs, Block block) {
+  constexpr int kCount = kLanes<T>;
+  int64_t any_begin = runs.begin[0], any_end = runs.end[0], all_begin = any_begin,
+          all_end = any_end;
+  for (int lane = 1; lane < kCount; ++lane) {
+    any_begin = std::min(any_begin, runs.begin[lane]);
+    all_begin = std::max(all_begin, runs.begin[lane]);
+    any_end = std::max(any_end, runs.end[lane]);
+    all_end = std::min(all_end, runs.end[lane]);
+  }
+  for (int64_t next = any_begin; next < any_end; next += kCount) {
+    // The last block steps back over the one before, rather than be partial.
+    const int64_t index = std::max(any_begin, std::min(next, any_end - kCount));
+    block(index, all_begin <= index && index + kCount <= all_end,
+          static_cast<int>(std::min<int64_t>(kCount, any_end - index)));
+  }
+  return {any_begin, any_end};
+}
+
+/// Elements [index, index + kLanes) of one lane, with zeros for those that do not exist.
+template <class T>
+Vec<T> load_existing(const LaneRuns<const T>& runs, int lane, int64_t index) {
+  const int64_t begin = std::max(index, runs.begin[lane]);
+  const int64_t count = std::min(index + kLanes<T>, runs.end[lane]) - begin;
+  if (count <= 0) return Vec<T>{};
+  const Vec<T> packed = load(runs.address(lane, begin), static_cast<int>(count));
+  if (begin == index) return packed;
+  // A rotation: what comes round to the front is zeros.
+  using Lanes = MaskOf<Vec<T>>;
+  return __builtin_shuffle(packed, lane_numbers<Lanes>() - static_cast<Lane<Lanes>>(begin - index));
+}
+
+/// Writes element i of every lane to the vector `to[slots[i]]`, for i in [0, length).
+template <class T>
+__attribute__((noinline)) void interleave(const LaneRuns<const T>& runs, int64_t length,
+                                          const int64_t* slots, Vec<T>* to) {
+  constexpr int kCount = kLanes<T>;
+  const auto [begin, end] =
+      for_each_block(runs, [&](int64_t index, bool is_whole, int count) MS_OPS_LAMBDA {
+        Vec<T> block[kCount];
+        if (is_whole) {
+          MS_OPS_UNROLL
+          for (int lane = 0; lane < kCount; ++lane) block[lane] = load(runs.address(lane, index));
+          transpose(block);
+          MS_OPS_UNROLL
+          for (int i = 0; i < kCount; ++i) to[slots[index + i]] = block[i];
+        } else {
+          Vec<T> ragged[kCount];
+          for (int lane = 0; lane < kCount; ++lane) ragged[lane] = load_existing(runs, lane, index);
+          transpose(ragged);
+          for (int i = 0; i < count; ++i) to[slots[index + i]] = ragged[i];
+        }
+      });
+  for (int64_t i = 0; i < begin; ++i) to[slots[i]] = Vec<T>{};
+  for (int64_t i = end; i < length; ++i) to[slots[i]] = Vec<T>{};
+}
+
+/// The inverse of `interleave`, for runs that begin at 0.
+template <class T>
+__attribute__((noinline)) void deinterleave(const Vec<T>* from, const int64_t* slots,
+                                            const LaneRuns<T>& runs) {
+  constexpr int kCount = kLanes<T>;
+  for_each_block(runs, [&](int64_t index, bool is_whole, int count) MS_OPS_LAMBDA {
+    Vec<T> block[kCount];
+    if (is_whole) {
+      MS_OPS_UNROLL
+      for (int i = 0; i < kCount; ++i) block[i] = from[slots[index + i]];
+      transpose(block);
+      MS_OPS_UNROLL
+      for (int lane = 0; lane < kCount; ++lane) store(runs.address(lane, index), block[lane]);
+    } else {
+      Vec<T> ragged[kCount];
+      for (int i = 0; i < kCount; ++i) ragged[i] = i < count ? from[slots[index + i]] : Vec<T>{};
+      transpose(ragged);
+      for (int lane = 0; lane < kCount; ++lane) {
+        const int64_t existing = std::min<int64_t>(kCount, runs.end[lane] - index);
+        if (existing > 0)
+          store(runs.address(lane, index), ragged[lane], static_cast<int>(existing));
+      }
+    }
+  });
+}
+
+}  // namespace ms_ops::MS_OPS_ISA

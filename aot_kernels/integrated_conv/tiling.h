@@ -1,0 +1,72 @@
+// How the CPU kernels cut up a problem.
+//
+// A patch is one tile of one image. Each vector lane works on a patch of its own, so the lanes are
+// full whatever the image's size, and a tap's shift is a whole number of vectors. A group is the
+// channels that lie side by side in the lanes; when they are fewer than the lanes, each takes
+// several. A step is one patch for every lane, and a task is a run of steps of one group.
+#pragma once
+
+#include "common/cpu/simd.h"
+#include "integrated_conv/integrated_conv.h"
+
+namespace ms_ops::MS_OPS_ISA {
+
+/// The most neighbouring taps whose sums the backward pass can keep in registers.
+inline constexpr int kMaxRun = kVectorRegisters == 32 ? 5 : 3;
+
+struct Axis {
+  int64_t size, window;
+  /// Zeros or neighbouring pixels on each side of a tile. Taps that reach further than the image
+  /// is long all see zeros, so they share the outermost ones.
+  int64_t halo;
+  int64_t tile = 0, tiles = 0;
+
+  Axis(int64_t image_size, int64_t window_size);
+  void cut_into(int64_t count);
+  /// How much of the halo may hold pixels.
+  int64_t reach() const { return tiles > 1 ? halo : 0; }
+  int64_t padded() const { return tile + 2 * halo; }
+};
+
+struct Tiling {
+  /// `bytes_per_task` is the memory that each task adds to the call.
+  Tiling(const ConvLayout& problem, int lane_count, int64_t bytes_per_task);
+
+  int64_t tasks() const { return groups * splits; }
+  int64_t first_step(int64_t task) const {
+    return task / splits * steps + task % splits * steps / splits;
+  }
+  /// The forward pass's time, in parallel_for's unit.
+  int64_t cost() const;
+
+  ConvLayout layout;
+  int lanes;
+  Axis y, x;
+  /// The lanes hold `copies` patches of each of `group_size` channels.
+  int group_size = 0, copies = 0;
+  /// The last three are counts per group.
+  int64_t groups = 0, patches = 0, steps = 0, splits = 0;
+
+ private:
+  void choose_tiles();
+  void choose_groups();
+  int64_t cycles_per_step() const;
+  int64_t cycles() const { return groups * steps * cycles_per_step(); }
+};
+
+/// What each lane works on in one step. Spare lanes repeat another lane's patch, so that loads and
+/// stores need not know of them.
+struct Step {
+  struct Patch {
+    int64_t item, channel, sample, top, left;
+    bool is_repeat;
+  };
+
+  /// Steps are numbered through all the groups.
+  Step(const Tiling& tiling, int64_t number);
+
+  int64_t group;
+  Patch patches[kLanes<float>];
+};
+
+}  // namespace ms_ops::MS_OPS_ISA
