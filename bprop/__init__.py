@@ -5,7 +5,9 @@ takes the kernel's operands, its output and the output's gradient (tuples, if th
 and returns a gradient for each operand, in any float type, or None for zero. Differentiating a
 kernel that has no rule is refused.
 
-`rules` runs as plain Python; the functions that it returns also compile into graphs.
+`rules` runs as plain Python; the functions that it returns also compile into graphs. There, pass
+tensors to helper functions and not tuples: a graph shares one call's result between tuples of equal
+types, and drops the elements that the first caller did not use.
 """
 
 from __future__ import annotations

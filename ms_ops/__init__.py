@@ -3,6 +3,7 @@
 from . import nn as nn
 from . import operations as operations
 from ._devices import native as _compiled
+from ._mindir import load_mindir as load_mindir
 from ._ops.bias_add import bias_add as bias_add
 from ._ops.integrated_conv import integrated_conv as integrated_conv
 from ._settings import build_info as build_info

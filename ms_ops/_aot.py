@@ -10,10 +10,12 @@ import numpy as np
 from mindspore import Tensor, ops
 
 from . import _devices
+from ._amp import eager_float_type
 from ._autodiff import make_bprop
 from ._batching import Launch, make_vmap_rule
 from ._library import Kernel
 from ._primitive import Described, KernelPrimitive, describe, errors_named, type_name
+from ._tensors import cast, is_float, widened
 from .bprop import Kernels, Rule
 
 Options = dict[str, Any]
@@ -37,7 +39,15 @@ def launcher(rules: Rules) -> Launch:
     _rules[operator] = rules
 
     def launch(kernel: str, options: Options, *operands: Tensor) -> Any:
-        return _launch(operator, kernel, options, 0, False, operands)
+        wanted = eager_float_type()
+        if wanted is None or operands[0].dtype == wanted or not is_float(operands[0]):
+            return _launch(operator, kernel, options, 0, False, operands)
+        # Narrowing the results instead of the operands leaves weights and grids exact.
+        wide = tuple([widened(operand) for operand in operands])
+        outputs = _launch(operator, kernel, options, 0, False, wide)
+        if isinstance(outputs, tuple):
+            return tuple([cast(each, wanted) if is_float(each) else each for each in outputs])
+        return cast(outputs, wanted)
 
     return launch
 
@@ -120,7 +130,7 @@ def _find_primitive(
 ) -> Prepared:
     kernel = _devices.current_library().kernels[name]
     if "deterministic" in kernel.options:
-        options = {**options, "deterministic": ms.get_context("deterministic") == "ON"}
+        options = {**options, "deterministic": _devices.is_deterministic()}
     count, dtype = len(operands), operands[0][1]
     # By repr, since 1 equals True and a bad value need not be hashable.
     key = (kernel, repr(options), mapped_axes, count, dtype)

@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 
 import mindspore as ms
+from mindspore._c_expression import MSContext, ms_ctx_param
 
 from ._library import Library
 
@@ -25,7 +26,12 @@ CUDA_LIBRARY = _PACKAGE / "libms_ops_cuda.so"
 
 def current_library() -> Library:
     """The library for MindSpore's device target at this moment."""
-    return library_for(ms.get_context("device_target"))
+    # What ms.get_context reads, which would add a fifth to the time of a small eager call.
+    return library_for(MSContext.get_instance().get_param(ms_ctx_param.device_target))
+
+
+def is_deterministic() -> bool:
+    return bool(ms.get_context("deterministic") == "ON")
 
 
 @functools.cache

@@ -11,7 +11,11 @@ import mindspore as ms
 from mindspore import ops
 from mindspore.ops import signature
 
+from ._amp import call_uncast
 from ._library import Kernel, Spec
+
+# Marks our primitives in an exported graph.
+FORMAT_ATTRIBUTE = "ms_ops_format"
 
 # The shape and element type of each tensor.
 Described = tuple[tuple[tuple[int, ...], Any], ...]
@@ -56,11 +60,15 @@ class KernelPrimitive(ops.Custom):
         self.infer = functools.lru_cache(maxsize=256)(self._ask_library)
         self.add_prim_attr("reg_op_name", kernel.name)
         self.add_prim_attr("multi_output", kernel.returns_tuple)
+        self.add_prim_attr(FORMAT_ATTRIBUTE, kernel.library.format_version)
         # MindSpore's caches compare attributes and never closures, so two primitives that differ
         # only in their rules would silently get each other's gradients.
         self.add_prim_attr("ms_ops_identity", identity)
         if kernel.written_input >= 0:
             self._declare_write(1 + kernel.written_input, 1 + operands)
+
+    def __call__(self, *inputs: Any) -> Any:
+        return call_uncast(super().__call__, *inputs)
 
     def __infer__(self, *arguments: dict[str, Any]) -> dict[str, Any]:
         return self.infer(describe(arguments))

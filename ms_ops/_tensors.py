@@ -23,6 +23,10 @@ def require_tensor(function: str, argument: str, value: Any) -> None:
         fail("TypeError", function, ": ", argument, " must be a Tensor, got ", type(value))
 
 
+def is_float(tensor: Tensor) -> bool:
+    return tensor.dtype in FLOAT_TYPES
+
+
 def cast(tensor: Tensor, dtype: Any) -> Tensor:
     """No operator at all where the type is right already."""
     return tensor if tensor.dtype == dtype else ops.cast(tensor, dtype)
@@ -35,6 +39,7 @@ def widened(tensor: Tensor) -> Tensor:
 
 def as_parameter(parameter: Tensor, data: Tensor) -> Tensor:
     """`parameter` in the type that `data` is computed in. The kernel's rule judges non-floats."""
-    if parameter.dtype not in FLOAT_TYPES or data.dtype not in FLOAT_TYPES:
+    wanted = ms.float64 if data.dtype == ms.float64 else ms.float32
+    if parameter.dtype == wanted or not is_float(parameter) or not is_float(data):
         return parameter
-    return cast(parameter, ms.float64 if data.dtype == ms.float64 else ms.float32)
+    return ops.cast(parameter, wanted)

@@ -3,12 +3,12 @@
 import mindspore as ms
 import numpy as np
 import pytest
-from mindspore import nn, ops
+from mindspore import ops
 
 import ms_ops
 from tests.cases import examples, rows
 from tests.harness.arrays import FLOATS, Array, assert_close, normal
-from tests.harness.framework import Net, array, tensor, tensors
+from tests.harness.framework import Model, Net, array, tensor, tensors
 
 pytestmark = pytest.mark.usefixtures("mode", "device")
 
@@ -42,24 +42,13 @@ def test_value_and_gradients(operator, case):
         _assert_all_close(gradients, operator.backward(case, inputs, dout), f"{dtype} gradient")
 
 
-class _Holder(nn.Cell):
-    def __init__(self, function, inputs):
-        super().__init__()
-        self.function = function
-        self.weights = ms.ParameterTuple(
-            [ms.Parameter(tensor(each), name=f"weight{i}") for i, each in enumerate(inputs)]
-        )
-
-    def construct(self):
-        return self.function(*self.weights)
-
-
 @pytest.mark.level0
 @pytest.mark.parametrize(("operator", "case"), examples())
 def test_gradients_of_parameters(operator, case):
     inputs, _, dout, _ = _draw(operator, case, "float32")
-    net = _Holder(operator.function(ms_ops, case.options), inputs)
-    gradients = ops.GradOperation(get_by_list=True, sens_param=True)(net, net.weights)(tensor(dout))
+    net = Model(operator, case, inputs)
+    gradient = ops.GradOperation(get_by_list=True, sens_param=True)(net, net.weights)
+    gradients = gradient(tensor(np.ones(inputs[0].shape)), tensor(dout))
     _assert_all_close(gradients, operator.backward(case, inputs, dout), "gradient")
 
 

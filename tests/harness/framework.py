@@ -4,6 +4,8 @@ import mindspore as ms
 import numpy as np
 from mindspore import nn
 
+import ms_ops
+
 from .arrays import Array
 
 
@@ -34,3 +36,17 @@ class Net(nn.Cell):
 
     def construct(self, *inputs):
         return self.function(*inputs)
+
+
+class Model(nn.Cell):
+    """Holds an operator's inputs as Parameters; its own input multiplies the first of them."""
+
+    def __init__(self, operator, case, inputs):
+        super().__init__()
+        self.function = operator.function(ms_ops, case.options)
+        self.weights = ms.ParameterTuple(
+            [ms.Parameter(tensor(each), name=f"weight{i}") for i, each in enumerate(inputs)]
+        )
+
+    def construct(self, x):
+        return self.function(x * self.weights[0], *self.weights[1:])
