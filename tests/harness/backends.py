@@ -74,7 +74,7 @@ class Backend:
         placed = {id(each): self.memory.place(each.storage(), misaligned) for each in inputs}
         results = len(made) - self.library.has_scratch_output
         outputs = [
-            self.memory.place(_poison(spec), misaligned and index < results)
+            self.memory.place(poison(spec), misaligned and index < results)
             for index, spec in enumerate(made)
         ]
         blocks = [placed[id(each)] for each in inputs] + outputs
@@ -99,7 +99,7 @@ class Backend:
         return outputs
 
 
-def _poison(spec):
+def poison(spec):
     stored = storage_type(spec.dtype)
     size = math.prod(spec.shape) * stored.itemsize
     return np.full(size, 0xFF, np.uint8).view(stored).reshape(spec.shape)

@@ -3,12 +3,8 @@
 
 #include <string_view>
 
-// From the least capable up, as in cmake/cpu.cmake.
-#ifdef __x86_64__
-#define MS_OPS_FOR_EACH_ISA(X, argument) X(baseline, argument) X(avx2, argument) X(avx512, argument)
-#else
-#define MS_OPS_FOR_EACH_ISA(X, argument) X(neon, argument)
-#endif
+// Written by cmake/cpu.cmake: MS_OPS_FOR_EACH_ISA(X, argument), from the least capable up.
+#include "instruction_sets.h"
 
 namespace ms_ops {
 

@@ -1,0 +1,92 @@
+"""What every kernel rests on, reached through bias_add."""
+
+import concurrent.futures
+import ctypes
+import ctypes.util
+import os
+import platform
+
+import numpy as np
+import pytest
+
+from tests.harness.arrays import HALVES, Array, assert_same_bits, normal
+from tests.harness.backends import Spec
+
+
+def _add(backend, x, bias):
+    return backend.run("BiasAdd", {}, [x, bias])[0]
+
+
+@pytest.mark.parametrize("dtype", HALVES)
+def test_half_types_widen_exactly_and_round_to_even(backend, dtype):
+    bits = np.arange(2**16, dtype=np.uint16)
+    x = Array.from_storage((bits.view(dtype) if dtype == "float16" else bits)[None], dtype)
+    with np.errstate(invalid="ignore", over="ignore"):
+        half_step = np.nan_to_num(np.diff(x.values[0], append=0) / 2, posinf=16, neginf=-16)
+        for factor in (0, 0.99, 1, 1.01):
+            bias = Array.of(half_step * factor, "float32")
+            exact = x.values.astype(np.float32) + bias.storage()
+            np.testing.assert_array_equal(
+                _add(backend, x, bias).values, Array.of(exact, dtype).values
+            )
+
+
+@pytest.mark.level0
+def test_unknown_sizes_and_ranks_pass_through_inference(backend):
+    kernel = backend.library.kernels["BiasAdd"]
+    header, bias = kernel.header({}, 0, 2, "float16"), Spec((3,), "float32")
+    for shape in [(-1, 3), (2, -1, -1), (-2,)]:
+        assert kernel.infer([header, Spec(shape, "float16"), bias])[0] == Spec(shape, "float16")
+
+
+@pytest.mark.level0
+@pytest.mark.parametrize(
+    ("field", "value", "message"),
+    [(1, 99, "format version 99.*upgrade ms_ops"), (2, 5, "vmap may be nested at most 4 deep")],
+)
+def test_a_header_beyond_the_limits_is_refused(backend, field, value, message):
+    kernel = backend.library.kernels["BiasAdd"]
+    shape = list(kernel.header({}, 0, 2, "float32").shape)
+    shape[field] = value
+    with pytest.raises(ValueError, match=message):
+        kernel.infer([Spec(tuple(shape), "uint8"), Spec((2, 3), "float32"), Spec((3,), "float32")])
+
+
+@pytest.fixture
+def large(backend):
+    if not backend.is_cpu:
+        pytest.skip("about the CPU's worker threads")
+    rng = np.random.default_rng(0)
+    inputs = normal(rng, (8, 16, 4096), "float32"), normal(rng, (16,), "float32")
+    return inputs, _add(backend, *inputs)
+
+
+def test_calls_from_several_threads_at_once(backend, large):
+    inputs, expected = large
+    with concurrent.futures.ThreadPoolExecutor(4) as callers:
+        results = list(callers.map(lambda _: _add(backend, *inputs), range(12)))
+    assert_same_bits(results, [expected] * 12)
+
+
+def test_a_forked_child_gets_its_own_workers(backend, large):
+    inputs, expected = large
+    child = os.fork()
+    if child == 0:
+        os._exit(int(not np.array_equal(_add(backend, *inputs).values, expected.values)))
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_the_callers_rounding_mode_is_ignored_and_kept(backend, large):
+    inputs, expected = large
+    kernel, (given, made) = backend.library.kernels["BiasAdd"], backend.specs("BiasAdd", {}, inputs)
+    arrays = [*(each.storage() for each in inputs), np.empty(expected.shape, np.float32)]
+    libm = ctypes.CDLL(ctypes.util.find_library("m") or "libm.so.6")
+    toward_zero = 0xC00 if platform.machine() == "x86_64" else 0xC00000
+    assert libm.fesetround(toward_zero) == 0
+    try:
+        kernel.run(given + made, [0, *(each.ctypes.data for each in arrays)])
+        still_toward_zero = np.float32(1) + np.float32(1e-7) == 1
+    finally:
+        libm.fesetround(0)
+    assert still_toward_zero
+    np.testing.assert_array_equal(arrays[-1], expected.values)

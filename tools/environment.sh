@@ -1,0 +1,44 @@
+# The virtual environments of build.sh and the scripts beside this one. Source it from the root.
+
+# make_venv FOLDER: with $PYTHON, or else the first interpreter that MindSpore supports.
+make_venv() {
+  [[ -x $1/bin/pip ]] && return
+  local supported='import sys; sys.exit(not (3, 9) <= sys.version_info < (3, 13))' candidate
+  for candidate in ${PYTHON:-python3 python3.12 python3.11 python3.10 python3.9}; do
+    if "$candidate" -c "$supported" 2>/dev/null; then
+      "$candidate" -m venv "$1"
+      return
+    fi
+  done
+  echo "ms_ops needs Python 3.9 to 3.12. Set PYTHON to such an interpreter." >&2
+  return 1
+}
+
+# install_requirements EXTRAS: activates .venv, with the build tools and the package's dependencies.
+install_requirements() {
+  make_venv .venv
+  source .venv/bin/activate
+  python -c 'import tomli' 2>/dev/null || pip install --quiet tomli
+  python - "${1:-}" >.venv/requirements.txt <<'PYTHON'
+import pathlib, sys, tomli
+settings = tomli.loads(pathlib.Path("pyproject.toml").read_text())
+project = settings["project"]
+extras = [project["optional-dependencies"][name] for name in sys.argv[1].split(",") if name]
+print(*sum(extras, settings["build-system"]["requires"] + project["dependencies"]), sep="\n")
+PYTHON
+  echo "Installing the requirements into .venv; the first time, MindSpore alone is 2.5 GB."
+  pip install --quiet --requirement .venv/requirements.txt
+}
+
+# install_checkout EXTRAS: also compiles whatever has changed, and links the checkout into .venv.
+install_checkout() {
+  install_requirements "${1:-}"
+  python setup.py --quiet build_ext --inplace
+  pip show --quiet ms_ops 2>/dev/null || pip install --quiet --no-build-isolation --editable .
+}
+
+# build_libraries FOLDER [CMAKE ARGS]: the kernel libraries alone, for MS_OPS_TEST_BUILD=FOLDER.
+build_libraries() {
+  cmake -GNinja -Saot_kernels "-B$1" "-DMS_OPS_OUTPUT=$PWD/$1" -DMS_OPS_CUDA=OFF "${@:2}"
+  cmake --build "$1" ${TARGETS:+--target $TARGETS}
+}
