@@ -1,0 +1,71 @@
+// For loops that do little but move memory. Nothing here changes a result, only its speed.
+#pragma once
+
+#include "common/cpu/simd.h"
+
+namespace ms_ops {
+namespace {
+
+/// Whether a call that reads and writes `bytes` in all would push its output out of the last-level
+/// cache anyway. Bypassing the cache then saves reading each line before overwriting it.
+constexpr bool outgrows_cache(int64_t bytes) { return bytes > int64_t{32} << 20; }
+
+/// About what one core has in flight to memory. The hardware's prefetchers stop at every page.
+constexpr int64_t kPrefetchBytes = 4096;
+
+/// Asks for the line `bytes` after `address`, which may lie outside the tensor.
+MS_OPS_INLINE void prefetch(const void* address, int64_t bytes = kPrefetchBytes) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + bytes));
+}
+
+/// Stores vectors one after another, past the cache if asked and if the address allows.
+template <class T>
+class Writer {
+ public:
+  Writer(T* data, bool bypass_cache)
+      : data_(data), streams_(bypass_cache && reinterpret_cast<uintptr_t>(data) % kPiece == 0) {}
+
+  /// `index` is a multiple of the lanes.
+  MS_OPS_INLINE void put(int64_t index, Vec<T> value, Whole = {}) const {
+    if (!streams_) return store(data_ + index, value);
+    if constexpr (kIsHalf<T>) {
+      stream(data_ + index, narrow_bits<T>(value));
+    } else {
+      stream(data_ + index, value);
+    }
+  }
+
+  MS_OPS_INLINE void put(int64_t index, Vec<T> value, int count) const {
+    store(data_ + index, value, count);
+  }
+
+ private:
+  // MindSpore aligns tensors to 16 bytes only. Stepping to a wider boundary first would make the
+  // lane that an element falls in, and so the rounding of sums, depend on the address.
+  static constexpr size_t kPiece = 16;
+
+  template <class V>
+  static MS_OPS_INLINE void stream(T* to, V value) {
+    if constexpr (sizeof value <= kPiece) {
+      store_raw(to, value, Streamed{});
+    } else {
+      struct Halves {
+        VecN<Lane<V>, sizeof value / sizeof(T) / 2> low, high;
+      };
+      const auto halves = bit_cast<Halves>(value);
+      stream(to, halves.low);
+      stream(to + sizeof halves.low / sizeof(T), halves.high);
+    }
+  }
+
+  T* data_;
+  bool streams_;
+};
+
+/// A thread holds one while it uses Writers, so that other threads see its stores afterwards.
+struct WriterFence {
+  ~WriterFence() { finish_streaming(); }
+};
+
+}  // namespace
+}  // namespace ms_ops
