@@ -1,6 +1,8 @@
 // bias_add's kernels, as both devices see them.
 #pragma once
 
+#include <numeric>
+
 #include "bias_add/activation.h"
 #include "common/call.h"
 
@@ -23,6 +25,8 @@ struct BiasLayout {
   explicit BiasLayout(const Call& call);
   MS_OPS_INLINE int64_t period() const { return channels * inner; }
   MS_OPS_INLINE int64_t item_size() const { return outer * period(); }
+  /// The fewest rows, of `period` elements each, that hold a multiple of `width` elements.
+  int64_t rows_to_fill(int64_t width) const { return width / std::gcd(period(), width); }
 };
 
 /// out = activation(x + bias)

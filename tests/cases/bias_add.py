@@ -9,8 +9,7 @@ def _case(shape, data_format="NCHW", activation=None, **marks):
         f"{'x'.join(map(str, shape))}-{data_format}-{activation}",
         (shape, (channels,)),
         {"data_format": data_format, "activation": activation},
-        dtypes=FLOATS if activation else (*FLOATS, "int32", "int64"),
-        **marks,
+        **{"dtypes": FLOATS if activation else (*FLOATS, "int32", "int64"), **marks},
     )
 
 
@@ -24,7 +23,23 @@ class BiasAdd(Operator):
         _case((2, 5, 9, 11), activation="relu", quick=True, framework=True),
         _case((37, 70), activation="silu", quick=True),
         _case((0, 4, 3), quick=True),
-        _case((16, 24, 33, 35), simulate=False),
+        _case((3, 2, 261), activation="relu", quick=True),
+        _case((2, 3, 16, 16), quick=True),
+        _case((3, 0, 2), activation="relu"),
+        _case((2, 3, 0), activation="gelu"),
+        _case((1, 1)),
+        # Either side of each switch between rows and planes.
+        *(_case((2, 3, size), activation="silu") for size in (63, 64, 127, 128, 255, 256)),
+        _case((2, 2, 3, 7, 7), "NCDHW", "gelu"),
+        _case((9, 45, 7, 7), activation="relu"),
+        _case((3, 41, 43, 3), "NHWC", "relu"),
+        _case((2500, 1)),
+        _case((1, 2100), "NHWC", "gelu"),
+        _case((70, 516)),
+        _case((1, 2, 131, 129), activation="relu"),
+        _case((16, 24, 33, 35), dtypes=("float32",), simulate=False),
+        _case((150, 1101), activation="relu", dtypes=("float16", "float64"), simulate=False),
+        _case((2, 201, 203, 3), "NHWC", "silu", dtypes=("float32",), simulate=False),
     )
 
     def function(self, ms_ops, options):
