@@ -1,0 +1,99 @@
+#include "common/entry.h"
+
+#include <algorithm>
+
+#include "weighted_sum/weighted_sum.h"
+
+namespace ms_ops {
+namespace {
+
+void check_types(const Types& operands, size_t count) {
+  require_type("inputs[0]", operands[0], FloatTypes{});
+  // The first half type met settles which one may join float32.
+  size_t leader = 0;
+  for (size_t term = 1; term < count; ++term) {
+    const DType type = operands[term], leading = operands[leader];
+    const bool rival_halves = is_half(type) && is_half(leading) && type != leading;
+    require<TypeError>(compute_type(type) == compute_type(leading) && !rival_halves,
+                       "inputs must have one type, or float32 and one half type, got ", leading,
+                       " in inputs[", leader, "] and ", type, " in inputs[", term, "]");
+    if (is_half(type) && !is_half(leading)) leader = term;
+  }
+  require_type("weights", operands[count], {compute_type(operands[0])});
+}
+
+/// The inputs' shape, with every size that any of them knows.
+Shape common_shape(const Call& call, int count) {
+  Shape shape = call.shape(0);
+  for (int term = 1; term < count; ++term) {
+    const Shape& own = call.shape(term);
+    require(agree(own, shape), "inputs[", term, "] must have the other inputs' shape ", shape,
+            ", got ", own);
+    for (int axis = 0; axis < shape.rank(); ++axis) shape[axis] = std::max(shape[axis], own[axis]);
+  }
+  require_shape("weights", call.shape(count), {count});
+  return shape;
+}
+
+}  // namespace
+
+Terms::Terms(const Call& call, int input_count)
+    : count(input_count), items(call.items()), size(call.shape(0).elements()),
+      weights(call.input(input_count)), inputs() {
+  for (int term = 0; term < count; ++term) {
+    const Input input = call.input(term);
+    inputs[term] = {input.data, input.map, input.type};
+  }
+}
+
+DType Terms::narrowest_type() const {
+  const Term* half =
+      std::find_if(inputs, inputs + count, [](const Term& term) { return is_half(term.type); });
+  return half == inputs + count ? result_type() : half->type;
+}
+
+bool Terms::is_mixed() const {
+  return std::any_of(inputs, inputs + count,
+                     [&](const Term& term) { return term.type != result_type(); });
+}
+
+Types WeightedSum::types(const Types& inputs) {
+  check_types(inputs, inputs.size() - 1);
+  return {inputs[0]};
+}
+
+Shapes WeightedSum::shapes(const Call& call) { return {common_shape(call, call.inputs() - 1)}; }
+
+WeightedSum::WeightedSum(const Call& call, const Output& destination)
+    : terms(call, call.inputs() - 1), out(destination) {}
+
+Shapes WeightedSumInPlace::shapes(const Call& call) {
+  common_shape(call, call.inputs() - 1);
+  return {Shape{0}};
+}
+
+Types WeightedSumGrad::types(const Types& inputs) {
+  check_types(inputs, inputs.size() - 2);
+  require_type("dout", inputs.back(), {inputs[0]});
+  return {inputs.begin(), inputs.end() - 1};
+}
+
+Shapes WeightedSumGrad::shapes(const Call& call) {
+  const int count = call.inputs() - 2;
+  Shapes gradients(count, common_shape(call, count));
+  require_shape("dout", call.shape(count + 1), gradients[0]);
+  gradients.push_back({count});
+  return gradients;
+}
+
+WeightedSumGrad::WeightedSumGrad(const Call& call)
+    : terms(call, call.inputs() - 2), grad_on_w(call.option<bool>("grad_on_w")),
+      dout(call.input(terms.count + 1)), dweights(call.output(terms.count)) {
+  for (int term = 0; term < terms.count; ++term) dinputs[term] = call.output(term).data;
+}
+
+}  // namespace ms_ops
+
+MS_OPS_ENTRY_POINT(WeightedSum)
+MS_OPS_ENTRY_POINT(WeightedSumInPlace)
+MS_OPS_ENTRY_POINT(WeightedSumGrad)

@@ -1,0 +1,110 @@
+// weighted_sum's kernels, as both devices see them. Their operands are the inputs, then the
+// weights.
+#pragma once
+
+#include "common/call.h"
+
+namespace ms_ops {
+
+inline constexpr int kMaxTerms = 64;
+
+/// One input. It has no size of its own, so that all of them fit into a CUDA kernel's parameters.
+struct Term {
+  const void* data;
+  ItemMap map;
+  DType type;
+};
+
+/// The inputs and their weights.
+struct Terms {
+  int count;
+  /// vmap's items, and the elements of one item of one input.
+  int64_t items, size;
+  Input weights;
+  Term inputs[kMaxTerms];
+
+  Terms(const Call& call, int input_count);
+
+  template <class T>
+  MS_OPS_INLINE const T* data(int term, int64_t item) const {
+    return static_cast<const T*>(inputs[term].data) + inputs[term].map(item) * size;
+  }
+
+  /// The type of the result and of its gradient.
+  MS_OPS_INLINE DType result_type() const { return inputs[0].type; }
+  DType narrowest_type() const;
+  bool is_mixed() const;
+};
+
+/// out = sum over i of weights[i] * inputs[i]
+struct WeightedSum {
+  static constexpr auto kSignature =
+      Signature("weighted_sum", 2, 1).with_extra_inputs(kMaxTerms - 1);
+  static Types types(const Types& inputs);
+  static Shapes shapes(const Call& call);
+  explicit WeightedSum(const Call& call) : WeightedSum(call, call.output(0)) {}
+  WeightedSum(const Call& call, const Output& destination);
+
+  Terms terms;
+  Output out;
+};
+
+/// The same into inputs[0], which may be any of the other inputs too. MindSpore needs an output,
+/// and gets an empty one.
+struct WeightedSumInPlace {
+  static constexpr auto kSignature =
+      Signature("weighted_sum_", 2, 1).with_extra_inputs(kMaxTerms - 1).writing_input(0);
+  static Types types(const Types& inputs) { return WeightedSum::types(inputs); }
+  static Shapes shapes(const Call& call);
+  explicit WeightedSumInPlace(const Call& call) : sum(call, call.written_input()) {}
+
+  WeightedSum sum;
+};
+
+inline constexpr Option kWeightedSumGradOptions[] = {Option::flag("grad_on_w")};
+
+/// From a last operand dout: dinputs[i] = weights[i] * dout; dweights[i] = sum of inputs[i] * dout.
+/// Without grad_on_w, dweights is zero and the inputs are not read.
+struct WeightedSumGrad {
+  static constexpr auto kSignature = Signature("weighted_sum", 3, 2)
+                                         .with_extra_inputs(kMaxTerms - 1, 1)
+                                         .with_options(kWeightedSumGradOptions);
+  static Types types(const Types& inputs);
+  static Shapes shapes(const Call& call);
+  explicit WeightedSumGrad(const Call& call);
+
+  Terms terms;
+  bool grad_on_w;
+  Input dout;
+  /// Each has its input's type.
+  void* dinputs[kMaxTerms] = {};
+  Output dweights;
+};
+
+/// The element types of a call: a half type and float32, or one type twice.
+template <class NarrowType, class WideType>
+struct Mix {
+  using Narrow = NarrowType;
+  using Wide = WideType;
+  using Scalar = Compute<Wide>;
+
+  /// Calls `body(Tag<T>{})` for the one of the two that `type` names.
+  template <class Body>
+  static MS_OPS_INLINE void visit(DType type, Body body) {
+    if constexpr (!std::is_same_v<Narrow, Wide>) {
+      if (type == DType::kFloat32) return body(Tag<Wide>{});
+    }
+    body(Tag<Narrow>{});
+  }
+};
+
+/// Calls `body(Mix<...>{})`.
+template <class Body>
+void dispatch_mix(const Terms& terms, Body body) {
+  dispatch(FloatTypes{}, terms.narrowest_type(), [&](auto tag) {
+    using T = TypeOf<decltype(tag)>;
+    terms.is_mixed() ? body(Mix<T, Compute<T>>{}) : body(Mix<T, T>{});
+  });
+}
+
+}  // namespace ms_ops

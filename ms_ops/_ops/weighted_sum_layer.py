@@ -1,0 +1,79 @@
+"""The layer that learns the weights of a weighted sum."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from mindspore import Parameter, Tensor, nn, ops
+
+from .._tensors import fail, widened
+from .weighted_sum import require_input_count, weighted_sum
+
+_FUSION_EPSILON = 1e-4
+
+
+class WeightedSum(nn.Cell):
+    r"""A learned weighted sum of tensors of one shape, which starts as their mean.
+
+    Args:
+        num_inputs (int): From 1 to 64.
+        normalize (str, optional): ``"softmax"`` uses the softmax of `weight`. ``"relu"`` is
+            BiFPN's fast fusion, :math:`relu(w_i) / (\sum_j relu(w_j) + 10^{-4})`.
+
+    Inputs:
+        - **inputs** (Union[list, tuple]) - `num_inputs` tensors, as for
+          :func:`ms_ops.weighted_sum`.
+
+    Returns:
+        Tensor with the shape and type of `inputs[0]`.
+
+    Raises:
+        TypeError: If `num_inputs` is not an int, and as for :func:`ms_ops.weighted_sum`.
+        ValueError: If `num_inputs` is out of range or is not the number of inputs given, or
+            `normalize` has an unknown value.
+
+    Supported Platforms:
+        ``GPU`` ``CPU``
+
+    Examples:
+        >>> import ms_ops
+        >>> from mindspore import Tensor
+        >>> fuse = ms_ops.nn.WeightedSum(2, normalize="softmax")
+        >>> print(fuse([Tensor([1.0, 2.0]), Tensor([3.0, 6.0])]))
+        [2. 4.]
+    """
+
+    def __init__(self, num_inputs: int, normalize: str | None = None) -> None:
+        super().__init__()
+        if isinstance(num_inputs, bool) or not isinstance(num_inputs, int):
+            raise TypeError(f"WeightedSum: num_inputs must be an int, got {num_inputs!r}")
+        require_input_count("WeightedSum", "num_inputs", num_inputs)
+        if normalize not in (None, "softmax", "relu"):
+            error = ValueError if isinstance(normalize, str) else TypeError
+            raise error(
+                f"WeightedSum: normalize must be one of None, 'softmax', 'relu', got {normalize!r}"
+            )
+        self.num_inputs, self.normalize = num_inputs, normalize
+        start = {None: 1 / num_inputs, "softmax": 0, "relu": 1}[normalize]
+        self.weight = Parameter(Tensor(np.full(num_inputs, start, np.float32)), name="weight")
+
+    def construct(self, inputs: Sequence[Tensor]) -> Tensor:
+        if isinstance(inputs, (list, tuple)) and len(inputs) != self.num_inputs:
+            fail(
+                "ValueError",
+                "WeightedSum: inputs must hold ",
+                self.num_inputs,
+                " tensors, got ",
+                len(inputs),
+            )
+        weights = widened(self.weight)
+        if self.normalize == "softmax":
+            weights = ops.softmax(weights)
+        elif self.normalize == "relu":
+            weights = ops.relu(weights)
+            weights = weights / (weights.sum() + _FUSION_EPSILON)
+        return weighted_sum(inputs, weights)
+
+    def extend_repr(self) -> str:
+        return f"num_inputs={self.num_inputs}, normalize={self.normalize!r}"

@@ -1,0 +1,195 @@
+"""dense and its layer. They have no kernel of their own, and so no row in the case table."""
+
+import mindspore as ms
+import numpy as np
+import pytest
+from mindspore import nn, ops
+
+import ms_ops
+from tests.harness.arrays import Array, assert_close, compute_type, normal
+from tests.harness.framework import Net, array, tensor, tensors
+from tests.reference import dense as reference
+
+pytestmark = pytest.mark.usefixtures("mode")
+
+DIFFERENTIATE = ops.GradOperation(get_all=True, sens_param=True)
+
+
+def _draw(shape, width=3, dtype="float32", seed=0):
+    """The input, weight and bias, and a gradient for the result."""
+    rng = np.random.default_rng(seed)
+    weight = Array(normal(rng, (width, shape[-1]), dtype).values, compute_type(dtype))
+    operands = [normal(rng, shape, dtype), weight, normal(rng, (width,), compute_type(dtype))]
+    return operands, normal(rng, (*shape[:-1], width), dtype)
+
+
+def _net(activation=None):
+    def call(x, weight, bias):
+        return ms_ops.dense(x, weight, bias, activation)
+
+    return Net(call)
+
+
+def _expected(operands, dout, activation):
+    """The result, then the gradients."""
+    values = [each.values for each in operands]
+    out = reference.forward(*values, None, activation)
+    return [out, *reference.backward(*values, dout.values, None, activation)]
+
+
+def _check(net, gradient, operands, dout, activation):
+    results = [net(*tensors(operands)), *gradient(*tensors(operands), tensor(dout))]
+    assert [array(each).dtype for each in results] == [each.dtype for each in (dout, *operands)]
+    for got, want in zip(results, _expected(operands, dout, activation)):
+        assert_close(array(got), want, dtype=dout.dtype)
+
+
+@pytest.mark.level0
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_worked_example(copies):
+    weight, bias = tensor([[0.1, 0.8, 0.1, 0.1], [1, 1, 1, 1]]), tensor([0.3, 0.6])
+    layer = ms_ops.nn.Dense(4, 2, weight, bias)
+    batch = (3,) if copies == 1 else (2, 3)
+    x, dout = tensor(np.tile([0.1, 0.2, 0.3, 0.4], (*batch, 1))), tensor(np.ones((*batch, 2)))
+    differentiate = ops.GradOperation(get_all=True, get_by_list=True, sens_param=True)
+    (dx,), (dweight, dbias) = differentiate(layer, layer.trainable_params())(x, dout)
+    assert_close(array(dx), np.tile([1.1, 1.8, 1.1, 1.1], (*batch, 1)))
+    assert_close(array(dweight), copies * np.array([[0.3, 0.6, 0.9, 1.2]] * 2))
+    assert_close(array(dbias), [3 * copies] * 2)
+
+
+@pytest.mark.parametrize(
+    ("shape", "width", "dtype", "activation"),
+    [
+        ((4,), 3, "float64", "gelu"),
+        ((6, 40), 30, "float16", None),
+        ((2, 3, 40), 30, "bfloat16", "silu"),
+        ((2, 1, 3, 5), 4, "float32", "relu"),
+        ((0, 4), 3, "float32", "relu"),
+        ((2, 0, 4), 3, "bfloat16", None),
+        ((2, 3, 0), 3, "float32", "gelu"),
+        ((2, 4), 0, "float64", None),
+    ],
+    ids=str,
+)
+def test_value_and_gradients(shape, width, dtype, activation):
+    net = _net(activation)
+    _check(net, DIFFERENTIATE(net), *_draw(shape, width, dtype), activation)
+
+
+def test_an_activation_without_a_bias(device):
+    (x, weight, _), _ = _draw((2, 4), dtype="float64")
+
+    def call(x, weight):
+        return ms_ops.dense(x, weight), ms_ops.dense(x, weight, activation="silu")
+
+    for got, activation in zip(Net(call)(tensor(x), tensor(weight)), (None, "silu")):
+        assert_close(array(got), reference.forward(x.values, weight.values, 0, None, activation))
+
+
+@pytest.mark.parametrize(
+    ("declared", "shapes"),
+    [
+        ((None, 4), [(5, 4), (0, 4), (2, 4)]),
+        ((None, None, 4), [(2, 3, 4), (1, 0, 4)]),
+        (None, [(2, 3, 4), (4,), (0, 4), (5, 4)]),
+    ],
+    ids=["batch", "two-axes", "rank"],
+)
+def test_dynamic_shapes(declared, shapes):
+    net = _net("relu")
+
+    # MindSpore refuses a sens of dynamic shape.
+    def loss(x, weight, bias, dout):
+        return ms_ops.dense(x, weight, bias, "relu") * dout
+
+    gradient = Net(ms.grad(loss, (0, 1, 2)))
+    parameters = tensors(_draw((4,))[0][1:])
+    x, dout = (
+        ms.Tensor(shape=declared and (*declared[:-1], size), dtype=ms.float32) for size in (4, 3)
+    )
+    net.set_inputs(x, *parameters)
+    gradient.set_inputs(x, *parameters, dout)
+    for shape in shapes:
+        _check(net, gradient, *_draw(shape), "relu")
+
+
+def test_second_derivatives():
+    operands, dout = _draw((2, 3, 4), dtype="float64")
+    directions, _ = _draw((2, 3, 4), dtype="float64", seed=1)
+    stepped = [Array(x.values + 1e-30j * v.values, x.dtype) for x, v in zip(operands, directions)]
+    by_dout, *by_operands = (each.imag * 1e30 for each in _expected(stepped, dout, "gelu"))
+    first = Net(DIFFERENTIATE(_net("gelu")))
+    second = DIFFERENTIATE(first)(*tensors(operands), tensor(dout), tensors(directions))
+    for got, want in zip(second, [*by_operands, by_dout]):
+        assert_close(array(got), want)
+    assert_close(array(ms.jvp(_net("gelu"), tensors(operands), tensors(directions))[1]), by_dout)
+
+
+@pytest.mark.parametrize("axes", [(0, None, None), (None, 0, 0)], ids=["examples", "ensemble"])
+def test_vmap_gives_each_item_its_gradients(axes):
+    drawn = [_draw((2, 4), seed=seed) for seed in range(3)]
+    items = [
+        [own[i] if axis == 0 else drawn[0][0][i] for i, axis in enumerate(axes)] for own, _ in drawn
+    ]
+    stacked = [
+        tensor([each.values for each in column] if axis == 0 else column[0])
+        for column, axis in zip(zip(*items), axes)
+    ]
+    douts = tensor([dout.values for _, dout in drawn])
+    out = ms.vmap(_net("silu"), axes)(*stacked)
+    gradients = ms.vmap(Net(DIFFERENTIATE(_net("silu"))), (*axes, 0))(*stacked, douts)
+    expected = [_expected(item, dout, "silu") for item, (_, dout) in zip(items, drawn)]
+    for got, want in zip([out, *gradients], zip(*expected)):
+        assert_close(array(got), want)
+
+
+@pytest.mark.parametrize(
+    ("options", "fused"),
+    [
+        ({"activation": "gelu"}, "gelu"),
+        ({"activation": nn.SiLU(), "has_bias": False}, "silu"),
+        ({"activation": nn.Softmax(axis=0)}, None),
+    ],
+    ids=["gelu", "silu", "softmax"],
+)
+def test_checkpoints_load_both_ways(options, fused, tmp_path):
+    x, path = tensor(_draw((2, 3, 4))[0][0]), str(tmp_path / "dense.ckpt")
+    assert ms_ops.nn.Dense(4, 5, **options).fused_activation == fused
+    for saving, loading in ((nn.Dense, ms_ops.nn.Dense), (ms_ops.nn.Dense, nn.Dense)):
+        saved, loaded = saving(4, 5, **options), loading(4, 5, **options)
+        ms.save_checkpoint(saved, path)
+        assert ms.load_param_into_net(loaded, ms.load_checkpoint(path)) == ([], [])
+        assert repr(loaded) == repr(saved)
+        assert_close(array(loaded(x)), array(saved(x)).values)
+
+
+def test_the_training_curve_is_mindspores():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((32, 6))
+    batch = tensor(x), tensor(np.sin(x[:, :2]))
+    curves = []
+    for layer in (nn.Dense, ms_ops.nn.Dense):
+        ms.set_seed(1)
+        model = nn.SequentialCell(layer(6, 16, activation="relu"), layer(16, 2))
+        optimizer = nn.Momentum(model.trainable_params(), 0.1, 0.9)
+        step = nn.TrainOneStepCell(nn.WithLossCell(model, nn.MSELoss()), optimizer)
+        curves.append([float(step(*batch)) for _ in range(30)])
+    np.testing.assert_allclose(curves[1], curves[0], rtol=1e-4)
+    assert curves[1][-1] < curves[1][0] / 4
+
+
+@pytest.mark.parametrize(
+    ("shapes", "dtype", "activation", "error", "message"),
+    [
+        (((2, 6), (3, 4), (3,)), "float32", None, ValueError, "the last axis of input .* 4, got 6"),
+        (((), (3, 4), (3,)), "float32", None, ValueError, "input must have 1 or more axes"),
+        (((2, 4), (4,), (3,)), "float32", None, ValueError, "weight must have 2 axes, got 1"),
+        (((2, 4), (3, 4), (4,)), "float32", None, ValueError, r"bias .* \(3,\), got \(4,\)"),
+        (((2, 4), (3, 4), (3,)), "float32", "tanh", ValueError, "activation must be one of"),
+        (((2, 4), (3, 4), (3,)), "int32", None, TypeError, "input must have a float type"),
+    ],
+)
+def test_bad_arguments(shapes, dtype, activation, error, message):
+    with pytest.raises(error, match=f"dense: {message}"):
+        _net(activation)(*(tensor(np.ones(shape), dtype) for shape in shapes))
