@@ -1,0 +1,217 @@
+// The input's gradient, without atomics and with the same bits at any thread count.
+//
+// A task owns a band of pixels of a block of channels. It adds what falls there, in the order of
+// the points, to cells that hold the block's channels side by side, so a tap is one vector
+// addition. A pixel's terms come in the same order however the image is cut, which leaves the bands
+// free to follow the thread count and the data. Where many points fall on few pixels they are also
+// cut into slices, by shape alone, whose results are summed in float64.
+
+#include <numeric>
+#include <vector>
+
+#include "grid_sample/cpu_lanes.h"
+#include "grid_sample/cpu_partials.h"
+#include "grid_sample/cpu_plan.h"
+
+namespace ms_ops::MS_OPS_ISA {
+namespace {
+
+/// The points that one word of a bit mask selects.
+constexpr int kWord = 64;
+
+/// The cells of a band, and what a thread needs to fill them.
+template <class C, int kWidth>
+class Band {
+  using Cell = std::conditional_t<kWidth == 1, C, VecN<C, kWidth>>;
+  using Offsets = typename Plan<C>::Offsets;
+  static constexpr int kCount = kLanes<C>;
+
+ public:
+  Band(const Sampling& sampling, int64_t most_pixels)
+      : plan_(sampling, false), cells_(most_pixels + kCount), gradients_(kMaxChunk) {}
+
+  void start(PixelRange range) {
+    range_ = range;
+    memset(cells_.data(), 0, (range.end - range.begin + kCount) * sizeof(Cell));
+  }
+
+  /// Adds the chunk that starts at point `first` of a sample, where `dout` starts too.
+  template <class T>
+  void add(int64_t sample, int64_t first, Planes<const T> dout) {
+    plan_.make(sample, first);
+    interleave<kWidth>(dout, plan_.points(), reinterpret_cast<C*>(gradients_.data()));
+    for (int point = 0; point < plan_.points(); point += kWord) {
+      const uint64_t selected = select(point);
+      dispatch_value<1, 2, 4, 8>(lesser(plan_.taps(), 8), [&](auto taps) {
+        spread<decltype(taps)::value>(point, selected);
+      });
+    }
+  }
+
+  template <class T>
+  void finish(Planes<T> dimage) const {
+    dimage.data += range_.begin;
+    deinterleave<kWidth>(reinterpret_cast<const C*>(cells_.data()), range_.end - range_.begin,
+                         dimage);
+  }
+
+ private:
+  /// Turns offsets into cells, and tells which of a word of points touch the band. Other taps go to
+  /// spare cells: one for each lane, since additions to a single one would wait for each other.
+  uint64_t select(int first) {
+    const auto begin = static_cast<uint32_t>(range_.begin);
+    const auto size = static_cast<uint32_t>(range_.end - range_.begin);
+    const Offsets spare = lane_numbers<Offsets>() + size;
+    const int count = lesser(plan_.points() - first, kWord), taps = plan_.taps();
+    uint64_t selected = 0;
+    for (int point = 0; point < count; point += kCount) {
+      Offsets* offsets = plan_.offsets(first + point);
+      Offsets least = spare;
+      for (int tap = 0; tap < taps; ++tap) {
+        offsets[tap] = lesser(offsets[tap] - begin, spare);
+        least = lesser(least, offsets[tap]);
+      }
+      selected |= mask_bits(least < size) << point;
+    }
+    return selected & ~uint64_t{0} >> (kWord - count);
+  }
+
+  /// kTaps taps of each selected point, then the next kTaps.
+  template <int kTaps>
+  void spread(int first, uint64_t selected) {
+    const int taps = plan_.taps();
+    Cell* const cells = cells_.data();
+    const Cell* const gradients = &gradients_[first];
+    for (int done = 0; done < taps; done += kTaps) {
+      const auto* offsets = reinterpret_cast<const uint32_t*>(plan_.offsets(first) + done);
+      const auto* weights = reinterpret_cast<const C*>(plan_.weights(first) + done);
+      for (uint64_t left = selected; left; left &= left - 1) {
+        const size_t point = __builtin_ctzll(left), lane = point % kCount;
+        const size_t at = (point - lane) * taps + lane;
+        const Cell gradient = gradients[point];
+        MS_OPS_UNROLL
+        for (int tap = 0; tap < kTaps; ++tap) {
+          cells[offsets[at + tap * kCount]] += weights[at + tap * kCount] * gradient;
+        }
+      }
+    }
+  }
+
+  Plan<C> plan_;
+  Buffer<Cell> cells_, gradients_;
+  PixelRange range_{};
+};
+
+template <class T, int kWidth>
+class Scatter {
+  using C = Compute<T>;
+  /// A band this large stays in the second-level cache.
+  static constexpr int64_t kCachedPixels = (256 << 10) / (kWidth * sizeof(C));
+
+ public:
+  explicit Scatter(const GridSampleInputGrad& problem)
+      : problem_(problem), sampling_(problem.sampling), chunk_(chunk_size(sampling_)),
+        chunks_per_sample_(ceil_div(sampling_.points, chunk_)),
+        chunks_(sampling_.samples_per_image() * chunks_per_sample_),
+        blocks_(ceil_div(sampling_.channels, kWidth)),
+        chunks_per_slice_(ceil_div(kLongestNarrowSum * sampling_.pixels,
+                                   lesser(chunk_, sampling_.points) * sampling_.stencil_size())),
+        slices_(ceil_div(chunks_, chunks_per_slice_)),
+        units_(sampling_.images() * slices_ * blocks_),
+        cost_(sampling_.images() * blocks_ * (kWidth + 16) * 2 *
+              (sampling_.samples_per_image() * sampling_.points * sampling_.stencil_size() +
+               sampling_.pixels)) {}
+
+  void run() {
+    const int64_t pixels = sampling_.pixels, image_size = sampling_.channels * pixels;
+    const int64_t band_size = choose_band_size(), bands = ceil_div(pixels, band_size);
+    const Buffer<C> partials(slices_ > 1 ? sampling_.images() * slices_ * image_size : 0);
+    parallel_for(
+        units_ * bands, cost_, [&] { return Band<C, kWidth>(sampling_, band_size); },
+        [&](int64_t task, Band<C, kWidth>& band) {
+          const int64_t begin = task % bands * band_size, unit = task / bands;
+          const int64_t channel = unit % blocks_ * kWidth, part = unit / blocks_;
+          const int count = static_cast<int>(lesser<int64_t>(sampling_.channels - channel, kWidth));
+          fill(band, {begin, lesser(begin + band_size, pixels)}, part, channel, count);
+          const int64_t offset = part * image_size + channel * pixels;
+          if (slices_ > 1) return band.finish(Planes<C>{&partials[offset], pixels, count});
+          band.finish(Planes<T>{problem_.dimage.as<T>().data + offset, pixels, count});
+        });
+    if (slices_ > 1) {
+      sum_partials(partials.data(), sampling_.images(), slices_, image_size, problem_.dimage);
+    }
+  }
+
+ private:
+  // An image's chunks are numbered through all its samples. A part is one slice of one image, and a
+  // unit one block of channels of one part.
+
+  void fill(Band<C, kWidth>& band, PixelRange range, int64_t part, int64_t channel, int count) {
+    const int64_t points = sampling_.points, image = part / slices_;
+    const int64_t first = image * chunks_ + part % slices_ * chunks_per_slice_;
+    const int64_t end = lesser(first + chunks_per_slice_, (image + 1) * chunks_);
+    band.start(range);
+    for (int64_t chunk = first; chunk < end; ++chunk) {
+      const PixelRange reach = reaches_.empty() ? range : reaches_[chunk];
+      if (reach.end <= range.begin || range.end <= reach.begin) continue;
+      const int64_t sample = chunk / chunks_per_sample_,
+                    point = chunk % chunks_per_sample_ * chunk_;
+      const T* dout = of_sample<T>(problem_.dout, sampling_, sample, sampling_.channels * points);
+      band.add(sample, point, Planes<const T>{dout + channel * points + point, points, count});
+    }
+  }
+
+  /// Bands keep the threads busy and the cells in cache, but each plans every chunk that reaches
+  /// it.
+  int64_t choose_band_size() {
+    const int64_t pixels = sampling_.pixels, workers = workers_for(pixels * units_, cost_);
+    const int64_t bands = units_ >= 4 * workers ? 1 : workers / std::gcd(units_, workers);
+    const int64_t for_threads = ceil_div(pixels, lesser(bands, ceil_div(4 * workers, units_)));
+    if (for_threads == pixels && pixels <= 2 * kCachedPixels) return round_up(pixels, kWord);
+    const int64_t for_cache = greater(kCachedPixels, 8 * measure_reaches());
+    return round_up(ceil_div(for_threads, ceil_div(for_threads, for_cache)), kWord);
+  }
+
+  /// Finds what each chunk reaches, and gives the mean length.
+  int64_t measure_reaches() {
+    constexpr int64_t kChunksPerTask = 16;
+    const int64_t count = sampling_.images() * chunks_;
+    reaches_.resize(count);
+    parallel_for(
+        ceil_div(count, kChunksPerTask), count * chunk_ * 16,
+        [&] { return Plan<C>(sampling_, false); },
+        [&](int64_t task, Plan<C>& plan) {
+          const int64_t end = lesser((task + 1) * kChunksPerTask, count);
+          for (int64_t chunk = task * kChunksPerTask; chunk < end; ++chunk) {
+            reaches_[chunk] =
+                plan.reach(chunk / chunks_per_sample_, chunk % chunks_per_sample_ * chunk_);
+          }
+        });
+    int64_t total = 0;
+    for (const PixelRange& reach : reaches_) total += greater<int64_t>(reach.end - reach.begin, 0);
+    return total / count;
+  }
+
+  const GridSampleInputGrad& problem_;
+  const Sampling& sampling_;
+  const int64_t chunk_, chunks_per_sample_, chunks_, blocks_, chunks_per_slice_, slices_, units_;
+  const int64_t cost_;
+  /// By chunk; empty where one band covers the image.
+  std::vector<PixelRange> reaches_;
+};
+
+}  // namespace
+
+void run(const GridSampleInputGrad& problem) {
+  if (problem.dout.item_size == 0) return fill_with_zeros(problem.dimage, problem.sampling.items);
+  dispatch(FloatTypes{}, problem.dout.type, [&](auto tag) {
+    using T = TypeOf<decltype(tag)>;
+    constexpr int kNarrow = lesser(4, kLanes<T>);
+    const int64_t channels = problem.sampling.channels;
+    if (channels == 1) return Scatter<T, 1>(problem).run();
+    if (channels <= kNarrow) return Scatter<T, kNarrow>(problem).run();
+    Scatter<T, kLanes<T>>(problem).run();
+  });
+}
+
+}  // namespace ms_ops::MS_OPS_ISA

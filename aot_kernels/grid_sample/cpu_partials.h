@@ -1,0 +1,39 @@
+// The last step of both gradients: sums of partial results, in a fixed order and without drift.
+#pragma once
+
+#include "common/cpu/parallel.h"
+#include "grid_sample/grid_sample.h"
+
+namespace ms_ops::MS_OPS_ISA {
+
+/// `partials` is an array (outer, parts, inner), and `result` becomes its sum over the parts.
+template <class C>
+void sum_partials(const C* partials, int64_t outer, int64_t parts, int64_t inner,
+                  const Output& result) {
+  using Wide = VecN<Total<C>, kLanes<C>>;
+  const int64_t step = parts > 64 ? 64 : 4096, pieces = ceil_div(inner, step);
+  dispatch_stored<C>(result.type, [&](auto tag) {
+    auto* to = result.as<TypeOf<decltype(tag)>>().data;
+    parallel_for(outer * pieces, 2 * outer * parts * inner * sizeof(C), [&](int64_t task) {
+      const int64_t row = task / pieces, first = task % pieces * step;
+      for_each_vector<C>(first, lesser(first + step, inner), [&](int64_t i, auto count) {
+        Wide sum{};
+        for (int64_t part = 0; part < parts; ++part) {
+          sum += __builtin_convertvector(load(partials + (row * parts + part) * inner + i, count),
+                                         Wide);
+        }
+        store(to + row * inner + i, __builtin_convertvector(sum, Vec<C>), count);
+      });
+    });
+  });
+}
+
+/// For gradients with nothing to sum.
+inline void fill_with_zeros(const Output& result, int64_t items) {
+  dispatch(FloatTypes{}, result.type, [&](auto tag) {
+    const int64_t bytes = items * result.item_size * sizeof(TypeOf<decltype(tag)>);
+    if (bytes > 0) memset(result.data, 0, bytes);
+  });
+}
+
+}  // namespace ms_ops::MS_OPS_ISA

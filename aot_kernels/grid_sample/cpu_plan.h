@@ -1,0 +1,74 @@
+// The taps and weights of a chunk of points, worked out once for all the channels that follow.
+//
+// A plan lists every tap of the stencil, so the loops over channels know nothing of ranks, modes,
+// paddings or derivatives.
+#pragma once
+
+#include "common/cpu/buffer.h"
+#include "grid_sample/grid_sample.h"
+
+namespace ms_ops::MS_OPS_ISA {
+
+inline constexpr int kMaxChunk = 256;
+
+/// Points to a plan: a multiple of 64 that keeps it well inside the first-level cache.
+inline int chunk_size(const Sampling& sampling) {
+  return clamp(4 * kMaxChunk / sampling.stencil_size(), 64, kMaxChunk);
+}
+
+/// The elements of a sample, in a tensor that has `size` of them for each.
+template <class T>
+const T* of_sample(const Input& tensor, const Sampling& sampling, int64_t sample, int64_t size) {
+  return tensor.as<T>()[sample / sampling.batch] + sample % sampling.batch * size;
+}
+
+/// Offsets [begin, end) within one channel.
+struct PixelRange {
+  int64_t begin, end;
+};
+
+template <class C>
+class Plan {
+ public:
+  using Offsets = IntegersFor<uint32_t, Vec<C>>;
+
+  /// With `by_coordinate` there is a set of weights for each axis, giving the derivative by it.
+  Plan(const Sampling& sampling, bool by_coordinate);
+
+  /// Plans the chunk that starts at point `first` of a sample.
+  void make(int64_t sample, int64_t first);
+  /// Holds all the taps of that chunk, and costs much less than planning it.
+  PixelRange reach(int64_t sample, int64_t first);
+
+  int points() const { return points_; }
+  int taps() const { return taps_; }
+  /// Tap by tap, for the vector of points that starts at `point`. Lanes past the last point have
+  /// harmless values.
+  Offsets* offsets(int point) const { return &offsets_[point / kLanes<C> * taps_]; }
+  /// Set by set, then tap by tap.
+  Vec<C>* weights(int point) const { return &weights_[point / kLanes<C> * sets_ * taps_]; }
+
+ private:
+  using Maker = void (Plan::*)(const C* coordinates);
+
+  const C* read(const Input& source, int slot, int64_t sample, int64_t first);
+  template <int kRank, int kTaps, bool kByCoordinate>
+  void make_taps(const C* coordinates);
+  template <int kRank, int kTaps>
+  void make_derivative_taps(const C* coordinates);
+  template <int kRank>
+  PixelRange reach_of(const C* coordinates) const;
+
+  const Sampling& sampling_;
+  Geometry<C> geometry_;
+  bool by_coordinate_;
+  int taps_, sets_, chunk_, points_ = 0;
+  Maker maker_ = nullptr;
+  Buffer<Offsets> offsets_;
+  Buffer<Vec<C>> weights_;
+  /// The grid's and each direction's chunk, where it cannot be read in place.
+  Buffer<C> staged_;
+  const C* directions_[kMaxDirections] = {};
+};
+
+}  // namespace ms_ops::MS_OPS_ISA

@@ -1,0 +1,206 @@
+// Sampling and the grid's gradient. Both read the image through the cache, where neighbouring
+// points meet, and reduce the stencil one axis at a time, which needs few registers.
+
+#include "grid_sample/cuda_points.cuh"
+
+namespace ms_ops::cuda {
+namespace {
+
+/// The channels of the image that a thread reads.
+template <class T>
+struct Pixels {
+  const T* plane;
+  int64_t stride;
+  Compute<T> fill;
+  int channels;
+
+  __device__ __forceinline__ Compute<T> at(int channel, uint32_t offset) const {
+    const bool inside = channel < channels && offset != kOutside;
+    return inside ? widen(plane[channel * stride + offset]) : fill;
+  }
+};
+
+template <class T>
+struct Image {
+  Items<const T> data;
+  Items<const double> fill;
+
+  explicit Image(const Sampling& sampling)
+      : data(sampling.image.as<T>()), fill(sampling.fill.as<double>()) {}
+
+  __device__ __forceinline__ Pixels<T> pixels(const Points<Compute<T>>& work,
+                                              const Place& at) const {
+    return {data[at.item] + work.plane_offset(at), work.pixels,
+            static_cast<Compute<T>>(fill.data ? *fill[at.item] : 0.0), at.channels};
+  }
+};
+
+/// A weighted sum over some axes, and its derivatives by the first kSlopes of them.
+template <class C, int kSlopes>
+struct Jet {
+  C value, slopes[kSlopes + 1];
+};
+
+/// Reduces axes kAxis down to 0 of the stencil, whose taps `read(offset)` gives.
+template <int kAxis, int kSlopes, class C, int kRank, int kTaps, class Read>
+__device__ __forceinline__ Jet<C, kSlopes> reduce_stencil(const AxisTaps<C, kTaps> (&axes)[kRank],
+                                                          const C (&weights)[kRank][kTaps],
+                                                          const C (&slopes)[kRank][kTaps],
+                                                          Read read, uint32_t offset = 0,
+                                                          uint32_t outside = 0) {
+  Jet<C, kSlopes> sum{};
+  if constexpr (kAxis < 0) {
+    sum.value = read(offset | outside);
+  } else {
+    MS_OPS_UNROLL
+    for (int tap = 0; tap < kTaps; ++tap) {
+      const auto inner = reduce_stencil<kAxis - 1, kSlopes>(axes, weights, slopes, read,
+                                                            offset + axes[kAxis].offset[tap],
+                                                            outside | axes[kAxis].outside[tap]);
+      sum.value = mul_add(weights[kAxis][tap], inner.value, sum.value);
+      if constexpr (kSlopes > 0) {
+        MS_OPS_UNROLL
+        for (int axis = 0; axis <= kAxis; ++axis) {
+          sum.slopes[axis] =
+              axis == kAxis ? mul_add(slopes[kAxis][tap], inner.value, sum.slopes[axis])
+                            : mul_add(weights[kAxis][tap], inner.slopes[axis], sum.slopes[axis]);
+        }
+      }
+    }
+  }
+  return sum;
+}
+
+template <class T, int kRank, int kTaps>
+__global__ void __launch_bounds__(kPointThreads)
+    sample_kernel(Points<Compute<T>> work, Image<T> image, Items<T> out) {
+  using C = Compute<T>;
+  constexpr int kTile = kChannelTile<kRank, kTaps>;
+  if (thread_number() >= work.threads) return;
+  const Place at = work.place();
+  AxisTaps<C, kTaps> axes[kRank];
+  work.find_taps(at, axes);
+  const Pixels<T> pixels = image.pixels(work, at);
+  T* values = out.data + at.item * out.item_size + work.value_offset(at);
+
+  C weights[kRank][kTaps] = {};
+  for (int first = 0; first < at.channels; first += kTile) {
+    C sums[kTile] = {};
+    for (int term = 0; term < work.terms; ++term) {
+      if (first == 0 || work.terms > 1) {
+        term_weights(axes, work.template term<kRank>(at, term), 0, weights);
+      }
+      MS_OPS_UNROLL
+      for (int i = 0; i < kTile; ++i) {
+        const auto read = [&](uint32_t offset) { return pixels.at(first + i, offset); };
+        sums[i] += reduce_stencil<kRank - 1, 0>(axes, weights, weights, read).value;
+      }
+    }
+    MS_OPS_UNROLL
+    for (int i = 0; i < kTile; ++i) {
+      if (first + i < at.channels) values[(first + i) * work.points.value()] = narrow<T>(sums[i]);
+    }
+  }
+}
+
+/// Writes an array (samples, groups, points, kRank).
+template <class T, int kRank, int kTaps>
+__global__ void __launch_bounds__(kPointThreads)
+    grid_gradient_kernel(Points<Compute<T>> work, Image<T> image, Items<const T> dout,
+                         Output sums) {
+  using C = Compute<T>;
+  constexpr int kTile = kChannelTile<kRank, kTaps>;
+  if (thread_number() >= work.threads) return;
+  const Place at = work.place();
+  AxisTaps<C, kTaps> axes[kRank];
+  work.find_taps(at, axes);
+  const Pixels<T> pixels = image.pixels(work, at);
+  const T* gradients = dout[at.item] + work.value_offset(at);
+
+  C totals[kRank] = {};
+  for (int number = 0; number < work.terms; ++number) {
+    const Term<C, kRank> term = work.template term<kRank>(at, number);
+    C weights[kRank][kTaps], slopes[kRank][kTaps];
+    term_weights(axes, term, 0, weights);
+    term_weights(axes, term, 1, slopes);
+    for (int first = 0; first < at.channels; first += kTile) {
+      C factors[kTile];
+      MS_OPS_UNROLL
+      for (int i = 0; i < kTile; ++i) {
+        factors[i] =
+            first + i < at.channels ? widen(gradients[(first + i) * work.points.value()]) : 0;
+      }
+      // Summing over channels first leaves one reduction for the whole tile.
+      const auto jet =
+          reduce_stencil<kRank - 1, kRank>(axes, weights, slopes, [&](uint32_t offset) {
+            C dot = 0;
+            MS_OPS_UNROLL
+            for (int i = 0; i < kTile; ++i)
+              dot = mul_add(factors[i], pixels.at(first + i, offset), dot);
+            return dot;
+          });
+      MS_OPS_UNROLL
+      for (int axis = 0; axis < kRank; ++axis) totals[axis] += jet.slopes[axis];
+    }
+  }
+  MS_OPS_UNROLL
+  for (int axis = 0; axis < kRank; ++axis) {
+    store_as(sums.data, sums.type, thread_number() * kRank + axis, totals[axis]);
+  }
+}
+
+/// Sums an array (samples, groups, size) over its groups.
+template <class C>
+__global__ void __launch_bounds__(kPointThreads)
+    sum_groups_kernel(const C* __restrict__ partials, int64_t groups, Divisor<int64_t> size,
+                      int64_t count, Output dgrid) {
+  if (thread_number() >= count) return;
+  const auto [sample, element] = size.divide(thread_number());
+  Total<C> sum = 0;
+  for (int64_t group = 0; group < groups; ++group) {
+    sum += partials[(sample * groups + group) * size.value() + element];
+  }
+  store_as(dgrid.data, dgrid.type, thread_number(), static_cast<C>(sum));
+}
+
+}  // namespace
+
+void run(const GridSample& problem, Stream& stream) {
+  const Sampling& sampling = problem.sampling;
+  if (problem.out.item_size == 0) return;
+  dispatch(FloatTypes{}, sampling.image.type, [&](auto tag) {
+    using T = TypeOf<decltype(tag)>;
+    const Points<Compute<T>> work(sampling);
+    dispatch_stencil<kNearest, kLinear, kCubic>(sampling, [&](auto rank, auto taps) {
+      stream.launch(sample_kernel<T, decltype(rank)::value, decltype(taps)::value>,
+                    threads_for(work.threads), work, Image<T>(sampling), problem.out.as<T>());
+    });
+  });
+}
+
+void run(const GridSampleGridGrad& problem, Stream& stream) {
+  const Sampling& sampling = problem.sampling;
+  const int64_t count = sampling.items * problem.dgrid.item_size;
+  if (sampling.taps == kNearest || problem.dout.item_size == 0) {
+    return dispatch(FloatTypes{}, problem.dgrid.type, [&](auto tag) {
+      stream.zero(problem.dgrid.as<TypeOf<decltype(tag)>>().data, count);
+    });
+  }
+  dispatch(FloatTypes{}, sampling.image.type, [&](auto tag) {
+    using T = TypeOf<decltype(tag)>;
+    using C = Compute<T>;
+    const Points<C> work(sampling);
+    const int64_t groups = work.groups.value();
+    C* partials = stream.scratch<C>(groups > 1 ? groups * count : 0);
+    dispatch_stencil<kLinear, kCubic>(sampling, [&](auto rank, auto taps) {
+      stream.launch(grid_gradient_kernel<T, decltype(rank)::value, decltype(taps)::value>,
+                    threads_for(work.threads), work, Image<T>(sampling), problem.dout.as<T>(),
+                    groups > 1 ? Output{partials, kTypeOf<C>, 0, {}} : problem.dgrid);
+    });
+    if (groups == 1) return;
+    stream.launch(sum_groups_kernel<C>, threads_for(count), partials, groups,
+                  Divisor<int64_t>(sampling.points * sampling.rank), count, problem.dgrid);
+  });
+}
+
+}  // namespace ms_ops::cuda

@@ -1,0 +1,118 @@
+// grid_sample's kernels, as both devices see them.
+//
+// Each takes further tensors shaped like the grid, its directions, and then works with the sampled
+// values' derivative along all of them. So the three kernels are each other's gradients. Constant
+// padding puts its value, a float64 scalar, before the directions.
+#pragma once
+
+#include "common/call.h"
+#include "grid_sample/stencil.h"
+
+namespace ms_ops {
+
+inline constexpr Option kGridSampleOptions[] = {
+    Option::choice("mode", "bilinear|linear|trilinear nearest bicubic|cubic"),
+    Option::choice("padding_mode", "zeros border reflection circular constant"),
+    Option::choice("align_corners", "False|None True"),
+    Option::flag("normalized"),
+    // Unless 0, the only number of spatial axes, and of point axes, that the caller takes.
+    Option::number("fixed_rank", kMaxSpatialRank),
+    Option::flag("deterministic"),
+};
+
+inline constexpr int kMaxDirections = 3;
+
+constexpr Signature grid_sample_signature(int inputs) {
+  // Room for the fill value and one direction too many, which then gets a message of its own.
+  return Signature("grid_sample", inputs, 1)
+      .with_options(kGridSampleOptions)
+      .with_extra_inputs(kMaxDirections + 2);
+}
+
+/// What the three kernels share. A sample is one grid of one vmap item. A grid that the whole batch
+/// shares counts as one sample of an image with the channels of all the batch.
+struct Sampling {
+  int rank, taps;
+  int64_t items, batch, channels, pixels, points;
+  /// One image serves all the samples of an item.
+  bool shares_image;
+  Input image, grid;
+  /// Has no data unless the padding is constant.
+  Input fill;
+  int direction_count;
+  Input directions[kMaxDirections];
+
+  /// `first_extra` is the number of the input that may be the fill value.
+  Sampling(const Call& call, int first_extra);
+
+  template <class C>
+  Geometry<C> geometry() const;
+
+  MS_OPS_INLINE int64_t samples() const { return items * batch; }
+  MS_OPS_INLINE int64_t images() const { return shares_image ? items : samples(); }
+  MS_OPS_INLINE int64_t samples_per_image() const { return shares_image ? batch : 1; }
+  MS_OPS_INLINE int stencil_size() const { return power(taps, rank); }
+  MS_OPS_INLINE int terms() const { return power(rank, direction_count); }
+
+ private:
+  int64_t sizes_[kMaxSpatialRank];
+  Padding padding_;
+  bool align_corners_, normalized_;
+};
+
+/// out = image sampled at grid
+struct GridSample {
+  static constexpr auto kSignature = grid_sample_signature(2);
+  static Types types(const Types& inputs);
+  static Shapes shapes(const Call& call);
+  explicit GridSample(const Call& call);
+
+  Sampling sampling;
+  Output out;
+};
+
+/// dimage = dout spread over the pixels with the weights that sampling gives them
+struct GridSampleInputGrad {
+  static constexpr auto kSignature = grid_sample_signature(3);
+  static Types types(const Types& inputs);
+  static Shapes shapes(const Call& call);
+  explicit GridSampleInputGrad(const Call& call);
+
+  /// Its image gives only the shape.
+  Sampling sampling;
+  bool deterministic;
+  Input dout;
+  Output dimage;
+};
+
+/// dgrid = the sum over channels of dout times the sampled value's derivative by each coordinate
+struct GridSampleGridGrad {
+  static constexpr auto kSignature = grid_sample_signature(3);
+  static Types types(const Types& inputs);
+  static Shapes shapes(const Call& call);
+  explicit GridSampleGridGrad(const Call& call);
+
+  Sampling sampling;
+  Input dout;
+  Output dgrid;
+};
+
+/// About how many terms a float32 sum may have before it drifts beyond the promised accuracy.
+inline constexpr int64_t kLongestNarrowSum = 128;
+
+/// Calls `body(Tag<T>{})` for the type, among those computed in C, that `type` names.
+template <class C, class Body>
+void dispatch_stored(DType type, Body body) {
+  using Stored = std::conditional_t<sizeof(C) == 8, TypeList<C>, TypeList<C, Half, BFloat16>>;
+  dispatch(Stored{}, type, body);
+}
+
+/// Calls `body(Constant<rank>{}, Constant<taps>{})`, the taps being among kTaps.
+template <int... kTaps, class Body>
+void dispatch_stencil(const Sampling& sampling, Body body) {
+  dispatch_value<1, 2, 3>(sampling.rank, [&](auto rank) {
+    dispatch_value<kTaps...>(sampling.taps, [&](auto taps) { body(rank, taps); });
+  });
+}
+
+}  // namespace ms_ops
