@@ -7,3 +7,5 @@ from ._ops.grid_sample import GridSampler2D as GridSampler2D
 from ._ops.grid_sample import GridSampler2DGrad as GridSampler2DGrad
 from ._ops.grid_sample import GridSampler3D as GridSampler3D
 from ._ops.grid_sample import GridSampler3DGrad as GridSampler3DGrad
+from ._ops.median import Median as Median
+from ._ops.median import MedianGrad as MedianGrad

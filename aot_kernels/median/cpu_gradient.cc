@@ -1,0 +1,332 @@
+// median's derivatives. A gradient is nearly all zeros, so writing those is what takes the time.
+
+#include <algorithm>
+#include <vector>
+
+#include "common/cpu/buffer.h"
+#include "common/cpu/parallel.h"
+#include "median/cpu_keys.h"
+#include "median/cpu_tile.h"
+#include "median/gradient.h"
+
+namespace ms_ops::MS_OPS_ISA {
+namespace {
+
+constexpr int64_t kTileElements = 8 << 10;
+constexpr int64_t kCostPerResult = 256;
+
+void zero_tile(const MedianLayout& layout, const Tile& tile, void* item, int64_t element_bytes) {
+  for_each_block(layout, tile, [&](Block block) MS_OPS_LAMBDA {
+    if (block.stride == block.width) block.width *= std::exchange(block.lines, 1);
+    for (int64_t line = 0; line < block.lines; ++line) {
+      memset(static_cast<char*>(item) + (block.offset + line * block.stride) * element_bytes, 0,
+             block.width * element_bytes);
+    }
+  });
+}
+
+void zero_all(void* data, int64_t bytes) {
+  constexpr int64_t kBytesPerTask = 256 << 10;
+  parallel_for(ceil_div(bytes, kBytesPerTask), bytes, [&](int64_t task) {
+    const Range own = Range::part(task, kBytesPerTask, bytes);
+    memset(static_cast<char*>(data) + own.first, 0, own.size);
+  });
+}
+
+/// Calls `body(item, results)` for groups of `group` medians.
+template <class Body>
+void for_each_group(const MedianDerivative& problem, int64_t group, int64_t cost, Body body) {
+  const int64_t results = problem.layout.results.size, groups = ceil_div(results, group);
+  parallel_for(problem.items * groups, cost, [&](int64_t task) {
+    body(task / groups, Range::part(task % groups, group, results));
+  });
+}
+
+template <class G>
+void write_hits(const MedianScatter& problem, int64_t item, Range results) {
+  const AxisRuns positions = problem.layout.positions;
+  const int64_t step = problem.layout.results.innermost().stride;
+  const G* dy = problem.gradient.as<G>()[item];
+  const int64_t* lower = problem.lower.as<int64_t>()[item];
+  const int64_t* upper = problem.upper.as<int64_t>()[item];
+  G* dx = problem.out.as<G>()[item];
+  for_each_piece(problem.layout.results, results, [&](int64_t done, int64_t offset, int64_t size) {
+    for (int64_t i = results.first + done, end = i + size; i < end; ++i, offset += step) {
+      const MarkedPositions marks{lower[i], upper[i]};
+      if (__builtin_expect(marks.lie_within(positions.size), true)) {
+        const G share = marks.share(dy[i]);
+        dx[offset + positions.offset(marks.lower)] = share;
+        if (marks.upper != marks.lower) dx[offset + positions.offset(marks.upper)] = share;
+        continue;
+      }
+      for (int64_t at = 0; at < positions.size; ++at) {
+        dx[offset + positions.offset(at)] = narrow<G>(NAN);
+      }
+    }
+  });
+}
+
+/// Finds the elements that equal the marked values, tile by tile. Medians of more than one tile
+/// keep each tile's matches, which are then added in order.
+template <class Key>
+class Matcher {
+ public:
+  static constexpr int64_t kMaxGroup = 64;
+
+  /// The keys of a tile, as TileReader::read leaves them, and of the marks of its medians.
+  struct Workspace {
+    Buffer<Key> keys;
+    alignas(64) Key marks[2][kMaxGroup] = {};
+    Matches matches[2][kMaxGroup] = {};
+  };
+
+  explicit Matcher(const MedianDerivative& problem)
+      : problem_(problem), layout_(problem.layout), reader_(layout_, problem.x.type),
+        rows_(layout_.in_rows()),
+        chunk_(lesser(layout_.length(),
+                      kTileElements / (rows_ ? 1 : greater<int64_t>(line_of_columns(), 16)))),
+        group_(rows_ ? lesser(kTileElements / chunk_, kMaxGroup) : line_of_columns()),
+        chunks_(ceil_div(layout_.length(), chunk_)),
+        groups_(ceil_div(layout_.results.size, group_)),
+        pitch_(round_up(rows_ ? chunk_ : group_, kLanes<Key>) + kLanes<Key>) {}
+
+  /// `match(item, tile, workspace)` fills in the tile's matches. `finish(item, tile, workspace,
+  /// matched)` gets those of whole medians, and the tile's keys if any of them `matched`.
+  template <class Match, class Finish>
+  void run(bool finishes_every_tile, Match match, Finish finish) const {
+    const int64_t tasks = problem_.items * groups_ * chunks_, sides = problem_.sides;
+    const int64_t per_tile = sides * group_;
+    Buffer<Matches> partial(chunks_ > 1 ? tasks * per_tile : 0);
+    Buffer<bool> matched(chunks_ > 1 ? tasks : 0);
+    for_each_tile(tasks, [&](int64_t task, int64_t item, const Tile& tile, Workspace& space) {
+      read(item, tile, space);
+      match(item, tile, space);
+      if (chunks_ == 1) return finish(item, tile, space, true);
+      matched[task] = false;
+      for (int64_t i = 0; i < per_tile; ++i) {
+        const Matches found =
+            i % group_ < tile.results.size ? space.matches[i / group_][i % group_] : Matches{};
+        partial[task * per_tile + i] = found;
+        matched[task] |= found.count > 0;
+      }
+      if (finishes_every_tile && !matched[task]) finish(item, tile, space, false);
+    });
+    if (chunks_ == 1) return;
+    parallel_for(tasks / chunks_, tasks * per_tile * kCostPerResult / 4, [&](int64_t group) {
+      Matches* totals = &partial[group * chunks_ * per_tile];
+      for (int64_t chunk = 1; chunk < chunks_; ++chunk) {
+        for (int64_t i = 0; i < per_tile; ++i) totals[i] += totals[chunk * per_tile + i];
+      }
+    });
+    for_each_tile(tasks, [&](int64_t task, int64_t item, const Tile& tile, Workspace& space) {
+      if (finishes_every_tile ? !matched[task] : tile.positions.first > 0) return;
+      if (finishes_every_tile) read(item, tile, space);
+      const Matches* totals = &partial[task / chunks_ * chunks_ * per_tile];
+      for (int side = 0; side < sides; ++side) {
+        std::copy_n(totals + side * group_, group_, space.matches[side]);
+      }
+      finish(item, tile, space, true);
+    });
+  }
+
+  void count(const Tile& tile, Workspace& space) const {
+    using V = Vec<Key>;
+    for (int side = 0; side < problem_.sides; ++side) {
+      for (int64_t result = 0; result < tile.results.size; result += rows_ ? 1 : kLanes<Key>) {
+        V counts{};
+        if (rows_) {
+          const Key mark = space.marks[side][result];
+          Key* line = &space.keys[result * pitch_];
+          store(line + tile.positions.size, splat<V>(~mark));
+          for (int64_t i = 0; i < tile.positions.size; i += kLanes<Key>) {
+            counts = count_where(counts, load(line + i) == mark);
+          }
+          space.matches[side][result].count = sum_lanes(counts);
+          continue;
+        }
+        const V marks = load(space.marks[side] + result);
+        for (int64_t i = 0; i < tile.positions.size; ++i) {
+          counts = count_where(counts, load(&space.keys[i * pitch_ + result]) == marks);
+        }
+        for (int lane = 0; lane < kLanes<Key>; ++lane) {
+          space.matches[side][result + lane].count = counts[lane];
+        }
+      }
+    }
+  }
+
+  /// Calls `body(offset, keys, result, width)` for each line of the tile; in a layout of columns
+  /// `result` is that of the line's first element.
+  template <class Body>
+  MS_OPS_INLINE void for_each_line(const Tile& tile, const Workspace& space, Body body) const {
+    for_each_block(layout_, tile, [&](const Block& block) MS_OPS_LAMBDA {
+      for (int64_t i = 0; i < block.lines; ++i) {
+        const int64_t line = block.line + i;
+        body(block.offset + i * block.stride, &space.keys[line * pitch_ + block.column],
+             rows_ ? line : block.column, block.width);
+      }
+    });
+  }
+
+ private:
+  int64_t line_of_columns() const { return lesser(layout_.results.size, kMaxGroup); }
+
+  template <class Body>
+  void for_each_tile(int64_t tasks, Body body) const {
+    const int64_t lines = rows_ ? group_ : chunk_;
+    parallel_for(
+        tasks, 2 * problem_.items * layout_.elements() * reader_.element_bytes(),
+        [&] { return Workspace{Buffer<Key>(lines * pitch_)}; },
+        [&](int64_t task, Workspace& space) {
+          const int64_t group = task / chunks_;
+          body(task, group / groups_,
+               Tile{Range::part(group % groups_, group_, layout_.results.size),
+                    Range::part(task % chunks_, chunk_, layout_.length())},
+               space);
+        });
+  }
+
+  void read(int64_t item, const Tile& tile, Workspace& space) const {
+    reader_.on(problem_.x, item).read(tile, space.keys.data(), pitch_);
+    dispatch(AllTypes{}, problem_.x.type, [&](auto tag) {
+      using T = TypeOf<decltype(tag)>;
+      const T* lower = problem_.lower.as<T>()[item] + tile.results.first;
+      const T* upper = problem_.upper.as<T>()[item] + tile.results.first;
+      for (int64_t i = 0; i < tile.results.size; ++i) {
+        space.marks[0][i] = static_cast<Key>(key_of(lower[i]));
+        space.marks[1][i] = static_cast<Key>(key_of(upper[i]));
+      }
+    });
+  }
+
+  const MedianDerivative& problem_;
+  const MedianLayout& layout_;
+  const TileReader<Key> reader_;
+  const bool rows_;
+  const int64_t chunk_, group_, chunks_, groups_, pitch_;
+};
+
+template <class Key, class G>
+void spread(const MedianSpread& problem) {
+  using V = Vec<Key>;
+  using Workspace = typename Matcher<Key>::Workspace;
+  const Matcher<Key> matcher(problem);
+  const bool rows = problem.layout.in_rows();
+  matcher.run(
+      true, [&](int64_t, const Tile& tile, Workspace& space) { matcher.count(tile, space); },
+      [&](int64_t item, const Tile& tile, Workspace& space, bool matched) {
+        G* dx = problem.out.as<G>()[item];
+        if (!matched) return zero_tile(problem.layout, tile, dx, sizeof(G));
+        const G* dy = problem.gradient.as<G>()[item] + tile.results.first;
+        // Padded copies, since a line may start in the middle of a vector of results.
+        Key marks[2][Matcher<Key>::kMaxGroup + kLanes<Key>] = {};
+        Key shares[2][Matcher<Key>::kMaxGroup + kLanes<Key>] = {};
+        for (int side = 0; side < 2; ++side) {
+          for (int64_t i = 0; i < tile.results.size; ++i) {
+            const int64_t count = space.matches[lesser(side, problem.sides - 1)][i].count;
+            marks[side][i] = space.marks[side][i];
+            shares[side][i] = bit_cast<BitsOf<G>>(
+                even_share(dy[i], count, space.marks[0][i] != space.marks[1][i]));
+          }
+        }
+        matcher.for_each_line(
+            tile, space, [&](int64_t offset, const Key* keys, int64_t result, int64_t width) {
+              for_each_vector<Key>(0, width, [&](int64_t i, auto count) MS_OPS_LAMBDA {
+                const auto own = [&](const Key* by_result) MS_OPS_LAMBDA {
+                  return rows ? splat<V>(by_result[result]) : load(by_result + result + i);
+                };
+                const V some = load(keys + i), upper = some == own(marks[1]) ? own(shares[1]) : V{};
+                const V bits = some == own(marks[0]) ? own(shares[0]) : upper;
+                store_raw(dx + offset + i,
+                          __builtin_convertvector(bits, VecN<BitsOf<G>, kLanes<Key>>), count);
+              });
+            });
+      });
+}
+
+template <class Key, class G>
+void average(const MedianAverage& problem) {
+  using Workspace = typename Matcher<Key>::Workspace;
+  const Matcher<Key> matcher(problem);
+  const int64_t results_per_element = problem.layout.in_rows() ? 0 : 1;
+  matcher.run(
+      false,
+      [&](int64_t item, const Tile& tile, Workspace& space) {
+        const G* ddx = problem.gradient.as<G>()[item];
+        for (int side = 0; side < problem.sides; ++side) {
+          std::fill_n(space.matches[side], tile.results.size, Matches{});
+          matcher.for_each_line(
+              tile, space, [&](int64_t offset, const Key* keys, int64_t result, int64_t width) {
+                for (int64_t i = 0; i < width; ++i, result += results_per_element) {
+                  if (keys[i] != space.marks[side][result]) continue;
+                  space.matches[side][result] += {1, widen(ddx[offset + i])};
+                }
+              });
+        }
+      },
+      [&](int64_t item, const Tile& tile, Workspace& space, bool) {
+        G* out = problem.out.as<G>()[item] + tile.results.first;
+        for (int64_t i = 0; i < tile.results.size; ++i) {
+          out[i] = mean_of_matches<G>(space.matches[0][i], space.matches[problem.sides - 1][i]);
+        }
+      });
+}
+
+}  // namespace
+
+void run(const MedianScatter& problem) {
+  // Short medians have a hit in most cache lines, which is written while the zeros are in the
+  // cache.
+  constexpr int64_t kMaxShortLength = 128;
+  const MedianLayout& layout = problem.layout;
+  const bool is_short = layout.length() <= kMaxShortLength;
+  dispatch_gradient(problem.x.type, [&](auto tag) {
+    using G = TypeOf<decltype(tag)>;
+    const int64_t bytes = problem.items * layout.elements() * sizeof(G);
+    if (!is_short) zero_all(problem.out.data, bytes);
+    const int64_t cost = problem.items * layout.results.size * kCostPerResult + is_short * bytes;
+    const int64_t group = greater<int64_t>(kTileElements / layout.length() / 64 * 64, 256);
+    for_each_group(problem, group, cost, [&](int64_t item, Range results) {
+      if (is_short) {
+        zero_tile(layout, {results, {0, layout.length()}}, problem.out.as<G>()[item], sizeof(G));
+      }
+      write_hits<G>(problem, item, results);
+    });
+  });
+}
+
+void run(const MedianGather& problem) {
+  const MedianLayout& layout = problem.layout;
+  dispatch_gradient(problem.x.type, [&](auto tag) {
+    using G = TypeOf<decltype(tag)>;
+    const int64_t cost = problem.items * layout.results.size * kCostPerResult;
+    for_each_group(problem, 1024, cost, [&](int64_t item, Range results) {
+      const G* ddx = problem.gradient.as<G>()[item];
+      const int64_t* lower = problem.lower.as<int64_t>()[item];
+      const int64_t* upper = problem.upper.as<int64_t>()[item];
+      G* out = problem.out.as<G>()[item];
+      for (int64_t i = results.first; i < results.end(); ++i) {
+        out[i] = MarkedPositions{lower[i], upper[i]}.gather(ddx + layout.results.offset(i),
+                                                            layout.positions);
+      }
+    });
+  });
+}
+
+void run(const MedianSpread& problem) {
+  if (problem.layout.results.size == 0) return;
+  dispatch(AllTypes{}, problem.x.type, [&](auto tag) {
+    using T = TypeOf<decltype(tag)>;
+    spread<KeyOf<T>, GradientOf<T>>(problem);
+  });
+}
+
+void run(const MedianAverage& problem) {
+  if (problem.layout.results.size == 0) return;
+  dispatch(AllTypes{}, problem.x.type, [&](auto tag) {
+    using T = TypeOf<decltype(tag)>;
+    average<KeyOf<T>, GradientOf<T>>(problem);
+  });
+}
+
+}  // namespace ms_ops::MS_OPS_ISA

@@ -1,0 +1,182 @@
+#include "median/cpu_tile.h"
+
+namespace ms_ops::MS_OPS_ISA {
+namespace {
+
+/// GCC splits __builtin_convertvector into halves or scalars where one instruction would do.
+template <class Key, class Narrow>
+MS_OPS_INLINE Vec<Key> sign_extend(Narrow bits) {
+  [[maybe_unused]] constexpr int kSize = sizeof(Lane<Narrow>);
+#if defined(__AVX512F__)
+  if constexpr (kSize == 1) {
+    return bit_cast<Vec<Key>>(_mm512_maskz_cvtepi8_epi32(0xffff, bit_cast<__m128i>(bits)));
+  } else if constexpr (kSize == 2) {
+    return bit_cast<Vec<Key>>(_mm512_maskz_cvtepi16_epi32(0xffff, bit_cast<__m256i>(bits)));
+  }
+#elif defined(__AVX2__)
+  if constexpr (kSize == 1) {
+    return bit_cast<Vec<Key>>(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(bit_cast<int64_t>(bits))));
+  } else if constexpr (kSize == 2) {
+    return bit_cast<Vec<Key>>(_mm256_cvtepi16_epi32(bit_cast<__m128i>(bits)));
+  }
+#endif
+  return __builtin_convertvector(bits, Vec<Key>);
+}
+
+template <class T, class Count = Whole>
+MS_OPS_INLINE Vec<KeyOf<T>> load_keys(const T* from, Count count = {}) {
+  using Key = KeyOf<T>;
+  constexpr KeyFormat kFormat = KeyFormat::of<T>();
+  return kFormat.key(sign_extend<Key>(load_raw<VecN<BitsOf<T>, kLanes<Key>>>(from, count)));
+}
+
+/// How far ahead of a block's reads to prefetch, in bytes. Hardware follows a few long lines by
+/// itself, but not many short ones, and it stops while a tile is being worked on.
+int64_t prefetch_distance(const Block& block, int64_t element_bytes) {
+  constexpr int64_t kFewLines = 32, kLinesAhead = 16, kBytesAhead = 4096;
+  const int64_t stride = block.stride * element_bytes;
+  if (block.lines == 1 || stride < kBytesAhead / kLinesAhead) return kBytesAhead;
+  return block.lines <= kFewLines ? 2 * block.width * element_bytes : kLinesAhead * stride;
+}
+
+template <class T>
+void convert(const void* data, int64_t elements, const Block& where, KeyOf<T>* keys,
+             int64_t pitch) {
+  constexpr int kStep = kLanes<KeyOf<T>>;
+  const Block block = where;
+  const int64_t ahead = prefetch_distance(block, sizeof(T));
+  for (int64_t line = 0; line < block.lines; ++line, keys += pitch) {
+    const int64_t start = block.offset + line * block.stride;
+    const T* from = static_cast<const T*>(data) + start;
+    // Whole vectors may run past the line, as long as they stay inside the tensor.
+    const int64_t whole = lesser(block.width, elements - start - (kStep - 1));
+    int64_t column = 0;
+    for (; column < whole; column += kStep) {
+      __builtin_prefetch(
+          reinterpret_cast<void*>(reinterpret_cast<intptr_t>(from + column) + ahead));
+      store(keys + column, load_keys(from + column));
+    }
+    if (column < block.width) {
+      store(keys + column, load_keys(from + column, static_cast<int>(block.width - column)));
+    }
+  }
+}
+
+/// The low or high halves of each 16 bytes of `a` and `b`, interleaved.
+template <int kHalf, class V, int... kLane>
+MS_OPS_INLINE V zip(V a, V b, std::integer_sequence<int, kLane...>) {
+  constexpr int kCount = sizeof...(kLane), kGroup = 16 / sizeof(Lane<V>);
+  return __builtin_shuffle(a, b,
+                           V{(kLane / kGroup * kGroup + kHalf * kGroup / 2 + kLane % kGroup / 2 +
+                              kLane % 2 * kCount)...});
+}
+
+/// The even or odd groups of 16 bytes of `a`, then those of `b`.
+template <int kOdd, class V, int... kLane>
+MS_OPS_INLINE V unzip(V a, V b, std::integer_sequence<int, kLane...>) {
+  constexpr int kGroup = 16 / sizeof(Lane<V>);
+  return __builtin_shuffle(a, b, V{((kLane / kGroup * 2 + kOdd) * kGroup + kLane % kGroup)...});
+}
+
+/// Transposes within groups of 16 bytes, then the groups; every step is one cheap instruction.
+template <class V, int kCount>
+MS_OPS_INLINE void transpose(V (&lines)[kCount]) {
+  constexpr int kGroup = 16 / sizeof(Lane<V>), kGroups = kCount / kGroup;
+  constexpr std::make_integer_sequence<int, kCount> kEveryLane;
+  V next[kCount];
+  MS_OPS_UNROLL
+  for (int round = 1; round < kGroup; round *= 2) {
+    MS_OPS_UNROLL
+    for (int line = 0; line < kCount; line += 2) {
+      const int from = line / kGroup * kGroup + line % kGroup / 2;
+      next[line] = zip<0>(lines[from], lines[from + kGroup / 2], kEveryLane);
+      next[line + 1] = zip<1>(lines[from], lines[from + kGroup / 2], kEveryLane);
+    }
+    MS_OPS_UNROLL
+    for (int line = 0; line < kCount; ++line) lines[line] = next[line];
+  }
+  MS_OPS_UNROLL
+  for (int round = 1; round < kGroups; round *= 2) {
+    MS_OPS_UNROLL
+    for (int line = 0; line < kCount / 2; ++line) {
+      const int from = line / kGroup * 2 * kGroup + line % kGroup;
+      next[line] = unzip<0>(lines[from], lines[from + kGroup], kEveryLane);
+      next[line + kCount / 2] = unzip<1>(lines[from], lines[from + kGroup], kEveryLane);
+    }
+    MS_OPS_UNROLL
+    for (int line = 0; line < kCount; ++line) lines[line] = next[line];
+  }
+}
+
+/// Writes the first `kept` columns of a square of keys as lines. The compiler drops the steps that
+/// only columns from kMostKept on would need.
+template <int kMostKept, class Key>
+MS_OPS_INLINE void transpose_square(const Key* from, int64_t from_pitch, Key* to, int64_t to_pitch,
+                                    int64_t kept) {
+  Vec<Key> lines[kLanes<Key>];
+  MS_OPS_UNROLL
+  for (int line = 0; line < kLanes<Key>; ++line) lines[line] = load(from + line * from_pitch);
+  transpose(lines);
+  MS_OPS_UNROLL
+  for (int line = 0; line < kMostKept; ++line) {
+    if (line < kept) store(to + line * to_pitch, lines[line]);
+  }
+}
+
+}  // namespace
+
+template <class Key>
+TileReader<Key>::TileReader(const MedianLayout& tensor_layout, DType type) : layout(tensor_layout) {
+  dispatch(AllTypes{}, type, [&](auto tag) {
+    using T = TypeOf<decltype(tag)>;
+    if constexpr (std::is_same_v<KeyOf<T>, Key>) {
+      format = KeyFormat::of<T>();
+      convert_ = convert<T>;
+      element_bytes_ = sizeof(T);
+    }
+  });
+}
+
+template <class Key>
+void TileReader<Key>::read(const Tile& tile, Key* keys, int64_t pitch) const {
+  for_each_block(layout, tile, [&](Block block) MS_OPS_LAMBDA {
+    if (block.stride == block.width && pitch == block.width) {
+      block.width *= std::exchange(block.lines, 1);
+    }
+    convert_(data_, layout.elements(), block, keys + block.line * pitch + block.column, pitch);
+  });
+}
+
+template <class Key>
+void TileReader<Key>::read_transposed(const Tile& tile, Key* keys, int64_t pitch) const {
+  constexpr int kStep = kLanes<Key>;
+  constexpr int64_t kBandKeys = kStep * (kMaxTransposedLine + kStep);
+  alignas(64) Key band[kBandKeys + kStep];
+  const bool rows = layout.in_rows();
+  const Range lines = rows ? tile.results : tile.positions;
+  const int64_t width = rows ? tile.positions.size : tile.results.size;
+  // A line in one piece needs no room after it, since the next line is written later.
+  const bool whole_lines = (rows ? layout.positions : layout.results).count == 1;
+  const int64_t band_pitch = whole_lines ? width : width + kStep;
+  const int64_t band_lines = kBandKeys / kStep / band_pitch * kStep;
+  for (int64_t first = 0; first < lines.size; first += band_lines) {
+    const Range part{lines.first + first, lesser(band_lines, lines.size - first)};
+    read(rows ? Tile{part, tile.positions} : Tile{tile.results, part}, band, band_pitch);
+    for (int64_t column = 0; column < width; column += kStep) {
+      for (int64_t line = 0; line < part.size; line += kStep) {
+        const Key* from = band + line * band_pitch + column;
+        Key* to = keys + column * pitch + first + line;
+        if (width - column <= kStep / 4) {
+          transpose_square<kStep / 4>(from, band_pitch, to, pitch, width - column);
+        } else {
+          transpose_square<kStep>(from, band_pitch, to, pitch, width - column);
+        }
+      }
+    }
+  }
+}
+
+template class TileReader<int32_t>;
+template class TileReader<int64_t>;
+
+}  // namespace ms_ops::MS_OPS_ISA

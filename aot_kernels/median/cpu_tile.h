@@ -1,0 +1,98 @@
+// Tiles of a tensor, and reading them where they lie into a cache-sized array of keys.
+#pragma once
+
+#include "common/cpu/simd.h"
+#include "median/median.h"
+
+namespace ms_ops::MS_OPS_ISA {
+
+struct Range {
+  int64_t first, size;
+
+  /// Part number `index`, when [0, total) is cut into parts of `step`.
+  static Range part(int64_t index, int64_t step, int64_t total) {
+    return {index * step, lesser(step, total - index * step)};
+  }
+  int64_t end() const { return first + size; }
+};
+
+/// Some positions of some medians. In memory it is lines of neighbouring elements: a line is part
+/// of one median in a layout of rows, and one position of several medians in a layout of columns.
+struct Tile {
+  Range results, positions;
+};
+
+/// Calls `body(done, offset, size)` for each piece of `range` that lies in one innermost run.
+template <class Body>
+MS_OPS_INLINE void for_each_piece(const AxisRuns& axes, Range range, Body body) {
+  const int64_t run = axes.innermost().size;
+  int64_t left = axes.count == 1 ? range.size : run - range.first % run;
+  for (int64_t done = 0; done < range.size; done += left, left = run) {
+    body(done, axes.offset(range.first + done), lesser(left, range.size - done));
+  }
+}
+
+/// Evenly spaced lines in memory: elements [column, column + width) of lines [line, line + lines).
+struct Block {
+  int64_t offset, stride, line, lines, column, width;
+};
+
+/// Visits a tile in blocks, those of one line from left to right.
+template <class Body>
+MS_OPS_INLINE void for_each_block(const MedianLayout& layout, const Tile& tile, Body body) {
+  const bool rows = layout.in_rows();
+  const AxisRuns& down = rows ? layout.results : layout.positions;
+  const AxisRuns& across = rows ? layout.positions : layout.results;
+  for_each_piece(down, rows ? tile.results : tile.positions,
+                 [&](int64_t line, int64_t line_offset, int64_t lines) MS_OPS_LAMBDA {
+                   for_each_piece(across, rows ? tile.positions : tile.results,
+                                  [&](int64_t column, int64_t offset, int64_t width) MS_OPS_LAMBDA {
+                                    body(Block{line_offset + offset, down.innermost().stride, line,
+                                               lines, column, width});
+                                  });
+                 });
+}
+
+/// The only code of a selection that knows the elements' type. Reads may write up to a vector past
+/// the end of each line, so a `pitch` must leave that room.
+template <class Key>
+class TileReader {
+ public:
+  /// The longest line that can be read transposed.
+  static constexpr int64_t kMaxTransposedLine = 256;
+
+  TileReader(const MedianLayout& layout, DType type);
+
+  /// The same reader on item `item` of `x`.
+  TileReader on(const Input& x, int64_t item) const {
+    TileReader reader = *this;
+    reader.data_ = static_cast<const char*>(x.data) + x.map(item) * x.item_size * element_bytes_;
+    return reader;
+  }
+
+  /// keys[line * pitch + column]
+  void read(const Tile& tile, Key* keys, int64_t pitch) const;
+  /// keys[result * pitch + position]
+  void read_by_result(const Tile& tile, Key* keys, int64_t pitch) const {
+    layout.in_rows() ? read(tile, keys, pitch) : read_transposed(tile, keys, pitch);
+  }
+  /// keys[position * pitch + result]
+  void read_by_position(const Tile& tile, Key* keys, int64_t pitch) const {
+    layout.in_rows() ? read_transposed(tile, keys, pitch) : read(tile, keys, pitch);
+  }
+
+  int64_t element_bytes() const { return element_bytes_; }
+
+  const MedianLayout& layout;
+  KeyFormat format;
+
+ private:
+  void read_transposed(const Tile& tile, Key* keys, int64_t pitch) const;
+
+  void (*convert_)(const void* data, int64_t elements, const Block& block, Key* keys,
+                   int64_t pitch);
+  int64_t element_bytes_;
+  const char* data_ = nullptr;
+};
+
+}  // namespace ms_ops::MS_OPS_ISA

@@ -1,0 +1,92 @@
+// The order that medians are taken in, and which of its ranks a method asks for.
+//
+// Every element becomes a signed integer key that compares as the element does, with -0.0 equal to
+// 0.0 and every NaN last. Selection then needs two variants, for 32 and 64 bits, not one per type.
+#pragma once
+
+#include <limits>
+
+#include "common/half.h"
+
+namespace ms_ops {
+
+/// The signed integer with T's size.
+template <class T>
+using BitsOf =
+    std::conditional_t<sizeof(T) <= 2, std::conditional_t<sizeof(T) == 1, int8_t, int16_t>,
+                       std::conditional_t<sizeof(T) == 4, int32_t, int64_t>>;
+
+template <class T>
+using KeyOf = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
+
+template <class Key>
+inline constexpr Key kLeast = std::numeric_limits<Key>::min();
+template <class Key>
+inline constexpr Key kMost = std::numeric_limits<Key>::max();
+
+/// How the bits of a type become keys, which stay within the range of BitsOf that type.
+struct KeyFormat {
+  /// The largest key. For floats it is NaN's, and also the mask of the magnitude.
+  int64_t top;
+  /// The bits of infinity; 0 for integers.
+  int64_t infinity;
+  /// The bits to invert, which moves unsigned integers into the signed range.
+  int64_t flip;
+
+  template <class T>
+  static constexpr KeyFormat of() {
+    constexpr int64_t kInfinity = std::is_same_v<T, Half>       ? 0x7c00
+                                  : std::is_same_v<T, BFloat16> ? 0x7f80
+                                  : std::is_same_v<T, float>    ? 0x7f800000
+                                  : std::is_same_v<T, double>   ? 0x7ff0000000000000
+                                                                : 0;
+    return {kMost<BitsOf<T>>, kInfinity, std::is_unsigned_v<T> ? kLeast<BitsOf<T>> : 0};
+  }
+
+  MS_OPS_INLINE constexpr bool has_nan() const { return infinity != 0; }
+
+  /// From sign-extended bits, one key or a vector of them.
+  template <class K>
+  MS_OPS_INLINE K key(K bits) const {
+    using Key = Lane<K>;
+    if (!has_nan()) return bits ^ static_cast<Key>(flip);
+    const K magnitude = bits & static_cast<Key>(top);
+    const K ordered = bits < 0 ? -magnitude : magnitude;
+    return magnitude > static_cast<Key>(infinity) ? splat<K>(top) : ordered;
+  }
+};
+
+template <class T>
+MS_OPS_INLINE KeyOf<T> key_of(T element) {
+  constexpr KeyFormat kFormat = KeyFormat::of<T>();
+  return kFormat.key(KeyOf<T>{bit_cast<BitsOf<T>>(element)});
+}
+
+enum class MedianMethod { kLower, kHigher, kMidpoint };
+
+/// Which places of a stable sort make the result. Counts may be scalars or vectors.
+struct MedianRule {
+  MedianMethod method;
+  bool ignores_nan;
+
+  /// How many elements make one result: side 0, whose index is returned, and perhaps side 1.
+  MS_OPS_INLINE int sides() const { return method == MedianMethod::kMidpoint ? 2 : 1; }
+
+  /// The rank on `side` among `length` elements, of which `numbers` are not NaN. A result that is
+  /// NaN has the rank `numbers`: the first NaN's.
+  template <class Count>
+  MS_OPS_INLINE Count rank(int side, Count numbers, Count length) const {
+    const bool rounds_up = side == 1 || method == MedianMethod::kHigher;
+    const Count middle = (rounds_up ? numbers : numbers - 1) >> 1;
+    return numbers < (ignores_nan ? splat<Count>(1) : length) ? numbers : middle;
+  }
+};
+
+/// (a + b) / 2, even where the sum overflows.
+template <class T>
+MS_OPS_INLINE T midpoint(T lower, T upper) {
+  const Compute<T> a = widen(lower), b = widen(upper), sum = a + b;
+  return narrow<T>(sum - sum == 0 ? sum / 2 : a / 2 + b / 2);
+}
+
+}  // namespace ms_ops

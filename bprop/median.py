@@ -1,0 +1,54 @@
+"""Gradients of the median, which near any point is a linear map of x.
+
+Along one axis the map picks the element at the index; over several it averages the elements that
+equal the result. Each has a kernel for itself and one for its transpose, and those are each other's
+gradients. Which elements count is said by marks: one tensor of them, or two for a midpoint.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import mindspore as ms
+from mindspore import Tensor
+
+from . import Kernels, Rule
+
+Gradients = tuple[Any, ...]
+
+_FLOAT_TYPES = (ms.float16, ms.bfloat16, ms.float32, ms.float64)
+
+
+def rules(kernels: Kernels) -> dict[str, Rule]:
+    splits_evenly = kernels.options.get("splits_evenly", False)
+    is_midpoint = kernels.options.get("method") == "midpoint"
+    lower, higher = kernels("Median", method="lower"), kernels("Median", method="higher")
+    scatter, spread = kernels("MedianScatter"), kernels("MedianSpread")
+
+    def median(x: Tensor, out: tuple[Tensor, Tensor], dout: tuple[Tensor, Tensor]) -> Gradients:
+        if x.dtype not in _FLOAT_TYPES:
+            return (None,)
+        if splits_evenly and is_midpoint:
+            return (spread(x, dout[0], lower(x)[0], higher(x)[0]),)
+        if splits_evenly:
+            return (spread(x, dout[0], out[0]),)
+        if is_midpoint:
+            return (scatter(x, dout[0], out[1], higher(x)[1]),)
+        return (scatter(x, dout[0], out[1]),)
+
+    def transposed_by(name: str) -> Rule:
+        transpose = kernels(name)
+
+        def rule(x: Tensor, gradient: Tensor, *rest: Tensor) -> Gradients:
+            marks, dout = rest[:-2], rest[-1]
+            return None, transpose(x, dout, *marks), None, None
+
+        return rule
+
+    return {
+        "Median": median,
+        "MedianScatter": transposed_by("MedianGather"),
+        "MedianGather": transposed_by("MedianScatter"),
+        "MedianSpread": transposed_by("MedianAverage"),
+        "MedianAverage": transposed_by("MedianSpread"),
+    }

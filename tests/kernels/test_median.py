@@ -1,0 +1,210 @@
+"""median's kernels against a stable sort, on both sides of every switch between algorithms."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+from tests.cases.median import SIZES, TYPES, calls, kernel_options
+from tests.harness.arrays import FLOATS, Array, storage_type
+from tests.harness.backends import Spec, all_backends
+from tests.reference import median as reference
+
+NAN, INF = math.nan, math.inf
+METHODS = ("lower", "higher", "midpoint")
+PATTERNS = (
+    *("any bits", "normal", "sorted", "reversed", "organ pipe", "constant", "two values"),
+    *("extremes", "one NaN", "mostly NaN"),
+)
+
+
+def _extremes(dtype):
+    if dtype in FLOATS:
+        return np.array([-INF, -1, -0.0, 0.0, -0.0, 0.0, 1, INF])
+    limits = np.iinfo(dtype)
+    return np.array([limits.min, limits.min + 1, 0, limits.max - 1, limits.max, limits.max])
+
+
+def _draw(rng, pattern, shape, dtype):
+    """Rows of `shape` that follow `pattern`. Integers have their largest value for NaN."""
+    stored = storage_type(dtype)
+    bits = np.frombuffer(rng.bytes(math.prod(shape) * stored.itemsize), stored).reshape(shape)
+    values = Array.from_storage(bits, dtype).values
+    if pattern != "any bits" and dtype in FLOATS:
+        values = rng.standard_normal(shape)
+    if pattern in ("sorted", "reversed", "organ pipe"):
+        rising = np.sort(values)
+        pipe = np.concatenate([rising[..., ::2], rising[..., 1::2][..., ::-1]], -1)
+        values = {"sorted": rising, "reversed": rising[..., ::-1], "organ pipe": pipe}[pattern]
+    elif pattern in ("constant", "two values", "extremes"):
+        count = {"constant": 1, "two values": 2, "extremes": 6}[pattern]
+        values = rng.choice(rng.choice(_extremes(dtype), count, replace=False), shape)
+    elif pattern in ("one NaN", "mostly NaN"):
+        missing = rng.random(shape) < (0.5 / shape[-1] if pattern == "one NaN" else 0.93)
+        values = np.where(missing, NAN if dtype in FLOATS else np.iinfo(dtype).max, values)
+    return Array.of(values, dtype)
+
+
+def _check(x, rng, label, derivatives=True, **options):
+    todo = list(itertools.islice(calls(x, rng, **options), None if derivatives else 1))
+    for backend in all_backends():
+        values, indices = backend.run("Median", todo[0].options, [x])
+        where = f"{label} {x.dtype} {x.shape} {options} on {backend.name}"
+        np.testing.assert_array_equal(indices.values, todo[0].expected[1], where)
+        expected = Array.of(todo[0].expected[0], x.dtype).values
+        np.testing.assert_array_equal(values.values, expected, where)
+        if options["method"] != "midpoint":
+            zeros = expected == 0
+            assert (np.signbit(values.values[zeros]) == np.signbit(expected[zeros])).all(), where
+        for call in todo[1:]:
+            backend.check(call, where)
+
+
+def _draw_options(rng, dtype):
+    method = METHODS[rng.integers(3 if dtype in FLOATS else 2)]
+    return {"method": method, "ignore_nan": bool(rng.integers(2))}
+
+
+def _check_length(length, dtype, results, columns):
+    """Every pattern, in as many tensors as it takes; the patterns of one tensor are mixed."""
+    rng = np.random.default_rng([length, TYPES.index(dtype), columns])
+    patterns = [*rng.permutation(PATTERNS)] * math.ceil(results / len(PATTERNS))
+    rows = np.stack([_draw(rng, each, (length,), dtype).values for each in patterns[:results]])
+    x = Array(rows.T if columns else rows, dtype)
+    options = _draw_options(rng, dtype)
+    _check(x, rng, patterns[:results], False, axis=0 if columns else 1, **options)
+
+
+def _both_sides(*limits):
+    return sorted({length for limit in limits for length in (limit, limit + 1)})
+
+
+@pytest.mark.parametrize("columns", [False, True], ids=["rows", "columns"])
+@pytest.mark.parametrize("dtype", TYPES)
+def test_short_lengths(dtype, columns):
+    """CPU: every size of block, then whole blocks. CUDA: every network, then a warp."""
+    for length in [*range(1, 19), *_both_sides(32, 64, 128, 256)]:
+        _check_length(length, dtype, 19, columns)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_lengths_where_cuda_changes_teams(dtype):
+    """A warp, a block on shared memory, a block on global memory, many blocks."""
+    size = storage_type(dtype).itemsize
+    for number, length in enumerate(_both_sides(4848 // size, 38896 // size, 65536)):
+        _check_length(length, dtype, 10 if number < 2 else 3, columns=number % 4 in (1, 2))
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_lengths_that_just_fit_the_cpu_cache(dtype):
+    key_bytes = max(4, storage_type(dtype).itemsize)
+    for length in _both_sides(576 * 1024 // key_bytes // 2):
+        _check_length(length, dtype, 2, columns=False)
+    for length in _both_sides(576 * 1024 // key_bytes // (64 // key_bytes + 1)):
+        _check_length(length, dtype, 17, columns=True)
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_every_pattern_in_one_long_median(pattern):
+    rng = np.random.default_rng(PATTERNS.index(pattern))
+    for dtype, ignore_nan in (("float32", False), ("float64", True), ("int16", False)):
+        x = _draw(rng, pattern, (80_000,), dtype)
+        method = "midpoint" if dtype == "float64" else "lower"
+        _check(x, rng, pattern, dtype == "float32", axis=None, method=method, ignore_nan=ignore_nan)
+
+
+@pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.level0), *range(1, 6)])
+def test_any_axes_with_derivatives(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(25):
+        shape = tuple(rng.choice([1, 2, 3, 5, 17, 40], rng.integers(1, 7)).tolist())
+        if math.prod(shape) > 12_000:
+            continue
+        named = rng.permutation(len(shape))[: rng.integers(1, len(shape) + 1)]
+        axes = tuple((named - len(shape) * rng.integers(2, size=len(named))).tolist())
+        dtype, pattern = rng.choice(TYPES).item(), rng.choice(PATTERNS[1:]).item()
+        axis = (axes, axes, axes[0], None)[rng.integers(4)]
+        options = {"keepdims": bool(rng.integers(2)), **_draw_options(rng, dtype)}
+        _check(_draw(rng, pattern, shape, dtype), rng, pattern, axis=axis, **options)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes"), [((3, 20_000), (1,)), ((1100, 70), (0,)), ((60, 3, 2, 410), (0, 3))], ids=str
+)
+def test_ties_share_a_gradient_across_tiles(shape, axes):
+    rng = np.random.default_rng(0)
+    for dtype in SIZES:
+        x = Array.of(rng.integers(0, 50, shape), dtype)
+        _check(x, rng, "ties", axis=axes, **_draw_options(rng, dtype))
+
+
+def _sample_positions(samples, length):
+    """Where the CPU takes its pivots from, as in cpu_keys.h."""
+    index, stride = np.arange(samples), length // samples
+    return index * stride + ((index + 1) ** 2 * 0x9E3779B9 % 2**32 * stride >> 32)
+
+
+@pytest.mark.parametrize("sampled", [(-1e9,), (1e9,), (-1e9, 1e9)], ids=["low", "high", "both"])
+@pytest.mark.parametrize(("length", "samples"), [(1000, 16), (125_000, 625)])
+def test_input_built_to_mislead_the_sample(length, samples, sampled):
+    rng = np.random.default_rng(length)
+    values = rng.integers(-length, length, length).astype(float)
+    values[_sample_positions(samples, length)] = np.resize(sampled, samples)
+    for dtype, method in (("float32", "midpoint"), ("int64", "higher")):
+        _check(Array.of(values, dtype), rng, "misleading", False, axis=0, method=method)
+
+
+@pytest.mark.level0
+@pytest.mark.parametrize(
+    ("dtype", "values", "expected"),
+    [
+        ("float32", [3e38, 3e38], 3e38),
+        ("float32", [3e38, 2e38], 2.5e38),
+        ("float32", [INF, INF, 1, INF], INF),
+        ("float32", [-INF, INF], NAN),
+        ("float32", [2.0**-149, 2.0**-149], 2.0**-149),
+        ("float16", [65504, 65440], 65472),
+        ("bfloat16", [2.0**127, 1.5 * 2.0**127], 1.25 * 2.0**127),
+        ("float64", [2.0**1023, 1.5 * 2.0**1023], 1.25 * 2.0**1023),
+    ],
+)
+def test_midpoints_at_the_ends_of_the_range(backend, dtype, values, expected):
+    result, _ = backend.run("Median", {"method": "midpoint"}, [Array.of(values, dtype)])
+    np.testing.assert_allclose(result.values, expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("length", [3, 200])
+def test_an_index_out_of_range_makes_its_slice_nan(backend, length):
+    x, options = Array.of(np.ones((3, length)), "float32"), kernel_options(axis=1)
+    indices = Array(np.array([-1, 2, length]), "int64")
+    (dx,) = backend.run("MedianScatter", options, [x, Array.of([5, 6, 7], "float32"), indices])
+    assert np.isnan(dx.values[[0, 2]]).all()
+    np.testing.assert_array_equal(dx.values[1], 6 * (np.arange(length) == 2))
+    (ddy,) = backend.run("MedianGather", options, [x, x, indices])
+    np.testing.assert_array_equal(ddy.values, [NAN, 1, NAN])
+
+
+@pytest.mark.parametrize("axis", [1, (1,)], ids=str)
+def test_an_infinite_gradient_reaches_only_the_median(backend, axis):
+    x = Array.of([[1, 2, 3]], "float32")
+    values, indices = reference.values_and_indices(x.values, axis)
+    kernel, marks = ("MedianScatter", Array(indices, "int64"))
+    if axis != 1:
+        kernel, marks = "MedianSpread", Array(values, "float32")
+    (dx,) = backend.run(kernel, kernel_options(axis), [x, Array.of([INF], "float32"), marks])
+    np.testing.assert_array_equal(dx.values, [[0, INF, 0]])
+
+
+def test_cuda_scratch_is_at_most_the_input_and_a_megabyte(backend):
+    if backend.is_cpu:
+        pytest.skip("only CUDA's scratch is a tensor")
+    lengths = (3, 33, 513, 5000, 65537, 10**7, 2**32)
+    for dtype, length, results, axis in itertools.product(SIZES, lengths, (1, 3, 500), (0, 1)):
+        x = Spec((results, length)[:: 1 if axis else -1], dtype)
+        options = kernel_options(axis, method="midpoint" if dtype in FLOATS else "lower")
+        y = Spec((results,), dtype)
+        dy = Spec((results,), dtype if dtype in FLOATS else "float32")
+        limit = results * length * storage_type(dtype).itemsize + 2**20
+        for kernel, inputs in (("Median", [x]), ("MedianSpread", [x, dy, y, y])):
+            assert backend.specs(kernel, options, inputs)[1][-1].shape[0] <= limit
