@@ -9,3 +9,4 @@ from ._ops.grid_sample import GridSampler3D as GridSampler3D
 from ._ops.grid_sample import GridSampler3DGrad as GridSampler3DGrad
 from ._ops.median import Median as Median
 from ._ops.median import MedianGrad as MedianGrad
+from ._ops.weighted_sum import WeightedSum as WeightedSum

@@ -1,5 +1,8 @@
 #include "median/cpu_tile.h"
 
+#include "common/cpu/streaming.h"
+#include "common/cpu/transpose.h"
+
 namespace ms_ops::MS_OPS_ISA {
 namespace {
 
@@ -33,9 +36,9 @@ MS_OPS_INLINE Vec<KeyOf<T>> load_keys(const T* from, Count count = {}) {
 /// How far ahead of a block's reads to prefetch, in bytes. Hardware follows a few long lines by
 /// itself, but not many short ones, and it stops while a tile is being worked on.
 int64_t prefetch_distance(const Block& block, int64_t element_bytes) {
-  constexpr int64_t kFewLines = 32, kLinesAhead = 16, kBytesAhead = 4096;
+  constexpr int64_t kFewLines = 32, kLinesAhead = 16;
   const int64_t stride = block.stride * element_bytes;
-  if (block.lines == 1 || stride < kBytesAhead / kLinesAhead) return kBytesAhead;
+  if (block.lines == 1 || stride < kPrefetchBytes / kLinesAhead) return kPrefetchBytes;
   return block.lines <= kFewLines ? 2 * block.width * element_bytes : kLinesAhead * stride;
 }
 
@@ -52,59 +55,12 @@ void convert(const void* data, int64_t elements, const Block& where, KeyOf<T>* k
     const int64_t whole = lesser(block.width, elements - start - (kStep - 1));
     int64_t column = 0;
     for (; column < whole; column += kStep) {
-      __builtin_prefetch(
-          reinterpret_cast<void*>(reinterpret_cast<intptr_t>(from + column) + ahead));
+      prefetch(from + column, ahead);
       store(keys + column, load_keys(from + column));
     }
     if (column < block.width) {
       store(keys + column, load_keys(from + column, static_cast<int>(block.width - column)));
     }
-  }
-}
-
-/// The low or high halves of each 16 bytes of `a` and `b`, interleaved.
-template <int kHalf, class V, int... kLane>
-MS_OPS_INLINE V zip(V a, V b, std::integer_sequence<int, kLane...>) {
-  constexpr int kCount = sizeof...(kLane), kGroup = 16 / sizeof(Lane<V>);
-  return __builtin_shuffle(a, b,
-                           V{(kLane / kGroup * kGroup + kHalf * kGroup / 2 + kLane % kGroup / 2 +
-                              kLane % 2 * kCount)...});
-}
-
-/// The even or odd groups of 16 bytes of `a`, then those of `b`.
-template <int kOdd, class V, int... kLane>
-MS_OPS_INLINE V unzip(V a, V b, std::integer_sequence<int, kLane...>) {
-  constexpr int kGroup = 16 / sizeof(Lane<V>);
-  return __builtin_shuffle(a, b, V{((kLane / kGroup * 2 + kOdd) * kGroup + kLane % kGroup)...});
-}
-
-/// Transposes within groups of 16 bytes, then the groups; every step is one cheap instruction.
-template <class V, int kCount>
-MS_OPS_INLINE void transpose(V (&lines)[kCount]) {
-  constexpr int kGroup = 16 / sizeof(Lane<V>), kGroups = kCount / kGroup;
-  constexpr std::make_integer_sequence<int, kCount> kEveryLane;
-  V next[kCount];
-  MS_OPS_UNROLL
-  for (int round = 1; round < kGroup; round *= 2) {
-    MS_OPS_UNROLL
-    for (int line = 0; line < kCount; line += 2) {
-      const int from = line / kGroup * kGroup + line % kGroup / 2;
-      next[line] = zip<0>(lines[from], lines[from + kGroup / 2], kEveryLane);
-      next[line + 1] = zip<1>(lines[from], lines[from + kGroup / 2], kEveryLane);
-    }
-    MS_OPS_UNROLL
-    for (int line = 0; line < kCount; ++line) lines[line] = next[line];
-  }
-  MS_OPS_UNROLL
-  for (int round = 1; round < kGroups; round *= 2) {
-    MS_OPS_UNROLL
-    for (int line = 0; line < kCount / 2; ++line) {
-      const int from = line / kGroup * 2 * kGroup + line % kGroup;
-      next[line] = unzip<0>(lines[from], lines[from + kGroup], kEveryLane);
-      next[line + kCount / 2] = unzip<1>(lines[from], lines[from + kGroup], kEveryLane);
-    }
-    MS_OPS_UNROLL
-    for (int line = 0; line < kCount; ++line) lines[line] = next[line];
   }
 }
 

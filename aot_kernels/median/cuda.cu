@@ -15,7 +15,7 @@ constexpr int64_t kLeastChunk = 16 << 10, kMostChunks = kBlocksToFillDevice / 2;
 
 /// A team for each median. With a `pitch`, the keys are read once and kept in shared memory.
 template <class Bits, class Team>
-__global__ void __launch_bounds__(kBlockThreads) team_kernel(Search<Bits> search, int pitch) {
+__global__ void __launch_bounds__(kBlockThreads, 3) team_kernel(Search<Bits> search, int pitch) {
   constexpr int kTeams = Team::kPerBlock, kSize = kPackSize<Bits>;
   MS_OPS_SHARED(bins, unsigned[kTeams][Team::kBins + 1]);
   Code<Bits>* const staged = dynamic_shared<Code<Bits>>();
@@ -85,7 +85,7 @@ struct Quests {
 
 /// A block for each chunk of each quest. Neighbouring blocks share the cache lines of columns.
 template <class Bits>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads, 3)
     count_kernel(Search<Bits> search, Quests<Bits> quests, int pass) {
   MS_OPS_SHARED(bins, unsigned[Block::kBins + 1]);
   const auto count = static_cast<unsigned>(quests.count);
@@ -106,7 +106,7 @@ __global__ void __launch_bounds__(kBlockThreads)
 
 /// A block for each median takes the digit of `pass`, and after the last one finds the index.
 template <class Bits>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads, 3)
     digit_kernel(Search<Bits> search, Quests<Bits> quests, int pass) {
   const bool is_last = pass == Block::kPasses<Bits> - 1;
   const Bits* slice = search.slice(blockIdx.x);

@@ -27,19 +27,19 @@ __device__ __forceinline__ Pack<Code<Bits>> load_codes(const Search<Bits>& searc
   constexpr int kSize = kPackSize<Bits>;
   const AxisRuns& axes = search.layout.positions;
   const Bits* from = slice + axes.offset(position);
-  // How many elements are left in the run of `from`.
-  const int64_t left =
-      axes.count == 1 ? kSize : axes.innermost().size - position % axes.innermost().size;
+  const auto [run, stride] = axes.innermost();
   Pack<Bits> bits{};
-  if (left >= kSize && search.layout.in_rows()) {
+  if (axes.count > 1 && position % run + kSize > run) {
+    for (int at = 0; at < lesser(available, kSize); ++at) {
+      const Bits element = slice[axes.offset(position + at)];
+      MS_OPS_UNROLL
+      for (int i = 0; i < kSize; ++i) bits.elements[i] = i == at ? element : bits.elements[i];
+    }
+  } else if (stride == 1) {
     bits = load_pack(from, available);
   } else {
     MS_OPS_UNROLL
-    for (int i = 0; i < kSize; ++i) {
-      if (i >= available) continue;
-      bits.elements[i] =
-          i < left ? from[i * axes.innermost().stride] : slice[axes.offset(position + i)];
-    }
+    for (int i = 0; i < kSize; ++i) bits.elements[i] = i < available ? from[i * stride] : 0;
   }
   Pack<Code<Bits>> codes;
   MS_OPS_UNROLL

@@ -37,7 +37,7 @@ __device__ __forceinline__ int position_of_rank(const Key (&keys)[kSize],
 /// Rows that follow one another pass through shared memory, so that their loads coalesce. There
 /// they are `pitch` apart, an odd number, which keeps the threads in different banks.
 template <class Bits, int kSize>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 2)
     short_kernel(Search<Bits> search, Offsets offsets, int pitch) {
   using Key = KeyOf<Bits>;
   const auto length = static_cast<int>(search.layout.length());
