@@ -50,11 +50,12 @@ MS_OPS_INLINE U float_to_half_bits(F value) {
   return (magnitude < (143u << 23) ? finite : special) | (bits >> 16 & 0x8000u);
 }
 
+/// The result is in the upper 16 bits. NaN becomes all ones, which a vector does with one OR.
 template <class U, class F>
-MS_OPS_INLINE U float_to_bfloat16_bits(F value) {
+MS_OPS_INLINE U round_to_bfloat16(F value) {
   const U bits = bit_cast<U>(value);
-  const U rounded = bits + 0x7fffu + (bits >> 16 & 1u);
-  return (value == value ? rounded : bits | 0x400000u) >> 16;
+  const U nan = value != value ? ~U{} : U{};
+  return (bits + 0x7fffu + (bits >> 16 & 1u)) | nan;
 }
 
 /// Exact conversion to the compute type.
@@ -83,7 +84,7 @@ MS_OPS_INLINE T narrow(Compute<T> value) {
     return {static_cast<uint16_t>(float_to_half_bits<uint32_t>(value))};
 #endif
   } else if constexpr (std::is_same_v<T, BFloat16>) {
-    return {static_cast<uint16_t>(float_to_bfloat16_bits<uint32_t>(value))};
+    return {static_cast<uint16_t>(round_to_bfloat16<uint32_t>(value) >> 16)};
   } else {
     return value;
   }

@@ -169,7 +169,19 @@ static MS_OPS_INLINE Vec<float> widen_bits(HalfBits bits) {
 template <class T>
 static MS_OPS_INLINE HalfBits narrow_bits(Vec<float> value) {
   if constexpr (std::is_same_v<T, BFloat16>) {
-    return __builtin_convertvector(float_to_bfloat16_bits<Vec<uint32_t>>(value), HalfBits);
+    const auto rounded = round_to_bfloat16<Vec<uint32_t>>(value);
+#if defined(__AVX512F__)
+    const auto odd_words = lane_numbers<VecN<uint16_t, 32>>() * 2 + 1;
+    const __m512i packed =
+        _mm512_permutexvar_epi16(bit_cast<__m512i>(odd_words), bit_cast<__m512i>(rounded));
+    return load_raw<HalfBits>(&packed);
+#elif defined(__AVX2__)
+    const __m256i upper_halves = _mm256_set1_epi64x(0x0f0e0b0a07060302);
+    const __m256i packed = _mm256_shuffle_epi8(bit_cast<__m256i>(rounded), upper_halves);
+    return bit_cast<HalfBits>(_mm256_castsi256_si128(_mm256_permute4x64_epi64(packed, 0b1000)));
+#else
+    return __builtin_convertvector(rounded >> 16, HalfBits);
+#endif
   } else {
 #if defined(__AVX512F__)
     return bit_cast<HalfBits>(_mm512_maskz_cvtps_ph(0xffff, value, _MM_FROUND_TO_NEAREST_INT));
