@@ -39,14 +39,18 @@ __device__ __forceinline__ bool is_pack_aligned(const void* address) {
 template <int kCount, class T, class Index>
 __device__ __forceinline__ Pack<T, kCount> load_pack(const T* from, Index available) {
   using Result = Pack<T, kCount>;
+  // The two ways meet as words. As half elements, they would be unpacked inside the branch, and the
+  // thread would wait for this load before it issued the next.
+  PackWords<sizeof(Result)> words;
   if (available >= kCount && is_pack_aligned(from)) {
-    const auto words = *reinterpret_cast<const PackWords<sizeof(Result)>*>(from);
-    return bit_cast<Result>(words);
+    words = *reinterpret_cast<const decltype(words)*>(from);
+  } else {
+    Result pack;
+    MS_OPS_UNROLL
+    for (int i = 0; i < kCount; ++i) pack.elements[i] = i < available ? from[i] : T{};
+    words = bit_cast<decltype(words)>(pack);
   }
-  Result pack;
-  MS_OPS_UNROLL
-  for (int i = 0; i < kCount; ++i) pack.elements[i] = i < available ? from[i] : T{};
-  return pack;
+  return bit_cast<Result>(words);
 }
 
 template <class T, class Index>
