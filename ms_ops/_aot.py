@@ -42,6 +42,9 @@ def launcher(rules: Rules) -> Launch:
         wanted = eager_float_type()
         if wanted is None or operands[0].dtype == wanted or not is_float(operands[0]):
             return _launch(operator, kernel, options, 0, False, operands)
+        if _devices.current_library().kernels[kernel].written_input >= 0:
+            # A widened copy would take the write.
+            return _launch(operator, kernel, options, 0, False, operands)
         # Narrowing the results instead of the operands leaves weights and grids exact.
         wide = tuple([widened(operand) for operand in operands])
         outputs = _launch(operator, kernel, options, 0, False, wide)
