@@ -17,7 +17,7 @@ MS_OPS_INLINE V gated(V z, int order) {
   constexpr bool kGelu = kActivation == Activation::kGelu;
   constexpr T a = kGelu ? 1.5957691216057307118 : 1, b = kGelu ? a * 0.044715 : 0;
   // The gate is saturated long before this; unbounded, its derivatives would be 0 * inf.
-  const V bounded = clamp(z, splat<V>(-1000), splat<V>(1000));
+  const V bounded = order == 0 ? z : clamp(z, splat<V>(-1000), splat<V>(1000));
   const V square = bounded * bounded;
   const V u = kGelu ? bounded * mul_add(square, splat<V>(b), splat<V>(a)) : bounded;
   // Both sigmoid(|u|) and its complement come without cancellation.

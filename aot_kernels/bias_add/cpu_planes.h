@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "bias_add/cpu_pass.h"
+#include "bias_add/cpu_passes.h"
 #include "common/cpu/buffer.h"
 #include "common/cpu/long_sum.h"
 #include "common/cpu/parallel.h"
@@ -23,24 +23,26 @@ class PieceSums {
                          : 0),
         sums_(layout.items * per_item_) {}
 
-  Total<C>& at(int64_t item, int64_t chunk, int64_t plane) const {
-    return sums_[item * per_item_ + chunk + plane];
-  }
+  Total<C>* by_plane(int64_t item, int64_t chunk) const { return &sums_[item * per_item_ + chunk]; }
 
   void finish(C* results) const {
-    parallel_for(
-        layout_.items * layout_.channels, layout_.items * per_item_ * 64, [&](int64_t task) {
-          const int64_t item = task / layout_.channels, channel = task % layout_.channels;
-          Total<C> total = 0;
-          for (int64_t row = 0; row < layout_.outer; ++row) {
-            const int64_t plane = row * layout_.channels + channel, first = plane * layout_.inner;
-            for (int64_t chunk = first / kTaskSize; chunk * kTaskSize < first + layout_.inner;
-                 ++chunk) {
-              total += at(item, chunk, plane);
-            }
+    constexpr int64_t kGroup = 64;
+    const int64_t channels = layout_.channels, inner = layout_.inner,
+                  groups = ceil_div(channels, kGroup);
+    parallel_for(layout_.items * groups, layout_.items * per_item_ * 64, [&](int64_t task) {
+      const int64_t item = task / groups, first = task % groups * kGroup;
+      const int64_t count = lesser(channels - first, kGroup);
+      Total<C> totals[kGroup] = {};
+      for (int64_t row = 0; row < layout_.outer; ++row) {
+        for (int64_t i = 0, plane = row * channels + first; i < count; ++i, ++plane) {
+          const int64_t last_chunk = ((plane + 1) * inner - 1) / kTaskSize;
+          for (int64_t chunk = plane * inner / kTaskSize; chunk <= last_chunk; ++chunk) {
+            totals[i] += by_plane(item, chunk)[plane];
           }
-          results[task] = static_cast<C>(total);
-        });
+        }
+      }
+      std::copy_n(totals, count, results + item * channels + first);
+    });
   }
 
  private:
@@ -50,43 +52,59 @@ class PieceSums {
 };
 
 /// Planes must hold a vector or more, so that no vector touches three.
-template <bool kSums, class C, class Bind>
-void traverse_planes(const Pass<C>& pass, Bind bind) {
+template <class Pass, class C>
+__attribute__((noinline)) void run_chunk(const Pass pass, const BiasLayout layout, int64_t chunk,
+                                         Total<C>* sum_of_plane) {
   using V = Vec<C>;
-  const int64_t size = pass.layout.item_size(), chunks = ceil_div(size, kTaskSize);
-  const PieceSums<C> pieces(pass.layout, kSums);
-  const auto run_chunk = [&](int64_t task, WriterFence&) {
-    const int64_t inner = pass.layout.inner, channels = pass.layout.channels;
-    const int64_t item = task / chunks, chunk = task % chunks;
-    const auto step = bind(item, outgrows_cache(pass.bytes));
-    const int64_t end = std::min((chunk + 1) * kTaskSize, size);
-    int64_t index = chunk * kTaskSize, plane = index / inner, channel = plane % channels;
-    V next_bias = splat<V>(pass.bias_of(item, channel)), carried{};
-    for (; plane * inner < end; ++plane) {
-      const int64_t stop = std::min((plane + 1) * inner, end);
-      channel = channel + 1 < channels ? channel + 1 : 0;
-      const V bias = std::exchange(next_bias, splat<V>(pass.bias_of(item, channel)));
-      LongSum<C> sum;
-      sum.add(std::exchange(carried, V{}));
-      for (; index + kLanes<C> <= stop; index += kLanes<C>) {
-        const V values = step(index, bias, Whole{}, kPrefetchBytes);
-        if constexpr (kSums) sum.add(values);
-      }
-      if (index < stop) {
-        const auto own = lane_numbers<V>() < splat<V>(stop - index);
-        const V both = own ? bias : next_bias;
-        const V values = index + kLanes<C> <= end
-                             ? step(index, both, Whole{}, kPrefetchBytes)
-                             : step(index, both, static_cast<int>(end - index), 0);
-        if constexpr (kSums) sum.add(own ? values : V{});
-        carried = own ? V{} : values;
-        index += kLanes<C>;
-      }
-      if constexpr (kSums) pieces.at(item, chunk, plane) = sum.total();
-    }
+  constexpr int kGroup = Pass::kGroup;
+  const auto bias_of = [&](int64_t channel) {
+    return pass.bias ? splat<V>(pass.bias[channel]) : V{};
   };
-  parallel_for(pass.layout.items * chunks, pass.cost, [] { return WriterFence(); }, run_chunk);
-  if constexpr (kSums) pieces.finish(pass.sums.data);
+  const int64_t end = std::min((chunk + 1) * kTaskSize, layout.item_size());
+  int64_t index = chunk * kTaskSize, plane = index / layout.inner,
+          channel = plane % layout.channels;
+  V next_bias = bias_of(channel), carried{};
+  for (; plane * layout.inner < end; ++plane) {
+    const int64_t stop = std::min((plane + 1) * layout.inner, end);
+    channel = channel + 1 < layout.channels ? channel + 1 : 0;
+    const V bias = std::exchange(next_bias, bias_of(channel));
+    LongSum<C> sum;
+    sum.add(std::exchange(carried, V{}));
+    for (; index + kGroup * kLanes<C> <= stop; index += kGroup * kLanes<C>) {
+      pass.template fetch<kGroup>(index, kPrefetchBytes);
+      V values = pass(index, bias, Whole{});
+      MS_OPS_UNROLL
+      for (int v = 1; v < kGroup; ++v) values += pass(index + v * kLanes<C>, bias, Whole{});
+      if constexpr (Pass::kSums) sum.add(values);
+    }
+    // The last of these vectors may reach into the next plane.
+    for (; index < stop; index += kLanes<C>) {
+      pass.template fetch<1>(index, kPrefetchBytes);
+      const auto own = lane_numbers<MaskOf<V>>() < splat<MaskOf<V>>(stop - index);
+      const V both = own ? bias : next_bias;
+      const V values = index + kLanes<C> <= end ? pass(index, both, Whole{})
+                                                : pass(index, both, static_cast<int>(end - index));
+      if constexpr (Pass::kSums) sum.add(own ? values : V{});
+      carried = own ? V{} : values;
+    }
+    if constexpr (Pass::kSums) sum_of_plane[plane] = sum.total();
+  }
+}
+
+template <class Pass, class Problem, class C>
+void traverse_planes(const Problem& problem, C* sums) {
+  const BiasLayout& layout = problem.layout;
+  const int64_t chunks = ceil_div(layout.item_size(), kTaskSize);
+  const bool bypass_cache = outgrows_cache(Pass::bytes(layout));
+  const PieceSums<C> pieces(layout, Pass::kSums);
+  parallel_for(
+      layout.items * chunks, Pass::cost(layout), [] { return WriterFence(); },
+      [&](int64_t task, WriterFence&) {
+        const int64_t item = task / chunks, chunk = task % chunks;
+        run_chunk<Pass, C>(Pass(problem, item, bypass_cache), layout, chunk,
+                           Pass::kSums ? pieces.by_plane(item, chunk) : nullptr);
+      });
+  if constexpr (Pass::kSums) pieces.finish(sums);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "bias_add/cpu_pass.h"
+#include "bias_add/cpu_passes.h"
 #include "common/cpu/buffer.h"
 #include "common/cpu/long_sum.h"
 #include "common/cpu/parallel.h"
@@ -15,7 +15,7 @@ namespace {
 /// How the matrix of a non-empty item is cut up. Each of its rows joins `fold` rows of the data, so
 /// that rows of 3 or of 1001 elements still fill whole vectors; its last row may be short.
 struct RowTiling {
-  static constexpr int64_t kAlignment = 16, kLeastWidth = 128, kTileWidth = 1024;
+  static constexpr int64_t kAlignment = 16, kLeastWidth = 256, kTileWidth = 1024;
   static constexpr int64_t kLeastTileRows = 32, kEnoughTiles = 128;
 
   struct Tile {
@@ -49,12 +49,21 @@ struct RowTiling {
   }
 };
 
+/// totals[i] += from[i]
+template <class From, class To>
+void add_columns(const From* from, int64_t count, To* totals) {
+  for_each_vector<To>(0, count, [&](int64_t i, auto lanes) {
+    const auto values = load_raw<VecN<From, kLanes<To>>>(from + i, lanes);
+    store(totals + i, load(totals + i, lanes) + __builtin_convertvector(values, Vec<To>), lanes);
+  });
+}
+
 /// A thread's bias and running sum for each column of its tile.
 template <class C>
 class Columns {
  public:
-  Columns(const Pass<C>& pass, const RowTiling& tiling)
-      : pass_(pass), capacity_(tiling.tile_channels * pass.layout.inner + kLanes<C>),
+  Columns(const BiasLayout& layout, const RowTiling& tiling)
+      : layout_(layout), capacity_(tiling.tile_channels * layout.inner + kLanes<C>),
         bias_(capacity_), sums_(capacity_) {
     std::fill_n(bias_.data(), capacity_, C{});
     std::fill_n(sums_.data(), capacity_, C{});
@@ -63,11 +72,10 @@ class Columns {
   const C* bias() const { return bias_.data(); }
   C* sums() const { return sums_.data(); }
 
-  void spread_bias(const RowTiling::Tile& tile) {
+  void spread_bias(const C* values, const RowTiling::Tile& tile) {
     const std::pair wanted(tile.item, tile.first_channel);
-    if (!pass_.bias.data || std::exchange(spread_for_, wanted) == wanted) return;
-    const int64_t inner = pass_.layout.inner, channels = pass_.layout.channels;
-    const C* values = pass_.bias[tile.item];
+    if (!values || std::exchange(spread_for_, wanted) == wanted) return;
+    const int64_t inner = layout_.inner, channels = layout_.channels;
     int64_t channel = tile.first_channel % channels;
     for (int64_t done = 0; done < tile.channels; channel = 0) {
       const int64_t count = std::min(channels - channel, tile.channels - done);
@@ -78,7 +86,7 @@ class Columns {
 
   /// Adds the columns' sums to their channels' totals, and clears them.
   void empty_into(Total<C>* totals, int64_t channels) {
-    const int64_t inner = pass_.layout.inner;
+    const int64_t inner = layout_.inner;
     if (inner == 1) {
       add_columns(sums_.data(), channels, totals);
     } else {
@@ -92,16 +100,6 @@ class Columns {
     std::fill_n(sums_.data(), channels * inner, C{});
   }
 
-  template <class From>
-  static void add_columns(const From* from, int64_t count, Total<C>* totals) {
-    using Wide = Vec<Total<C>>;
-    using Narrow = VecN<From, kLanes<Total<C>>>;
-    for_each_vector<Total<C>>(0, count, [&](int64_t i, auto lanes) {
-      const Wide values = __builtin_convertvector(load_raw<Narrow>(from + i, lanes), Wide);
-      store(totals + i, load(totals + i, lanes) + values, lanes);
-    });
-  }
-
  private:
   /// Repeats each value `times` times, and may write up to a vector beyond.
   static void spread(const C* values, int64_t count, int64_t times, C* to) {
@@ -111,7 +109,7 @@ class Columns {
     }
   }
 
-  const Pass<C>& pass_;
+  const BiasLayout& layout_;
   int64_t capacity_;
   Buffer<C> bias_, sums_;
   std::pair<int64_t, int64_t> spread_for_{-1, -1};
@@ -129,42 +127,63 @@ MS_OPS_INLINE V first_lanes(V values, Whole) {
   return values;
 }
 
-/// Sums the `partials` (items, rows, channels) over their rows.
+/// `partials` is (items, bands, fold, channels). The bands go first, as their rows are the longer.
 template <class C>
-void finish_rows(const Pass<C>& pass, const Total<C>* partials, int64_t rows) {
-  constexpr int64_t kGroup = 256;
-  const int64_t channels = pass.layout.channels, groups = ceil_div(channels, kGroup);
-  const int64_t cost = pass.layout.items * rows * channels * sizeof(Total<C>);
-  parallel_for(pass.layout.items * groups, cost, [&](int64_t task) {
-    const int64_t item = task / groups, first = task % groups * kGroup;
-    const int64_t count = std::min(channels - first, int64_t{kGroup});
-    Total<C> totals[kGroup] = {};
-    for (int64_t row = item * rows; row < (item + 1) * rows; ++row) {
-      Columns<C>::add_columns(partials + row * channels + first, count, totals);
-    }
-    std::copy_n(totals, count, pass.sums[item] + first);
-  });
+void finish_rows(const BiasLayout& layout, const RowTiling& tiling, Total<C>* partials, C* sums) {
+  const int64_t per_item = tiling.bands * tiling.channels;
+  const auto add_into_first_row = [&](int64_t rows, int64_t columns) {
+    constexpr int64_t kGroup = 512;
+    const int64_t groups = ceil_div(columns, kGroup);
+    parallel_for(layout.items * groups, layout.items * (rows - 1) * columns * 16,
+                 [&](int64_t task) {
+                   const int64_t first = task % groups * kGroup;
+                   Total<C>* top = partials + task / groups * per_item + first;
+                   for (int64_t row = 1; row < rows; ++row) {
+                     add_columns(top + row * columns, lesser(columns - first, kGroup), top);
+                   }
+                 });
+  };
+  add_into_first_row(tiling.bands, tiling.channels);
+  add_into_first_row(tiling.fold, layout.channels);
+  for (int64_t item = 0; item < layout.items; ++item) {
+    std::copy_n(partials + item * per_item, layout.channels, sums + item * layout.channels);
+  }
 }
 
-template <bool kSums, class C, class Bind>
-void traverse_rows(const Pass<C>& pass, Bind bind, int64_t element_size) {
-  const RowTiling tiling(pass.layout);
-  const int64_t items = pass.layout.items;
-  const Buffer<Total<C>> partials(kSums ? items * tiling.bands * tiling.channels : 0);
-  const bool bypass_cache = outgrows_cache(pass.bytes) && tiling.width % kLanes<C> == 0;
+/// Runs over `length` elements from `start`, which belong to the first columns of the tile.
+template <class Pass, class C>
+__attribute__((noinline)) void run_row(const Pass pass, int64_t start, int64_t length,
+                                       int64_t ahead, const C* bias, C* sums) {
+  for_each_group<C, Pass::kGroup>(
+      0, length, [&](int64_t first, auto vectors, auto lanes) MS_OPS_LAMBDA {
+        constexpr int kVectors = decltype(vectors)::value;
+        pass.template fetch<kVectors>(start + first, ahead);
+        MS_OPS_UNROLL
+        for (int v = 0; v < kVectors; ++v) {
+          const int64_t i = first + v * kLanes<C>;
+          [[maybe_unused]] const Vec<C> values = pass(start + i, load(bias + i), lanes);
+          if constexpr (Pass::kSums) store(sums + i, load(sums + i) + first_lanes(values, lanes));
+        }
+      });
+}
+
+template <class Pass, class Problem, class C>
+void traverse_rows(const Problem& problem, C* sums) {
+  const BiasLayout& layout = problem.layout;
+  const RowTiling tiling(layout);
+  const int64_t bands = layout.items * tiling.bands, width = tiling.width;
+  const Buffer<Total<C>> partials(Pass::kSums ? bands * tiling.channels : 0);
+  const bool bypass_cache = outgrows_cache(Pass::bytes(layout)) && width % kLanes<C> == 0;
+  // Where the tile is narrower than the matrix, what comes next lies a row further on.
+  const int64_t ahead =
+      tiling.tiles_across == 1 ? kPrefetchBytes : width * sizeof(typename Pass::Element);
 
   const auto run_tile = [&](int64_t task, Columns<C>& columns) {
     const RowTiling::Tile tile = tiling.tile(task);
-    const int64_t width = tiling.width, size = pass.layout.item_size();
-    const int64_t left = tile.first_channel * pass.layout.inner;
-    const int64_t length = tile.channels * pass.layout.inner;
-    const int64_t ahead = length == width ? kPrefetchBytes : width * element_size;
-    const auto step = bind(tile.item, bypass_cache);
-    columns.spread_bias(tile);
-    const C* const bias = columns.bias();
-    C* const sums = columns.sums();
+    const Pass pass(problem, tile.item, bypass_cache);
+    columns.spread_bias(pass.bias, tile);
     Total<C>* totals = nullptr;
-    if constexpr (kSums) {
+    if constexpr (Pass::kSums) {
       totals =
           &partials[(tile.item * tiling.bands + tile.band) * tiling.channels + tile.first_channel];
       std::fill_n(totals, tile.channels, 0);
@@ -172,21 +191,17 @@ void traverse_rows(const Pass<C>& pass, Bind bind, int64_t element_size) {
     for (int64_t row = tile.first_row; row < tile.end_row;) {
       const int64_t stop = std::min(row + kTermsPerAccumulator, tile.end_row);
       for (; row < stop; ++row) {
-        const int64_t start = row * width + left;
-        for_each_vector<C>(0, std::min(length, size - start),
-                           [&](int64_t i, auto lanes) MS_OPS_LAMBDA {
-                             const Vec<C> values = step(start + i, load(bias + i), lanes, ahead);
-                             if constexpr (kSums)
-                               store(sums + i, load(sums + i) + first_lanes(values, lanes));
-                           });
+        const int64_t start = row * width + tile.first_channel * layout.inner;
+        const int64_t length = std::min(tile.channels * layout.inner, layout.item_size() - start);
+        run_row(pass, start, length, ahead, columns.bias(), columns.sums());
       }
-      if constexpr (kSums) columns.empty_into(totals, tile.channels);
+      if constexpr (Pass::kSums) columns.empty_into(totals, tile.channels);
     }
   };
   parallel_for(
-      items * tiling.bands * tiling.tiles_across, pass.cost,
-      [&] { return Columns<C>(pass, tiling); }, run_tile);
-  if constexpr (kSums) finish_rows(pass, partials.data(), tiling.bands * tiling.fold);
+      bands * tiling.tiles_across, Pass::cost(layout), [&] { return Columns<C>(layout, tiling); },
+      run_tile);
+  if constexpr (Pass::kSums) finish_rows(layout, tiling, partials.data(), sums);
 }
 
 }  // namespace

@@ -43,6 +43,7 @@ __global__ void __launch_bounds__(kThreads)
 }  // namespace
 
 void run(const BiasAdd& problem, Stream& stream) {
+  if (problem.layout.item_size() == 0) return;
   dispatch_forward(problem, [&](auto tag, auto activation) {
     using T = TypeOf<decltype(tag)>;
     const BiasLayout& layout = problem.layout;

@@ -1,5 +1,5 @@
-// A task is a chunk of one item. Forward, a few vectors of every input meet in registers. Backward,
-// the chunk of dout stays in the cache while the inputs and their gradients pass by.
+// A task is a chunk of one item. Its running sum, or its part of dout, stays in the cache while the
+// inputs and their gradients pass by.
 
 #include <algorithm>
 
@@ -19,16 +19,12 @@ struct Chunk {
   int64_t item, begin, end;
 };
 
-/// Calls `body(task, chunk)`. Tasks are numbered item by item.
-template <class Body>
-void for_each_chunk(const Terms& terms, int64_t bytes, Body body) {
-  const int64_t chunks = ceil_div(terms.size, kChunkSize);
-  parallel_for(
-      terms.items * chunks, bytes, [] { return WriterFence(); },
-      [&](int64_t task, WriterFence&) {
-        const int64_t begin = task % chunks * kChunkSize;
-        body(task, Chunk{task / chunks, begin, std::min(begin + kChunkSize, terms.size)});
-      });
+int64_t chunks_per_item(const Terms& terms) { return ceil_div(terms.size, kChunkSize); }
+
+/// Tasks are numbered item by item.
+Chunk chunk_of(const Terms& terms, int64_t task) {
+  const int64_t chunks = chunks_per_item(terms), begin = task % chunks * kChunkSize;
+  return {task / chunks, begin, std::min(begin + kChunkSize, terms.size)};
 }
 
 /// The size of so many tensors like the inputs.
@@ -37,55 +33,64 @@ int64_t bytes_of(const Terms& terms, int tensors) {
   return terms.items * terms.size * tensors * sizeof(typename Mix::Wide);
 }
 
-template <class Mix>
-void sum_chunk(const WeightedSum& problem, Chunk chunk, bool bypass_cache) {
-  using C = typename Mix::Scalar;
-  const Terms& terms = problem.terms;
-  const int count = terms.count;
-  const C* weights = terms.weights.as<C>()[chunk.item];
-  const void* sources[kMaxTerms];
-  for (int term = 0; term < count; ++term) {
-    Mix::visit(terms.inputs[term].type, [&](auto tag) {
-      sources[term] = terms.data<TypeOf<decltype(tag)>>(term, chunk.item);
+/// The most inputs that are read side by side. Memory serves a few long streams half as fast again
+/// as a dozen interleaved ones.
+constexpr int kMostStreams = 3;
+
+/// Stores `before`, if given, plus the terms [first, first + count) in `out`, which starts at the
+/// chunk. An element's inputs are all read before it is stored, so `out` may be any of them.
+template <class Mix, class Result, class C = typename Mix::Scalar>
+void add_terms(const Terms& terms, int first, int count, Chunk chunk, const C* before,
+               Writer<Result> out) {
+  struct {
+    const void* data;
+    DType type;
+    C weight;
+  } streams[kMostStreams];
+  for (int s = 0; s < count; ++s) {
+    const DType type = terms.inputs[first + s].type;
+    Mix::visit(type, [&](auto tag) {
+      streams[s] = {terms.data<TypeOf<decltype(tag)>>(first + s, chunk.item) + chunk.begin, type,
+                    terms.weights.as<C>()[chunk.item][first + s]};
     });
   }
-  // All inputs together must not ask for more than the first-level cache holds.
-  const int64_t ahead = std::min(kPrefetchBytes, 4 * kPrefetchBytes / count);
+  for_each_group<C, 8>(
+      0, chunk.end - chunk.begin, [&](int64_t index, auto vectors, auto lanes) MS_OPS_LAMBDA {
+        constexpr int kVectors = decltype(vectors)::value;
+        Vec<C> sums[kVectors];
+        MS_OPS_UNROLL
+        for (int v = 0; v < kVectors; ++v) {
+          // Adding -0.0 changes no number, not even 0.0 or -0.0.
+          sums[v] = before ? load(before + index + v * kLanes<C>, lanes) : splat<Vec<C>>(-0.0);
+        }
+        for (int s = 0; s < count; ++s) {
+          const auto weight = splat<Vec<C>>(streams[s].weight);
+          Mix::visit(streams[s].type, [&](auto tag) MS_OPS_LAMBDA {
+            const auto* from = static_cast<const TypeOf<decltype(tag)>*>(streams[s].data) + index;
+            prefetch<kVectors>(from);
+            MS_OPS_UNROLL
+            for (int v = 0; v < kVectors; ++v) {
+              sums[v] = mul_add(weight, load(from + v * kLanes<C>, lanes), sums[v]);
+            }
+          });
+        }
+        MS_OPS_UNROLL
+        for (int v = 0; v < kVectors; ++v) out.put(index + v * kLanes<C>, sums[v], lanes);
+      });
+}
 
-  Mix::visit(terms.result_type(), [&](auto result_tag) {
-    const Writer out(problem.out.as<TypeOf<decltype(result_tag)>>()[chunk.item], bypass_cache);
-    // Every input is read before the first store, so the output may be any of them.
-    const auto sum_vectors = [&](auto vectors, int64_t index, auto lanes) MS_OPS_LAMBDA {
-      constexpr int kCount = decltype(vectors)::value;
-      Vec<C> sums[kCount];
-      // Adding -0.0 changes no number, not even 0.0 or -0.0.
-      MS_OPS_UNROLL
-      for (int v = 0; v < kCount; ++v) sums[v] = splat<Vec<C>>(-0.0);
-      for (int term = 0; term < count; ++term) {
-        const auto weight = splat<Vec<C>>(weights[term]);
-        Mix::visit(terms.inputs[term].type, [&](auto tag) MS_OPS_LAMBDA {
-          using T = TypeOf<decltype(tag)>;
-          const T* from = static_cast<const T*>(sources[term]) + index;
-          MS_OPS_UNROLL
-          for (int v = 0; v < kCount; ++v) {
-            if (v * kLanes<T> * sizeof(T) % 64 == 0) prefetch(from + v * kLanes<T>, ahead);
-            sums[v] = mul_add(weight, load(from + v * kLanes<T>, lanes), sums[v]);
-          }
-        });
-      }
-      MS_OPS_UNROLL
-      for (int v = 0; v < kCount; ++v) out.put(index + v * kLanes<C>, sums[v], lanes);
-    };
-
-    constexpr int kVectors = 8, kStep = kVectors * kLanes<C>;
-    int64_t index = chunk.begin;
-    for (; index + kStep <= chunk.end; index += kStep) {
-      sum_vectors(Constant<kVectors>{}, index, Whole{});
-    }
-    for (; index < chunk.end; index += kLanes<C>) {
-      sum_vectors(Constant<1>{}, index,
-                  static_cast<int>(lesser<int64_t>(kLanes<C>, chunk.end - index)));
-    }
+/// `running` has room for the chunk if the inputs take more than one sweep.
+template <class Mix, class C = typename Mix::Scalar>
+void sum_chunk(const WeightedSum& problem, Chunk chunk, bool bypass_cache, C* running) {
+  const Terms& terms = problem.terms;
+  const C* before = nullptr;
+  int first = 0;
+  for (; terms.count - first > kMostStreams; first += kMostStreams, before = running) {
+    add_terms<Mix>(terms, first, kMostStreams, chunk, before, Writer(running, false));
+  }
+  Mix::visit(terms.result_type(), [&](auto tag) {
+    auto* out = problem.out.as<TypeOf<decltype(tag)>>()[chunk.item] + chunk.begin;
+    add_terms<Mix>(terms, first, terms.count - first, chunk, before, Writer(out, bypass_cache));
   });
 }
 
@@ -94,15 +99,26 @@ template <class T, class D>
 double differentiate_term(const T* x, Compute<T> weight, const D* dout, Writer<T> dx, Chunk chunk) {
   const auto factor = splat<Vec<T>>(weight);
   LongSum<Compute<T>> dot;
-  for_each_vector<T>(chunk.begin, chunk.end, [&](int64_t index, auto lanes) MS_OPS_LAMBDA {
-    prefetch(dout + index);
-    const Vec<T> gradient = load(dout + index, lanes);
-    if (x) {
-      prefetch(x + index);
-      dot.add(load(x + index, lanes) * gradient);
-    }
-    dx.put(index, factor * gradient, lanes);
-  });
+  for_each_group<T, 4>(
+      chunk.begin, chunk.end, [&](int64_t index, auto vectors, auto lanes) MS_OPS_LAMBDA {
+        constexpr int kVectors = decltype(vectors)::value;
+        Vec<T> gradients[kVectors];
+        prefetch<kVectors>(dout + index);
+        MS_OPS_UNROLL
+        for (int v = 0; v < kVectors; ++v) gradients[v] = load(dout + index + v * kLanes<T>, lanes);
+        if (x) {
+          prefetch<kVectors>(x + index);
+          Vec<T> products{};
+          MS_OPS_UNROLL
+          for (int v = 0; v < kVectors; ++v) {
+            products = mul_add(load(x + index + v * kLanes<T>, lanes), gradients[v], products);
+          }
+          dot.add(products);
+        }
+        MS_OPS_UNROLL
+        for (int v = 0; v < kVectors; ++v)
+          dx.put(index + v * kLanes<T>, factor * gradients[v], lanes);
+      });
   return dot.total();
 }
 
@@ -132,10 +148,20 @@ void run(const WeightedSum& problem) {
   // In place, the lines to be written have just been read.
   const bool in_place = problem.out.data == terms.inputs[0].data;
   dispatch_mix(terms, [&](auto mix) {
+    using C = typename decltype(mix)::Scalar;
+    struct Scratch {
+      Buffer<C> running;
+      WriterFence fence;
+    };
+    const int64_t room = terms.count > kMostStreams ? std::min(terms.size, kChunkSize) : 0;
     const int64_t bytes = bytes_of<decltype(mix)>(terms, terms.count + 1);
-    for_each_chunk(terms, bytes, [&](int64_t, Chunk chunk) {
-      sum_chunk<decltype(mix)>(problem, chunk, !in_place && outgrows_cache(bytes));
-    });
+    const bool bypass_cache = !in_place && outgrows_cache(bytes);
+    parallel_for(
+        terms.items * chunks_per_item(terms), bytes, [&] { return Scratch{Buffer<C>(room), {}}; },
+        [&](int64_t task, Scratch& scratch) {
+          sum_chunk<decltype(mix)>(problem, chunk_of(terms, task), bypass_cache,
+                                   scratch.running.data());
+        });
   });
 }
 
@@ -143,15 +169,17 @@ void run(const WeightedSumInPlace& problem) { run(problem.sum); }
 
 void run(const WeightedSumGrad& problem) {
   const Terms& terms = problem.terms;
-  const int64_t chunks = ceil_div(terms.size, kChunkSize);
+  const int64_t chunks = chunks_per_item(terms);
   const Buffer<double> dots(terms.items * chunks * terms.count);
   dispatch_mix(terms, [&](auto mix) {
     using C = typename decltype(mix)::Scalar;
     const int64_t bytes = bytes_of<decltype(mix)>(terms, 1 + terms.count * (1 + problem.grad_on_w));
-    for_each_chunk(terms, bytes, [&](int64_t task, Chunk chunk) {
-      differentiate_chunk<decltype(mix)>(problem, chunk, outgrows_cache(bytes),
-                                         &dots[task * terms.count]);
-    });
+    parallel_for(
+        terms.items * chunks, bytes, [] { return WriterFence(); },
+        [&](int64_t task, WriterFence&) {
+          differentiate_chunk<decltype(mix)>(problem, chunk_of(terms, task), outgrows_cache(bytes),
+                                             &dots[task * terms.count]);
+        });
     for (int64_t item = 0; item < terms.items; ++item) {
       for (int term = 0; term < terms.count; ++term) {
         double total = 0;

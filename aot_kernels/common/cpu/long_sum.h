@@ -11,25 +11,24 @@ namespace {
 /// that all point one way, as with a constant input, stay under 1e-6 of the sum.
 constexpr int kTermsPerAccumulator = 32;
 
-/// The sum of every lane of every vector added.
+/// The sum of every lane of every vector added. Each addition waits for the one before, so a fast
+/// loop adds a few vectors together first.
 template <class T>
 class LongSum {
  public:
   MS_OPS_INLINE void add(Vec<T> value) {
-    // The accumulators take turns, so that an addition does not wait for the one before.
-    const Vec<T> sum = first_ + value;
-    first_ = std::exchange(second_, std::exchange(third_, sum));
-    if (__builtin_expect(--room_ == 0, false)) *this = LongSum(total());
+    recent_ += value;
+    if (__builtin_expect(--room_ > 0, true)) return;
+    emptied_ += sum_lanes(std::exchange(recent_, Vec<T>{}));
+    room_ = kTermsPerAccumulator;
   }
 
-  MS_OPS_INLINE Total<T> total() const { return emptied_ + sum_lanes(first_ + second_ + third_); }
-
-  explicit LongSum(Total<T> start = 0) : emptied_(start) {}
+  MS_OPS_INLINE Total<T> total() const { return emptied_ + sum_lanes(recent_); }
 
  private:
-  Vec<T> first_{}, second_{}, third_{};
-  Total<T> emptied_;
-  int room_ = 3 * kTermsPerAccumulator;
+  Vec<T> recent_{};
+  Total<T> emptied_ = 0;
+  int room_ = kTermsPerAccumulator;
 };
 
 }  // namespace

@@ -13,9 +13,28 @@ constexpr bool outgrows_cache(int64_t bytes) { return bytes > int64_t{32} << 20;
 /// About what one core has in flight to memory. The hardware's prefetchers stop at every page.
 constexpr int64_t kPrefetchBytes = 4096;
 
-/// Asks for the line `bytes` after `address`, which may lie outside the tensor.
-MS_OPS_INLINE void prefetch(const void* address, int64_t bytes = kPrefetchBytes) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + bytes));
+/// Asks for the lines `ahead` bytes after kVectors vectors, which may lie outside the tensor.
+template <int kVectors, class T>
+MS_OPS_INLINE void prefetch(const T* from, int64_t ahead = kPrefetchBytes) {
+  constexpr size_t kBytes = kVectors * kLanes<T> * sizeof(T), kCacheLine = 64;
+  MS_OPS_UNROLL
+  for (size_t line = 0; line < kBytes; line += kCacheLine) {
+    __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(from) + ahead + line));
+  }
+}
+
+/// Covers [begin, end) with calls of `body(index, Constant<vectors>{}, lanes)`: kVectors whole
+/// vectors at a time, then single ones, then a partial one.
+template <class T, int kVectors, class Body>
+MS_OPS_INLINE void for_each_group(int64_t begin, int64_t end, Body body) {
+  if constexpr (kVectors > 1) {
+    for (; begin + kVectors * kLanes<T> <= end; begin += kVectors * kLanes<T>) {
+      body(begin, Constant<kVectors>{}, Whole{});
+    }
+  }
+  for_each_vector<T>(begin, end, [&](int64_t index, auto lanes) MS_OPS_LAMBDA {
+    body(index, Constant<1>{}, lanes);
+  });
 }
 
 /// Stores vectors one after another, past the cache if asked and if the address allows.
