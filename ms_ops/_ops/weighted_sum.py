@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Sequence
 from typing import Any
 
@@ -61,7 +62,8 @@ def weighted_sum_(inputs: Sequence[Tensor], weights: Tensor | Sequence[Tensor | 
     Raises:
         TypeError: If `inputs[0]` is not a Parameter, and as for :func:`weighted_sum`.
         ValueError: As for :func:`weighted_sum`.
-        RuntimeError: Under `grad` or `vmap`.
+        RuntimeError: Under `grad` or `vmap`. A graph raises under `grad` only if a gradient reaches
+            the result; if not, it treats the update as it does :func:`mindspore.ops.assign`.
 
     Supported Platforms:
         ``GPU`` ``CPU``
@@ -134,8 +136,8 @@ def _sum(function: str, inputs: Any, weights: Any, grad_on_w: bool) -> Tensor:
 def _sum_in_place(function: str, inputs: Any, weights: Any) -> Tensor:
     operands = _operands(function, inputs, weights)
     if not isinstance(inputs[0], Parameter):
-        fail("TypeError", function, ": inputs[0] must be a Parameter, got a plain Tensor; ",
-             "MindSpore silently drops writes to views")  # fmt: skip
+        fail("TypeError", function, ": inputs[0] must be a Parameter, got a plain Tensor, such as ",
+             "a view or a cast by to_float, to which a write would be lost")  # fmt: skip
     _refuse_recording(function)
     done = _launch("WeightedSumInPlace", {"function": function, "grad_on_w": False}, *operands)
     return ops.depend(inputs[0], done)
@@ -144,7 +146,10 @@ def _sum_in_place(function: str, inputs: Any, weights: Any) -> Tensor:
 @ms.constexpr(reuse_result=False, check=False)
 def _refuse_recording(function: str) -> None:
     """An eager backward pass never reaches the kernel's own refusal, as nothing uses its output."""
-    if _pynative_executor.requires_grad():
+    # The flag alone would not do: it stays up after an exception inside `grad`.
+    if _pynative_executor.requires_grad() and any(
+        frame.f_code.co_name == "_pynative_forward_run" for frame, _ in traceback.walk_stack(None)
+    ):
         raise RuntimeError(f"{function}: an in-place operator has no gradient")
 
 

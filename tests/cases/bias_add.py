@@ -29,7 +29,8 @@ class BiasAdd(Operator):
         _case((2, 3, 0), activation="gelu"),
         _case((1, 1)),
         # Either side of each switch between rows and planes.
-        *(_case((2, 3, size), activation="silu") for size in (63, 64, 127, 128, 255, 256)),
+        *(_case((2, 3, size), activation="silu") for size in (31, 32, 63, 64, 127, 128)),
+        *(_case((8, 2, size), activation="relu") for size in (255, 256)),
         _case((2, 2, 3, 7, 7), "NCDHW", "gelu"),
         _case((9, 45, 7, 7), activation="relu"),
         _case((3, 41, 43, 3), "NHWC", "relu"),

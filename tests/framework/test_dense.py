@@ -3,7 +3,7 @@
 import mindspore as ms
 import numpy as np
 import pytest
-from mindspore import nn, ops
+from mindspore import amp, nn, ops
 
 import ms_ops
 from tests.harness.arrays import Array, assert_close, compute_type, normal
@@ -112,6 +112,23 @@ def test_dynamic_shapes(declared, shapes):
     gradient.set_inputs(x, *parameters, dout)
     for shape in shapes:
         _check(net, gradient, *_draw(shape), "relu")
+
+
+@pytest.mark.parametrize("level", ["O1", "O2", "O3"])
+def test_mixed_precision(level):
+    (x, weight, bias), dout = _draw((2, 6, 40), 30, "float16")
+    bias = Array.of(bias.values, "float16")
+    layer = ms_ops.nn.Dense(40, 30, tensor(weight), tensor(bias.values), activation="silu")
+    net = amp.auto_mixed_precision(nn.SequentialCell(layer), level)
+
+    def loss(x, dout):
+        return (net(x).float() * dout).sum()
+
+    inputs = tensor(x.values), tensor(dout.values)
+    dx, dparameters = ms.grad(loss, 0, net.trainable_params())(*inputs)
+    expected = _expected([x, weight, bias], dout, "silu")
+    for got, want in zip([net(inputs[0]), dx, *dparameters], expected):
+        assert_close(array(got), want, dtype="float16")
 
 
 def test_second_derivatives():
