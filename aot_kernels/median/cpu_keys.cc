@@ -8,78 +8,100 @@ namespace ms_ops::MS_OPS_ISA {
 namespace {
 
 constexpr int kSamples = 16;
-constexpr int kFewKeys = 32;
+/// Up to here, counting for all samples at once is quicker than waiting for one count after
+/// another.
+constexpr int kMaxCountedAtOnce = 20 * kLanes<int32_t>;
+/// Up to here, every key is a sample.
+constexpr int kFewKeys = 2 * kSamples;
 
-/// A few keys, each compared with every other, which takes no branch.
-template <class Key, int kCount>
-class RankTable {
- public:
-  /// The keys from `size` on must be padding.
-  MS_OPS_INLINE RankTable(const Key* keys, int size) {
-    MS_OPS_UNROLL
-    for (int v = 0; v < kVectors; ++v) keys_[v] = load(keys + v * kLanes<Key>);
-    for (int i = 0; i < size; i += 4) {
-      MS_OPS_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        const V two = count_where(count_where(V{}, keys[i] < keys_[v]), keys[i + 1] < keys_[v]);
-        below_[v] += count_where(count_where(two, keys[i + 2] < keys_[v]), keys[i + 3] < keys_[v]);
-      }
-    }
-  }
+template <class V>
+MS_OPS_INLINE Lane<V> least_lane(V values) {
+  return reduce_lanes(values, [](auto a, auto b) MS_OPS_LAMBDA { return lesser(a, b); });
+}
 
-  MS_OPS_INLINE Key at(int rank) const {
-    V largest = splat<V>(kLeast<Key>);
-    MS_OPS_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      largest = below_[v] > rank ? largest : greater(largest, keys_[v]);
-    }
-    return reduce_lanes(largest, [](auto a, auto b) MS_OPS_LAMBDA { return greater(a, b); });
-  }
+template <class V>
+MS_OPS_INLINE Lane<V> greatest_lane(V values) {
+  return reduce_lanes(values, [](auto a, auto b) MS_OPS_LAMBDA { return greater(a, b); });
+}
 
-  MS_OPS_INLINE int count_below(Key bound) const {
-    int count = 0;
-    MS_OPS_UNROLL
-    for (int v = 0; v < kVectors; ++v) count += __builtin_popcountll(mask_bits(keys_[v] < bound));
-    return count;
-  }
-
- private:
-  using V = Vec<Key>;
-  static constexpr int kVectors = kCount / kLanes<Key>;
-  V keys_[kVectors], below_[kVectors] = {};
-};
-
-/// The wanted key is from `low` to `high`; `below` keys are under `low`, `through` not over `high`.
+/// The wanted key is from `low` to `high`, and `below` keys are under `low`.
 template <class Key>
 struct Bracket {
-  Key low, high;
-  int64_t below, through;
-
-  /// Narrows to one side of `pivot`, which is from `low` to `high - 1`. True for the lower side.
-  MS_OPS_INLINE bool split(const Key* keys, int64_t size, int64_t rank, Key pivot) {
-    const int64_t count = count_below<Key>(keys, size, pivot + 1);
-    const bool lower = rank < count;
-    low = lower ? low : pivot + 1;
-    below = lower ? below : count;
-    high = lower ? pivot : high;
-    through = lower ? count : through;
-    return lower;
-  }
+  Key low = kLeast<Key>, high = kMost<Key>;
+  int64_t below = 0;
 };
 
-template <class Key>
-MS_OPS_INLINE Bracket<Key> bracket_by_samples(const Key* keys, int64_t size, int64_t rank) {
-  alignas(64) Key samples[kSamples];
+/// Compares every key with every pivot, the pivots being in lanes. No branch depends on a value.
+template <int kPivots, class Key>
+MS_OPS_INLINE Bracket<Key> bracket_at_once(const Key* keys, int64_t size, int64_t rank,
+                                           const Key* candidates) {
+  using V = Vec<Key>;
+  constexpr int kVectors = kPivots / kLanes<Key>, kChains = ceil_div(4, kVectors);
+  V pivots[kVectors], above[kVectors][kChains] = {};
   MS_OPS_UNROLL
-  for (int i = 0; i < kSamples; ++i) samples[i] = keys[sample_position(i, size / kSamples)];
-  const RankTable<Key, kSamples> table(samples, kSamples);
-  Bracket<Key> bracket{kLeast<Key>, kMost<Key>, 0, size};
-  while (bracket.through - bracket.below > kFewKeys) {
-    const int first = table.count_below(bracket.low), last = table.count_below(bracket.high);
-    if (first == last) break;
-    const int64_t guess =
-        (rank - bracket.below) * (last - first) / (bracket.through - bracket.below);
-    bracket.split(keys, size, rank, table.at(first + static_cast<int>(guess)));
+  for (int v = 0; v < kVectors; ++v) pivots[v] = load(candidates + v * kLanes<Key>);
+  int64_t seen = 0;
+  for (; seen < size; seen += kChains) {
+    MS_OPS_UNROLL
+    for (int i = 0; i < kVectors * kChains; ++i) {
+      V& count = above[i % kVectors][i / kVectors];
+      count = count_where(count, pivots[i % kVectors] < keys[seen + i / kVectors]);
+    }
+  }
+  V low = splat<V>(kLeast<Key>), high = splat<V>(kMost<Key>), below{};
+  MS_OPS_UNROLL
+  for (int v = 0; v < kVectors; ++v) {
+    V through = splat<V>(seen);
+    MS_OPS_UNROLL
+    for (int chain = 0; chain < kChains; ++chain) through -= above[v][chain];
+    const auto reaches = through > static_cast<Key>(rank);
+    high = reaches ? lesser(high, pivots[v]) : high;
+    low = reaches ? low : greater(low, pivots[v] + 1);
+    below = reaches ? below : greater(below, through);
+  }
+  return {greatest_lane(low), least_lane(high), greatest_lane(below)};
+}
+
+/// Puts each sample straight in its place, which it learns by comparison with all the others.
+template <class Key>
+MS_OPS_INLINE void sort_samples(const Key* samples, Key* sorted) {
+  using V = Vec<Key>;
+  for (int first = 0; first < kSamples; first += kLanes<Key>) {
+    // Adding 1 makes an equal sample that comes earlier count as smaller.
+    const V own = load(samples + first), numbers = lane_numbers<V>() + first;
+    V places[2] = {};
+    MS_OPS_UNROLL
+    for (int i = 0; i < kSamples; ++i) {
+      places[i % 2] = count_where(places[i % 2], samples[i] < count_where(own, numbers > i));
+    }
+    Key place[kLanes<Key>];
+    store(place, places[0] + places[1]);
+    MS_OPS_UNROLL
+    for (int lane = 0; lane < kLanes<Key>; ++lane) sorted[place[lane]] = samples[first + lane];
+  }
+}
+
+/// Counts for one sample at a time, guessing the next from where the rank lies among the counts.
+template <class Key>
+MS_OPS_INLINE Bracket<Key> bracket_in_turn(const Key* keys, int64_t size, int64_t rank,
+                                           const Key* samples) {
+  Key sorted[kSamples];
+  sort_samples(samples, sorted);
+  Bracket<Key> bracket;
+  int64_t through = size;
+  for (int64_t first = 0, last = kSamples; first < last;) {
+    const int64_t inside = through - bracket.below;
+    const int64_t guess = first + (rank - bracket.below) * (last - first) / inside;
+    const Key pivot = sorted[guess];
+    const int64_t count = count_below<Key>(keys, size, pivot + 1);
+    if (rank < count) {
+      bracket.high = pivot, through = count;
+      for (last = guess; first < last && sorted[last - 1] == pivot;) --last;
+    } else {
+      bracket.low = pivot + 1, bracket.below = count;
+      for (first = guess + 1; first < last && sorted[first] == pivot;) ++first;
+    }
+    if (through - bracket.below <= kMaxCountedAtOnce / 2) break;
   }
   return bracket;
 }
@@ -87,9 +109,12 @@ MS_OPS_INLINE Bracket<Key> bracket_by_samples(const Key* keys, int64_t size, int
 /// One pass for each bit of the keys at most, whatever they are.
 template <class Key>
 Ranked<Key> select_by_bisection(const Key* keys, int64_t size, int64_t rank) {
-  Bracket<Key> bracket{kLeast<Key>, kMost<Key>, 0, size};
+  Bracket<Key> bracket;
   while (bracket.low < bracket.high) {
-    bracket.split(keys, size, rank, halfway(bracket.low, bracket.high));
+    const Key pivot = halfway(bracket.low, bracket.high);
+    const int64_t count = count_below<Key>(keys, size, pivot + 1);
+    bracket = rank < count ? Bracket<Key>{bracket.low, pivot, bracket.below}
+                           : Bracket<Key>{pivot + 1, bracket.high, count};
   }
   return {bracket.low, rank - bracket.below};
 }
@@ -99,7 +124,14 @@ Ranked<Key> select_by_bisection(const Key* keys, int64_t size, int64_t rank) {
 template <class Key>
 Ranked<Key> select(const Key* keys, int64_t size, int64_t rank, Key* spare) {
   while (size > kFewKeys) {
-    const auto [low, high, below, through] = bracket_by_samples(keys, size, rank);
+    alignas(64) Key samples[kSamples];
+    MS_OPS_UNROLL
+    for (int i = 0; i < kSamples; ++i) {
+      samples[i] = lesser<Key>(keys[sample_position(i, size / kSamples)], kMost<Key> - 1);
+    }
+    const auto [low, high, below] = size <= kMaxCountedAtOnce
+                                        ? bracket_at_once<kSamples>(keys, size, rank, samples)
+                                        : bracket_in_turn(keys, size, rank, samples);
     // Leaving out the keys that equal `high` ends the search at once when many do.
     const int64_t kept = low < high ? keep_between<Key>(keys, size, low, high - 1, spare) : 0;
     rank -= below;
@@ -109,9 +141,8 @@ Ranked<Key> select(const Key* keys, int64_t size, int64_t rank, Key* spare) {
     keys = spare;
     size = kept;
   }
-  const RankTable<Key, kFewKeys> table(keys, static_cast<int>(size));
-  const Key key = table.at(static_cast<int>(rank));
-  return {key, rank - table.count_below(key)};
+  const Bracket<Key> exact = bracket_at_once<kFewKeys>(keys, size, rank, keys);
+  return {exact.high, rank - exact.below};
 }
 
 template <class Key>
@@ -124,7 +155,7 @@ Ranked<Key> successor(const Key* keys, int64_t size, Ranked<Key> element) {
     next = lesser(next, some > element.key ? some : splat<V>(kMost<Key>));
   }
   if (element.tie + 1 < sum_lanes(equal)) return {element.key, element.tie + 1};
-  return {reduce_lanes(next, [](auto a, auto b) MS_OPS_LAMBDA { return lesser(a, b); }), 0};
+  return {least_lane(next), 0};
 }
 
 template <class Key>

@@ -10,7 +10,7 @@ namespace ms_ops::MS_OPS_ISA {
 
 /// The keys in one step of a pass, and the room that an array needs after its last key.
 template <class Key>
-inline constexpr int kPadding = greater(32, 2 * kLanes<Key>);
+inline constexpr int kPadding = greater(32, 4 * kLanes<Key>);
 
 template <class Key>
 MS_OPS_INLINE void pad(Key* keys, int64_t size) {
@@ -32,7 +32,7 @@ MS_OPS_INLINE V count_where(V counts, MaskOf<V> mask) {
 
 template <class Key>
 MS_OPS_INLINE int64_t count_below(const Key* keys, int64_t size, Key bound) {
-  constexpr int kVectors = lesser(kPadding<Key> / kLanes<Key>, 4);
+  constexpr int kVectors = 4;
   Vec<Key> counts[kVectors] = {};
   for (int64_t i = 0; i < size; i += kVectors * kLanes<Key>) {
     MS_OPS_UNROLL

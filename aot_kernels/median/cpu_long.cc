@@ -36,7 +36,7 @@ struct Plan {
     const auto length = static_cast<double>(layout.length());
     chunk = kChunkKeys / group / 128 * 128;
     chunks = ceil_div(layout.length(), chunk);
-    step = layout.in_rows() ? 512 : 128;
+    step = layout.in_rows() ? 1024 : 128;
     samples = clamp<int64_t>(std::cbrt(length * length) / 4, 256, 1 << 18);
     capacity = static_cast<int64_t>(1.5 * kMargin * length / std::sqrt(samples));
   }
@@ -45,7 +45,7 @@ struct Plan {
 template <class Key>
 class LongSearch {
   static constexpr int kMostColumns = 64 / sizeof(Key);
-  static constexpr int kMostStep = 512 + kPadding<Key>;
+  static constexpr int kMostStep = 1024 + kPadding<Key>;
 
  public:
   /// `shared` lets all threads work on each pass.

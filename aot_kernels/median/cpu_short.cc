@@ -1,5 +1,5 @@
-// Short medians, one in each vector lane. Two halves are sorted by networks, and the wanted rank is
-// read off them without a merge. No branch depends on the values, NaN aside.
+// Short medians, one in each vector lane, by sorting networks. No branch depends on the values,
+// except where nanmedian meets a NaN.
 
 #include "median/cpu_search.h"
 #include "median/network.h"
@@ -72,62 +72,43 @@ class HalfSorter {
   SortingNetwork blocks_;
 };
 
+/// The two keys in the middle of a sort; `next` has a meaning only if it was asked for.
 template <class Key>
-class LaneSelector {
+struct Middle {
+  Vec<Key> key, next;
+};
+
+/// Takes any length. The wanted ranks are read off two sorted halves, which saves their merge.
+template <class Key>
+class AnyLength {
   using V = Vec<Key>;
 
  public:
-  LaneSelector(int length, MedianRule rule, KeyFormat format)
-      : length_(length), rule_(rule), format_(format),
-        front_(length <= 2 * kBlock ? length / 2 : round_up(length / 2, kBlock)),
-        back_(length - front_.size) {}
+  explicit AnyLength(int keys)
+      : length(keys), front_(keys <= 2 * kBlock ? keys / 2 : round_up(keys / 2, kBlock)),
+        back_(keys - front_.size) {}
 
-  /// Finds the positions of the medians from `result` on. Lanes from `used` on hold anything.
-  void select(Lanes<Key> lanes, int64_t used, Positions& found, int64_t result) const {
-    const V length = splat<V>(length_), nan = splat<V>(format_.top);
-    const V numbers = format_.has_nan() ? count_below(lanes, nan) : length;
-    const V rank = rule_.rank(0, numbers, length);
-    const int middle = rule_.rank(0, length_, length_);
-    const bool has_nan =
-        any_lane((numbers < length) & (lane_numbers<V>() < static_cast<Key>(used)));
+  template <class Body>
+  MS_OPS_INLINE void for_each_position(Body body) const {
+#pragma GCC unroll 4
+    for (int position = 0; position < length; ++position) body(position);
+  }
 
-    V lowered[kMaxNetworkLength];
-    Lanes<Key> unsorted = lanes;
-    if (has_nan && rule_.ignores_nan) unsorted = lower_nans(lanes, middle - rank, lowered);
+  Middle<Key> middle(Lanes<Key> lanes, bool needs_next) const {
     // Each half follows a key that is below all others.
     V sorted[kMaxNetworkLength + 2 * kBlock + 2];
     V *front = sorted + 1, *back = front + round_up(front_.size, kBlock) + 1;
     front[-1] = back[-1] = splat<V>(kLeast<Key>);
-    front_.sort(unsorted, front);
-    back_.sort(unsorted.from(front_.size), back);
-
-    const V key = rank == numbers ? nan : key_of_rank(front, back, middle);
-    store_positions(found.of[0] + result, position_of(lanes, key, rank));
-    if (rule_.sides() == 1) return;
-    const V upper_rank = rule_.rank(1, numbers, length);
-    const V next = key_of_rank(front, back, lesser(middle + 1, length_ - 1));
-    store_positions(found.of[1] + result,
-                    position_of(lanes, upper_rank == rank ? key : next, upper_rank));
+    front_.sort(lanes, front);
+    back_.sort(lanes.from(front_.size), back);
+    return {key_of_rank(front, back, (length - 1) / 2),
+            needs_next ? key_of_rank(front, back, (length + 1) / 2) : V{}};
   }
+
+  static constexpr int kMaxLength = kMaxNetworkLength;
+  const int length;
 
  private:
-  MS_OPS_INLINE V count_below(Lanes<Key> lanes, V bound) const {
-    V count{};
-#pragma GCC unroll 2
-    for (int i = 0; i < length_; ++i) count = count_where(count, lanes[i] < bound);
-    return count;
-  }
-
-  /// Moves `count` NaNs below every number, which gives the median the same rank in every lane.
-  Lanes<Key> lower_nans(Lanes<Key> lanes, V count, V* to) const {
-    for (int i = 0; i < length_; ++i) {
-      const auto lowered = (lanes[i] == static_cast<Key>(format_.top)) & (count > 0);
-      to[i] = lowered ? splat<V>(kLeast<Key>) : lanes[i];
-      count += lowered;
-    }
-    return {reinterpret_cast<const Key*>(to), kLanes<Key>};
-  }
-
   /// Any rank + 1 keys have a largest that is no less than the wanted one, and the rank + 1
   /// smallest are some from the start of one half and the rest from the start of the other.
   MS_OPS_INLINE V key_of_rank(const V* front, const V* back, int rank) const {
@@ -139,36 +120,114 @@ class LaneSelector {
     return key;
   }
 
-  /// Counts the positions that pass before the stable sort's element of `rank` has been seen.
-  MS_OPS_INLINE V position_of(Lanes<Key> lanes, V key, V rank) const {
-    V seen = count_below(lanes, key) - 1, position{};
-#pragma GCC unroll 2
-    for (int i = 0; i < length_ - 1; ++i) {
-      seen = count_where(seen, lanes[i] == key);
-      position = count_where(position, seen < rank);
-    }
-    return position;
-  }
-
-  static MS_OPS_INLINE void store_positions(int64_t* to, V positions) {
-    const auto wide = __builtin_convertvector(positions, VecN<int64_t, kLanes<Key>>);
-    memcpy(to, &wide, sizeof wide);
-  }
-
-  int length_;
-  MedianRule rule_;
-  KeyFormat format_;
   HalfSorter<Key> front_, back_;
 };
+
+/// Has no loops, and the compiler drops the comparisons that the middle does not depend on.
+template <class Key, int kLength>
+struct FixedLength {
+  static constexpr int length = kLength, kMaxLength = kLength;
+
+  template <class Body>
+  MS_OPS_INLINE void for_each_position(Body body) const {
+    MS_OPS_UNROLL
+    for (int position = 0; position < kLength; ++position) body(position);
+  }
+
+  MS_OPS_INLINE Middle<Key> middle(Lanes<Key> lanes, bool) const {
+    Vec<Key> sorted[kLength];
+    sort_block<kLength>(lanes, sorted);
+    return {sorted[(kLength - 1) / 2], sorted[(kLength + 1) / 2]};
+  }
+};
+
+/// Moves `count` NaNs below every number, which gives the median the same rank in every lane.
+template <class Key>
+__attribute__((noinline)) Lanes<Key> lower_nans(Lanes<Key> lanes, int length, Key nan,
+                                                Vec<Key> count, Key* to) {
+  for (int i = 0; i < length; ++i) {
+    const auto lowered = (count > 0 ? lanes[i] : Vec<Key>{}) == nan;
+    store(to + i * kLanes<Key>, lowered ? splat<Vec<Key>>(kLeast<Key>) : lanes[i]);
+    count += lowered;
+  }
+  return {to, kLanes<Key>};
+}
+
+template <class Key>
+MS_OPS_INLINE void store_positions(int64_t* to, Vec<Key> positions) {
+  Key narrow[kLanes<Key>];
+  store(narrow, positions);
+  MS_OPS_UNROLL
+  for (int lane = 0; lane < kLanes<Key>; lane += kLanes<int64_t>) {
+    store(to + lane, sign_extend<int64_t>(load_raw<VecN<Key, kLanes<int64_t>>>(narrow + lane)));
+  }
+}
+
+/// Finds the positions of the `results` medians of a tile. Lanes beyond them hold anything.
+template <class Key, class Length>
+void select_in_lanes(const Search<Key>& search, const Length& sorter, Lanes<Key> tile,
+                     int64_t results, Positions& found) {
+  using V = Vec<Key>;
+  const MedianRule rule = search.rule, lower_rule{MedianMethod::kLower, true};
+  const bool may_have_nan = search.reader.format.has_nan();
+  const V length = splat<V>(sorter.length), nan = splat<V>(search.reader.format.top);
+  for (int64_t result = 0; result < results; result += kLanes<Key>) {
+    const Lanes<Key> lanes{tile.keys + result, tile.pitch};
+    const auto count_below = [&](V bound) MS_OPS_LAMBDA {
+      V count{};
+      sorter.for_each_position([&](int i)
+                                   MS_OPS_LAMBDA { count = count_where(count, lanes[i] < bound); });
+      return count;
+    };
+    const V numbers = may_have_nan ? count_below(nan) : length;
+    const V lower_rank = lower_rule.rank(0, numbers, length);
+
+    alignas(64) Key lowered[Length::kMaxLength * kLanes<Key>];
+    Lanes<Key> unsorted = lanes;
+    if (rule.ignores_nan && any_lane(numbers < length)) {
+      unsorted =
+          lower_nans(lanes, sorter.length, nan[0], (sorter.length - 1) / 2 - lower_rank, lowered);
+    }
+    const Middle<Key> middle = sorter.middle(unsorted, rule.method != MedianMethod::kLower);
+
+    for (int side = 0; side < rule.sides(); ++side) {
+      const V rank = rule.rank(side, numbers, length);
+      const V key = rank == numbers ? nan : rank == lower_rank ? middle.key : middle.next;
+      // Counts the positions that pass before the stable sort's element of that rank has been seen.
+      V seen = count_below(key) - 1, position{};
+      sorter.for_each_position([&](int i) MS_OPS_LAMBDA {
+        seen = count_where(seen, lanes[i] == key);
+        position = count_where(position, seen < rank);
+      });
+      store_positions<Key>(found.of[side] + result, position);
+    }
+  }
+}
+
+/// Only 32-bit keys in wide vectors repay the time that fixed lengths take to compile.
+template <class Key>
+constexpr int kMaxFixedLength = kLanes<Key> >= 8 && sizeof(Key) == 4 ? 12 : 1;
+
+template <class Key, int kLength = kMaxFixedLength<Key>>
+MS_OPS_INLINE void select_by_length(const Search<Key>& search, const AnyLength<Key>& sorter,
+                                    Lanes<Key> tile, int64_t results, Positions& found) {
+  if constexpr (kLength < 2) {
+    select_in_lanes(search, sorter, tile, results, found);
+  } else if (sorter.length == kLength) {
+    select_in_lanes(search, FixedLength<Key, kLength>{}, tile, results, found);
+  } else {
+    select_by_length<Key, kLength - 1>(search, sorter, tile, results, found);
+  }
+}
 
 }  // namespace
 
 template <class Key>
 void search_short(const Search<Key>& search) {
   static_assert(kMaxNetworkLength <= TileReader<Key>::kMaxTransposedLine);
-  constexpr int64_t kTileBytes = 4 << 10;
+  constexpr int64_t kTileBytes = 8 << 10;
   const auto length = static_cast<int>(search.layout.length());
-  const LaneSelector<Key> selector(length, search.rule, search.reader.format);
+  const AnyLength<Key> sorter(length);
   const int64_t least = search.layout.in_rows() ? kLanes<Key> : 256 / sizeof(Key);
   const int64_t group =
       clamp<int64_t>(kTileBytes / sizeof(Key) / length / least * least, least, kMaxGroup);
@@ -177,9 +236,7 @@ void search_short(const Search<Key>& search) {
       group, length * pitch * sizeof(Key), [&] { return Buffer<Key>(length * pitch); },
       [&](Range results, Positions& found, Buffer<Key>& keys) {
         search.reader.read_by_position({results, {0, length}}, keys.data(), pitch);
-        for (int64_t result = 0; result < results.size; result += kLanes<Key>) {
-          selector.select({&keys[result], pitch}, results.size - result, found, result);
-        }
+        select_by_length(search, sorter, {keys.data(), pitch}, results.size, found);
       });
 }
 

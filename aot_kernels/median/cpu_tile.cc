@@ -6,26 +6,6 @@
 namespace ms_ops::MS_OPS_ISA {
 namespace {
 
-/// GCC splits __builtin_convertvector into halves or scalars where one instruction would do.
-template <class Key, class Narrow>
-MS_OPS_INLINE Vec<Key> sign_extend(Narrow bits) {
-  [[maybe_unused]] constexpr int kSize = sizeof(Lane<Narrow>);
-#if defined(__AVX512F__)
-  if constexpr (kSize == 1) {
-    return bit_cast<Vec<Key>>(_mm512_maskz_cvtepi8_epi32(0xffff, bit_cast<__m128i>(bits)));
-  } else if constexpr (kSize == 2) {
-    return bit_cast<Vec<Key>>(_mm512_maskz_cvtepi16_epi32(0xffff, bit_cast<__m256i>(bits)));
-  }
-#elif defined(__AVX2__)
-  if constexpr (kSize == 1) {
-    return bit_cast<Vec<Key>>(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(bit_cast<int64_t>(bits))));
-  } else if constexpr (kSize == 2) {
-    return bit_cast<Vec<Key>>(_mm256_cvtepi16_epi32(bit_cast<__m128i>(bits)));
-  }
-#endif
-  return __builtin_convertvector(bits, Vec<Key>);
-}
-
 template <class T, class Count = Whole>
 MS_OPS_INLINE Vec<KeyOf<T>> load_keys(const T* from, Count count = {}) {
   using Key = KeyOf<T>;
@@ -54,6 +34,7 @@ void convert(const void* data, int64_t elements, const Block& where, KeyOf<T>* k
     // Whole vectors may run past the line, as long as they stay inside the tensor.
     const int64_t whole = lesser(block.width, elements - start - (kStep - 1));
     int64_t column = 0;
+#pragma GCC unroll 2
     for (; column < whole; column += kStep) {
       prefetch(from + column, ahead);
       store(keys + column, load_keys(from + column));
@@ -80,6 +61,31 @@ MS_OPS_INLINE void transpose_square(const Key* from, int64_t from_pitch, Key* to
 }
 
 }  // namespace
+
+void zero_bytes(void* data, int64_t bytes, bool streams) {
+  constexpr int64_t kLeastStreamed = 4 << 10;
+  char *at = static_cast<char*>(data), *const end = at + bytes;
+  if (streams && bytes >= kLeastStreamed) {
+    const size_t head = -reinterpret_cast<uintptr_t>(at) % 64;
+    memset(at, 0, head);
+    for (at += head; end - at >= kVectorBytes; at += kVectorBytes) {
+      store_raw(at, Vec<int32_t>{}, Streamed{});
+    }
+    finish_streaming();
+  }
+  memset(at, 0, end - at);
+}
+
+void zero_tile(const MedianLayout& layout, const Tile& tile, void* item, int64_t element_bytes,
+               bool streams) {
+  for_each_block(layout, tile, [&](Block block) MS_OPS_LAMBDA {
+    if (block.stride == block.width) block.width *= std::exchange(block.lines, 1);
+    for (int64_t line = 0; line < block.lines; ++line) {
+      zero_bytes(static_cast<char*>(item) + (block.offset + line * block.stride) * element_bytes,
+                 block.width * element_bytes, streams);
+    }
+  });
+}
 
 template <class Key>
 TileReader<Key>::TileReader(const MedianLayout& tensor_layout, DType type) : layout(tensor_layout) {

@@ -30,17 +30,14 @@ __global__ void __launch_bounds__(kThreads)
   if (median >= medians) return;
   const int64_t item = median / layout.results.size, result = median % layout.results.size;
   const MarkedPositions marks{operands.lower[item][result], operands.upper[item][result]};
-  const G share = marks.share(operands.gradient[item][result]);
+  const G dy = operands.gradient[item][result];
   G* slice = operands.out[item] + layout.results.offset(result);
-  const bool is_valid = marks.lie_within(layout.length());
-  if (is_valid && !writes_zeros) {
-    slice[layout.positions.offset(marks.lower)] = share;
-    slice[layout.positions.offset(marks.upper)] = share;
-    return;
+  if (!writes_zeros || !marks.lie_within(layout.length())) {
+    return marks.scatter(dy, slice, layout.positions);
   }
-  for (int64_t at = 0; at < layout.length(); ++at) {
-    const G value = at == marks.lower || at == marks.upper ? share : G{};
-    slice[layout.positions.offset(at)] = is_valid ? value : narrow<G>(NAN);
+  for (int at = 0; at < layout.length(); ++at) {
+    const bool is_hit = at == marks.lower || at == marks.upper;
+    slice[layout.positions.offset(at)] = is_hit ? marks.share(dy) : G{};
   }
 }
 

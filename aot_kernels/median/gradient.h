@@ -19,6 +19,15 @@ struct MarkedPositions {
   MS_OPS_INLINE G share(G dy) const {
     return lower == upper ? dy : narrow<G>(widen(dy) / 2);
   }
+  /// Writes `dy` into a `slice` of zeros.
+  template <class G>
+  MS_OPS_INLINE void scatter(G dy, G* slice, const AxisRuns& positions) const {
+    if (lie_within(positions.size)) {
+      slice[positions.offset(lower)] = slice[positions.offset(upper)] = share(dy);
+      return;
+    }
+    for (int64_t at = 0; at < positions.size; ++at) slice[positions.offset(at)] = narrow<G>(NAN);
+  }
   /// The mean of `slice` at these positions.
   template <class G>
   MS_OPS_INLINE G gather(const G* slice, const AxisRuns& positions) const {

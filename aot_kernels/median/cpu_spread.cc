@@ -1,10 +1,11 @@
-// median's derivatives. A gradient is nearly all zeros, so writing those is what takes the time.
+// The derivatives that share a median's gradient among equal elements. A tile without such an
+// element, as nearly all of a long median's are, is read once and written once.
 
 #include <algorithm>
-#include <vector>
 
 #include "common/cpu/buffer.h"
 #include "common/cpu/parallel.h"
+#include "common/cpu/streaming.h"
 #include "median/cpu_keys.h"
 #include "median/cpu_tile.h"
 #include "median/gradient.h"
@@ -13,58 +14,6 @@ namespace ms_ops::MS_OPS_ISA {
 namespace {
 
 constexpr int64_t kTileElements = 8 << 10;
-constexpr int64_t kCostPerResult = 256;
-
-void zero_tile(const MedianLayout& layout, const Tile& tile, void* item, int64_t element_bytes) {
-  for_each_block(layout, tile, [&](Block block) MS_OPS_LAMBDA {
-    if (block.stride == block.width) block.width *= std::exchange(block.lines, 1);
-    for (int64_t line = 0; line < block.lines; ++line) {
-      memset(static_cast<char*>(item) + (block.offset + line * block.stride) * element_bytes, 0,
-             block.width * element_bytes);
-    }
-  });
-}
-
-void zero_all(void* data, int64_t bytes) {
-  constexpr int64_t kBytesPerTask = 256 << 10;
-  parallel_for(ceil_div(bytes, kBytesPerTask), bytes, [&](int64_t task) {
-    const Range own = Range::part(task, kBytesPerTask, bytes);
-    memset(static_cast<char*>(data) + own.first, 0, own.size);
-  });
-}
-
-/// Calls `body(item, results)` for groups of `group` medians.
-template <class Body>
-void for_each_group(const MedianDerivative& problem, int64_t group, int64_t cost, Body body) {
-  const int64_t results = problem.layout.results.size, groups = ceil_div(results, group);
-  parallel_for(problem.items * groups, cost, [&](int64_t task) {
-    body(task / groups, Range::part(task % groups, group, results));
-  });
-}
-
-template <class G>
-void write_hits(const MedianScatter& problem, int64_t item, Range results) {
-  const AxisRuns positions = problem.layout.positions;
-  const int64_t step = problem.layout.results.innermost().stride;
-  const G* dy = problem.gradient.as<G>()[item];
-  const int64_t* lower = problem.lower.as<int64_t>()[item];
-  const int64_t* upper = problem.upper.as<int64_t>()[item];
-  G* dx = problem.out.as<G>()[item];
-  for_each_piece(problem.layout.results, results, [&](int64_t done, int64_t offset, int64_t size) {
-    for (int64_t i = results.first + done, end = i + size; i < end; ++i, offset += step) {
-      const MarkedPositions marks{lower[i], upper[i]};
-      if (__builtin_expect(marks.lie_within(positions.size), true)) {
-        const G share = marks.share(dy[i]);
-        dx[offset + positions.offset(marks.lower)] = share;
-        if (marks.upper != marks.lower) dx[offset + positions.offset(marks.upper)] = share;
-        continue;
-      }
-      for (int64_t at = 0; at < positions.size; ++at) {
-        dx[offset + positions.offset(at)] = narrow<G>(NAN);
-      }
-    }
-  });
-}
 
 /// Finds the elements that equal the marked values, tile by tile. Medians of more than one tile
 /// keep each tile's matches, which are then added in order.
@@ -112,7 +61,7 @@ class Matcher {
       if (finishes_every_tile && !matched[task]) finish(item, tile, space, false);
     });
     if (chunks_ == 1) return;
-    parallel_for(tasks / chunks_, tasks * per_tile * kCostPerResult / 4, [&](int64_t group) {
+    parallel_for(tasks / chunks_, tasks * per_tile * 4 * sizeof(Matches), [&](int64_t group) {
       Matches* totals = &partial[group * chunks_ * per_tile];
       for (int64_t chunk = 1; chunk < chunks_; ++chunk) {
         for (int64_t i = 0; i < per_tile; ++i) totals[i] += totals[chunk * per_tile + i];
@@ -212,11 +161,12 @@ void spread(const MedianSpread& problem) {
   using Workspace = typename Matcher<Key>::Workspace;
   const Matcher<Key> matcher(problem);
   const bool rows = problem.layout.in_rows();
+  const bool streams = outgrows_cache(2 * problem.items * problem.layout.elements() * sizeof(G));
   matcher.run(
       true, [&](int64_t, const Tile& tile, Workspace& space) { matcher.count(tile, space); },
       [&](int64_t item, const Tile& tile, Workspace& space, bool matched) {
         G* dx = problem.out.as<G>()[item];
-        if (!matched) return zero_tile(problem.layout, tile, dx, sizeof(G));
+        if (!matched) return zero_tile(problem.layout, tile, dx, sizeof(G), streams);
         const G* dy = problem.gradient.as<G>()[item] + tile.results.first;
         // Padded copies, since a line may start in the middle of a vector of results.
         Key marks[2][Matcher<Key>::kMaxGroup + kLanes<Key>] = {};
@@ -273,45 +223,6 @@ void average(const MedianAverage& problem) {
 }
 
 }  // namespace
-
-void run(const MedianScatter& problem) {
-  // Short medians have a hit in most cache lines, which is written while the zeros are in the
-  // cache.
-  constexpr int64_t kMaxShortLength = 128;
-  const MedianLayout& layout = problem.layout;
-  const bool is_short = layout.length() <= kMaxShortLength;
-  dispatch_gradient(problem.x.type, [&](auto tag) {
-    using G = TypeOf<decltype(tag)>;
-    const int64_t bytes = problem.items * layout.elements() * sizeof(G);
-    if (!is_short) zero_all(problem.out.data, bytes);
-    const int64_t cost = problem.items * layout.results.size * kCostPerResult + is_short * bytes;
-    const int64_t group = greater<int64_t>(kTileElements / layout.length() / 64 * 64, 256);
-    for_each_group(problem, group, cost, [&](int64_t item, Range results) {
-      if (is_short) {
-        zero_tile(layout, {results, {0, layout.length()}}, problem.out.as<G>()[item], sizeof(G));
-      }
-      write_hits<G>(problem, item, results);
-    });
-  });
-}
-
-void run(const MedianGather& problem) {
-  const MedianLayout& layout = problem.layout;
-  dispatch_gradient(problem.x.type, [&](auto tag) {
-    using G = TypeOf<decltype(tag)>;
-    const int64_t cost = problem.items * layout.results.size * kCostPerResult;
-    for_each_group(problem, 1024, cost, [&](int64_t item, Range results) {
-      const G* ddx = problem.gradient.as<G>()[item];
-      const int64_t* lower = problem.lower.as<int64_t>()[item];
-      const int64_t* upper = problem.upper.as<int64_t>()[item];
-      G* out = problem.out.as<G>()[item];
-      for (int64_t i = results.first; i < results.end(); ++i) {
-        out[i] = MarkedPositions{lower[i], upper[i]}.gather(ddx + layout.results.offset(i),
-                                                            layout.positions);
-      }
-    });
-  });
-}
 
 void run(const MedianSpread& problem) {
   if (problem.layout.results.size == 0) return;
