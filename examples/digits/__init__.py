@@ -1,0 +1,1 @@
+"""Reads handwritten digits from noisy bursts, with all five operators in one network."""
