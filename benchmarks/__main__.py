@@ -24,7 +24,11 @@ from .workload import GROUPS, Row
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("./build.sh bench", description=__doc__)
     add = parser.add_argument
-    add("operators", nargs="*", help=f"any of {', '.join(WORKLOADS)}; all by default")
+    add(
+        "operators",
+        nargs="*",
+        help=f"any of {', '.join(WORKLOADS)}; by default all, and a training step",
+    )
     add("--groups", nargs="+", choices=GROUPS, default=GROUPS, help="which rows to run")
     add("--shape", help="your own row for one operator, such as 8x32x100x100")
     add("--option", action="append", default=[], metavar="NAME=VALUE",
@@ -104,8 +108,7 @@ def _measure(arguments: argparse.Namespace, rows: list[Row]) -> dict[str, Any]:
             limit = max(
                 oracle["rows"][index][name]["copy_ms"], operations / oracle["operations_per_ms"]
             )
-            place = {"operator": row.operator, "group": row.group, "label": row.label, "pass": name}
-            entries[index, name] = {**place, "limit_ms": limit, "times": {}}
+            entries[index, name] = report.entry(row, name, limit, {})
     versions = {}
     for library in arguments.libraries:
         for batch in _batches(library, rows):
@@ -135,10 +138,10 @@ def main() -> None:
     machine = f"{results['processor']}, {results['threads']} threads"
     print(machine, results["versions"], report.table(entries), report.summary(entries), sep="\n\n")
     report.draw_chart(entries, f"Speed against the fastest rival ({machine})", arguments.chart)
-    if not all(
-        each["times"][name]["agrees"] for each in entries for name in OURS if name in each["times"]
-    ):
-        sys.exit("ms_ops disagrees with PyTorch on the rows marked wrong")
+    if not arguments.operators:
+        print(flush=True)
+        subprocess.run([sys.executable, "-m", "benchmarks.training"], check=True)
+    report.exit_if_ours_disagree(entries)
 
 
 if __name__ == "__main__":

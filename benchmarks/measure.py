@@ -79,3 +79,8 @@ def check_and_time(
     right = expected is None or agrees(summarise(results, prepared.to_numpy), expected, dtype)
     del results
     return {"agrees": bool(right), **time_calls(prepared.call, seconds, timer)}
+
+
+def failure(error: Exception) -> dict[str, Any]:
+    """In place of a rival's time."""
+    return {"error": str(error).strip().split("\n")[0][:200]}

@@ -3,14 +3,27 @@
 from __future__ import annotations
 
 import statistics
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from .operators import WORKLOADS
+from .workload import Row
 
-# One row and pass: operator, group, label, pass, limit_ms, and `times` by library.
 Entry = dict[str, Any]
+
+
+def entry(row: Row, name: str, limit_ms: float, times: dict[str, Any]) -> Entry:
+    """One pass of one row, with its `times` by library."""
+    place = {"operator": row.operator, "group": row.group, "label": row.label, "pass": name}
+    return {**place, "limit_ms": limit_ms, "times": times}
+
+
+def exit_if_ours_disagree(entries: Iterable[Entry]) -> None:
+    times = (pair for each in entries for pair in each["times"].items())
+    if any(library.startswith("ours") and not time["agrees"] for library, time in times):
+        sys.exit("ms_ops disagrees with PyTorch on the rows marked wrong")
 
 
 def best(entry: Entry, ours: bool) -> tuple[str, float] | None:

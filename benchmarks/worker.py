@@ -47,7 +47,7 @@ def _time_library(job: dict[str, Any], row: Row, answers: dict[str, Any]) -> dic
             # Rivals lack kernels for some types, and each says so in its own way.
             if job["library"] in libraries.OURS:
                 raise
-            results[name] = {"error": str(error).strip().split("\n")[0][:200]}
+            results[name] = measure.failure(error)
     return results
 
 

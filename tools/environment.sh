@@ -39,6 +39,6 @@ install_checkout() {
 
 # build_libraries FOLDER [CMAKE ARGS]: the kernel libraries alone, for MS_OPS_TEST_BUILD=FOLDER.
 build_libraries() {
-  cmake -GNinja -Saot_kernels "-B$1" "-DMS_OPS_OUTPUT=$PWD/$1" -DMS_OPS_CUDA=OFF "${@:2}"
+  cmake -GNinja -Saot_kernels "-B$1" "-DMS_OPS_OUTPUT=$(realpath -m "$1")" -DMS_OPS_CUDA=OFF "${@:2}"
   cmake --build "$1" ${TARGETS:+--target $TARGETS}
 }

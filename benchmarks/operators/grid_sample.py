@@ -85,5 +85,12 @@ class GridSample(Workload):
 
         return [make_node("GridSample", ["x0", "x1"], ["y"])]
 
+    def kernels(self, row: Row, launch: Function, inputs: list[Any], dout: Any) -> list[Any]:
+        options = {"normalized": True}
+        results = launch("GridSample", options, *inputs)
+        for kernel in () if dout is None else ("GridSampleInputGrad", "GridSampleGridGrad"):
+            results += launch(kernel, options, *inputs, dout)
+        return results
+
 
 WORKLOAD = GridSample()

@@ -82,5 +82,12 @@ class IntegratedConv(Workload):
         margins = [size // 2 for size in reversed(row.options["window"]) for _ in range(2)]
         return _composed(row, lambda src: functional.pad(src, margins), functional.relu)
 
+    def kernels(self, row: Row, launch: Function, inputs: list[Any], dout: Any) -> list[Any]:
+        operands = (inputs[0], inputs[1].float(), inputs[2].float())
+        results = launch("IntegratedConv", {}, *operands)
+        if dout is None:
+            return results
+        return results + launch("IntegratedConvGrad", {}, *operands, dout)
+
 
 WORKLOAD = IntegratedConv()

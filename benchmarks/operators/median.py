@@ -88,5 +88,14 @@ class Median(Workload):
         middle = ((math.prod(row.shape) if axis is None else row.shape[axis]) - 1) // 2
         return lambda x: np.partition(x, middle, axis).take(middle, axis)
 
+    def kernels(self, row: Row, launch: Function, inputs: list[Any], dout: Any) -> list[Any]:
+        axis = row.options["axis"]
+        options = {"axes": 0 if axis is None else 1 << axis}
+        values, indices = launch("Median", options, *inputs)
+        if dout is None:
+            return [values]
+        kernel, marks = ("MedianSpread", values) if axis is None else ("MedianScatter", indices)
+        return [values, *launch(kernel, options, *inputs, dout, marks)]
+
 
 WORKLOAD = Median()

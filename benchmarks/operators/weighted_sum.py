@@ -67,5 +67,12 @@ class WeightedSum(Workload):
             make_node("Sum", terms, ["y"]),
         ]
 
+    def kernels(self, row: Row, launch: Function, inputs: list[Any], dout: Any) -> list[Any]:
+        operands = (*inputs[:-1], inputs[-1].float())
+        results = launch("WeightedSum", {}, *operands)
+        if dout is None:
+            return results
+        return results + launch("WeightedSumGrad", {"grad_on_w": True}, *operands, dout)
+
 
 WORKLOAD = WeightedSum()

@@ -1,0 +1,119 @@
+# What CI has no time for. Arguments pick among the stages; the default is all of them.
+#
+# mindspore  level0 on the oldest supported MindSpore and Python, and on the newest of both
+# cuda       compiles the CUDA library with nvcc 11.8 and 12.x, warnings and spills as errors
+# package    a wheel from the sdist, and a git URL, with and without nvcc, in a clean environment
+# x86        the quick kernel tests on an emulated processor without AVX
+# aarch64    the same on an emulated Arm processor, simulated CUDA kernels included
+#
+# Needs Debian 12 on x86-64, micromamba, and: apt-get install g++-11 g++-aarch64-linux-gnu qemu-user
+set -euo pipefail
+source tools/environment.sh
+folder=$PWD/build/matrix
+mkdir -p "$folder"
+
+# apt_for ARCHITECTURE ARGS: apt-get with lists of its own, non-free included, and nothing installed.
+apt_for() {
+  local state=$folder/apt-$1
+  mkdir -p "$state"/{lists/partial,archives/partial,sources} && touch "$state/status"
+  for list in /etc/apt/sources.list /etc/apt/sources.list.d/debian.*; do
+    [[ -f $list ]] && sed -E 's/ main( .*)?$/ main non-free/' "$list" >"$state/sources/${list##*/}"
+  done
+  apt-get -qq -o "APT::Architecture=$1" -o "APT::Architectures=$1" -o "Dir::State=$state" \
+    -o "Dir::State::status=$state/status" -o "Dir::Cache=$state" -o Dir::Etc::SourceList=/dev/null \
+    -o "Dir::Etc::SourceParts=$state/sources" -o APT::Sandbox::User=root "${@:2}"
+}
+
+# unpack ARCHITECTURE DESTINATION
+unpack() {
+  for package in "$folder/apt-$1"/archives/*.deb; do dpkg-deb --extract "$package" "$2"; done
+}
+
+stage_mindspore() {
+  local python release environment
+  for pair in "3.9 mindspore==2.7.*" "3.12 mindspore"; do
+    read -r python release <<<"$pair"
+    environment=$folder/python$python
+    [[ -d $environment ]] || micromamba create -qy -p "$environment" -c conda-forge "python=$python" pip
+    "$environment/bin/python" -m pip install --quiet --upgrade "$release" "numpy<2" pytest pybind11
+    # The libraries link neither MindSpore nor Python, so only the small module is built again.
+    cmake -GNinja -Saot_kernels -B$folder/host -DMS_OPS_CUDA=OFF -DMS_OPS_SIMULATOR=ON \
+      -U '*Python*' -U 'PYTHON*' -U 'PYBIND11*' "-DPython_EXECUTABLE=$environment/bin/python" \
+      "-Dpybind11_DIR=$("$environment/bin/python" -m pybind11 --cmakedir)"
+    cmake --build $folder/host
+    cp ms_ops/libms_ops_cpu.so $folder/host
+    "$environment/bin/python" -m pip list 2>/dev/null | grep mindspore
+    MS_OPS_TEST_BUILD=$folder/host "$environment/bin/python" -m pytest -q -m level0 tests/framework
+  done
+}
+
+# Debian spreads its toolkit over /usr. This gives it the layout of NVIDIA's own, under $1.
+fetch_cuda11() {
+  local unpacked=$folder/cuda11-packages
+  apt_for amd64 update
+  (cd "$folder/apt-amd64/archives" && apt_for amd64 download nvidia-cuda-toolkit nvidia-cuda-dev)
+  unpack amd64 "$unpacked"
+  mkdir -p "$1"/{bin,lib64,nvvm}
+  cp -r "$unpacked"/usr/bin/{cudafe++,fatbinary,nvlink,ptxas} \
+    "$unpacked"/usr/lib/nvidia-cuda-toolkit/bin/{cicc,crt,nvcc} "$1/bin"
+  cp "$unpacked"/usr/lib/x86_64-linux-gnu/lib{cudart_static,cudadevrt}.a "$1/lib64"
+  mv "$unpacked/usr/lib/nvidia-cuda-toolkit/libdevice" "$1/nvvm"
+  mv "$unpacked/usr/include" "$1"
+  rm -r "$unpacked"
+  printf '%s\n' 'TOP = $(_HERE_)/..' 'NVVMIR_LIBRARY_DIR = $(TOP)/nvvm/libdevice' \
+    'PATH += $(_HERE_):' 'INCLUDES += "-I$(TOP)/include"' 'LIBRARIES =+ "-L$(TOP)/lib64"' \
+    >"$1/bin/nvcc.profile"
+}
+
+stage_cuda() {
+  [[ -f $folder/cuda11/bin/nvcc.profile ]] || fetch_cuda11 "$folder/cuda11"
+  [[ -d $folder/cuda12 ]] || micromamba create -qy -p "$folder/cuda12" -c conda-forge \
+    cuda-nvcc-impl cuda-cudart-static cuda-cudart-dev cuda-cccl cuda-version=12.0
+  for major in 11 12; do
+    CUDAARCHS=70 CUDAHOSTCXX=g++-11 CXX=g++-11 TARGETS=ms_ops_cuda \
+      build_libraries "$folder/nvcc$major" -DMS_OPS_CUDA=ON -DMS_OPS_WERROR=ON \
+      "-DCMAKE_CUDA_COMPILER=$folder/cuda$major/bin/nvcc"
+  done
+}
+
+stage_package() {
+  local work
+  work=$(mktemp -d)
+  pip install --quiet build
+  python -m build --sdist --outdir "$work"
+  make_venv "$work/environment"
+  # CMake looks no further for nvcc when CUDACXX names something else.
+  for nvcc in "$(command -v nvcc)" /bin/false; do
+    CUDACXX=$nvcc pip wheel --no-deps --no-cache-dir --wheel-dir "$work" "$work"/*.tar.gz
+    for source in "$(echo "$work"/*.whl)" "git+file://$PWD"; do
+      "$work/environment/bin/pip" uninstall --quiet --yes ms_ops
+      CUDACXX=$nvcc "$work/environment/bin/pip" install --quiet --no-cache-dir "ms_ops[examples] @ ${source/#\//file:///}"
+      cp -r examples "$work"
+      (cd "$work" && environment/bin/python -m ms_ops && environment/bin/python -m examples.digits --require 0.92)
+    done
+  done
+  rm -r "$work"
+}
+
+stage_x86() {
+  build_libraries $folder/x86
+  MS_OPS_TEST_BUILD=$folder/x86 MS_OPS_TEST_BACKENDS=cpu \
+    qemu-x86_64 -cpu Nehalem "$(command -v python)" -m pytest -q -m level0 tests/kernels
+}
+
+stage_aarch64() {
+  local root=$folder/arm64
+  if [[ ! -d $root/site ]]; then
+    apt_for arm64 update
+    apt_for arm64 install --download-only --no-install-recommends --yes python3.11 libstdc++6
+    unpack arm64 "$root"
+    pip install --quiet --target "$root/site" --platform manylinux2014_aarch64 --python-version 3.11 \
+      --only-binary :all: "numpy<2" pytest
+  fi
+  build_libraries $folder/aarch64 -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+    -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DMS_OPS_SIMULATOR=ON -DMS_OPS_WERROR=ON
+  MS_OPS_TEST_BUILD=$folder/aarch64 PYTHONHOME=$root/usr PYTHONPATH=$root/site \
+    qemu-aarch64 -cpu cortex-a72 -L "$root" "$root/usr/bin/python3.11" -m pytest -q -m level0 tests/kernels
+}
+
+for stage in ${@:-mindspore cuda package x86 aarch64}; do "stage_$stage"; done
