@@ -5,9 +5,8 @@ from . import operations as operations
 from ._devices import native as _compiled
 from ._mindir import load_mindir as load_mindir
 from ._ops.bias_add import bias_add as bias_add
-from ._ops.grid_sample import grid_sample as grid_sample
-from ._ops.integrated_conv import integrated_conv as integrated_conv
 from ._ops.dense import dense as dense
+from ._ops.grid_sample import grid_sample as grid_sample
 from ._ops.integrated_conv import integrated_conv as integrated_conv
 from ._ops.median import median as median
 from ._ops.median import nanmedian as nanmedian

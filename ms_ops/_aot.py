@@ -46,8 +46,9 @@ def launcher(rules: Rules) -> Launch:
             # A widened copy would take the write.
             return _launch(operator, kernel, options, 0, False, operands)
         # Narrowing the results instead of the operands leaves weights and grids exact.
-        wide = tuple([widened(operand) for operand in operands])
-        outputs = _launch(operator, kernel, options, 0, False, wide)
+        if not isinstance(operands[0], ms.Parameter):  # an in-place kernel must get it uncopied
+            operands = tuple([widened(operand) for operand in operands])
+        outputs = _launch(operator, kernel, options, 0, False, operands)
         if isinstance(outputs, tuple):
             return tuple([cast(each, wanted) if is_float(each) else each for each in outputs])
         return cast(outputs, wanted)
@@ -121,7 +122,7 @@ def _require_constants(name: str, options: Options, types: Sequence[Any]) -> Non
     """A variable arrives as None, and only its type tells it from a real None."""
     for (option, value), dtype in zip(options.items(), types):
         if value is None and dtype is not None:
-            function = options.get("function", _devices.current_library().kernels[name].function)
+            function = options.get("function", _devices.current_kernel(name).function)
             raise TypeError(
                 f"{function}: {option} must be known when the graph compiles, got a variable; "
                 "pass a Python constant"
@@ -131,7 +132,7 @@ def _require_constants(name: str, options: Options, types: Sequence[Any]) -> Non
 def _find_primitive(
     operator: str, name: str, options: Options, mapped_axes: int, operands: Described
 ) -> Prepared:
-    kernel = _devices.current_library().kernels[name]
+    kernel = _devices.current_kernel(name)
     if "deterministic" in kernel.options:
         options = {**options, "deterministic": _devices.is_deterministic()}
     count, dtype = len(operands), operands[0][1]

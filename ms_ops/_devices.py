@@ -9,7 +9,7 @@ from pathlib import Path
 import mindspore as ms
 from mindspore._c_expression import MSContext, ms_ctx_param
 
-from ._library import Library
+from ._library import Kernel, Library
 
 try:
     from . import _native as native
@@ -19,6 +19,7 @@ except ImportError as error:
         "`pip install .` or, to work in the checkout, with `./build.sh build`."
     ) from error
 
+_REMEDY = "Install ms_ops again."
 _PACKAGE = Path(__file__).resolve().parent
 CPU_LIBRARY = _PACKAGE / "libms_ops_cpu.so"
 CUDA_LIBRARY = _PACKAGE / "libms_ops_cuda.so"
@@ -28,6 +29,13 @@ def current_library() -> Library:
     """The library for MindSpore's device target at this moment."""
     # What ms.get_context reads, which would add a fifth to the time of a small eager call.
     return library_for(MSContext.get_instance().get_param(ms_ctx_param.device_target))
+
+
+def current_kernel(name: str) -> Kernel:
+    library = current_library()
+    if name not in library.kernels:
+        raise RuntimeError(f"{library.path} is out of date: it has no kernel {name}. {_REMEDY}")
+    return library.kernels[name]
 
 
 def is_deterministic() -> bool:
@@ -60,14 +68,13 @@ def library_for(target: str) -> Library:
 
 def load(path: Path) -> Library:
     """Opens a library, and checks that it is this release's and that MindSpore will accept it."""
-    remedy = "Install ms_ops again."
     try:
         library = Library(path)
     except (OSError, AttributeError) as error:
-        raise RuntimeError(f"ms_ops cannot load {path}: {error}. {remedy}") from error
+        raise RuntimeError(f"ms_ops cannot load {path}: {error}. {_REMEDY}") from error
     if library.version != native.version:
         raise RuntimeError(
-            f"ms_ops is version {native.version}, but {path} is from {library.version}. {remedy}"
+            f"ms_ops is version {native.version}, but {path} is from {library.version}. {_REMEDY}"
         )
     if ":" in str(path):
         raise RuntimeError(

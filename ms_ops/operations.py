@@ -2,7 +2,6 @@
 
 from ._ops.bias_add import BiasAdd as BiasAdd
 from ._ops.bias_add import BiasAddGrad as BiasAddGrad
-from ._ops.weighted_sum import WeightedSum as WeightedSum
 from ._ops.grid_sample import GridSampler2D as GridSampler2D
 from ._ops.grid_sample import GridSampler2DGrad as GridSampler2DGrad
 from ._ops.grid_sample import GridSampler3D as GridSampler3D

@@ -1,7 +1,5 @@
 """Sizes and ranks that a graph learns only when it runs."""
 
-import dataclasses
-
 import mindspore as ms
 import numpy as np
 import pytest
@@ -20,14 +18,6 @@ pytestmark = [
 DIFFERENTIATE = ops.GradOperation(get_all=True)
 
 
-def _with_batch(operator, case, batch):
-    shapes = [
-        (batch, *shape[1:]) if index in operator.batched else shape
-        for index, shape in enumerate(case.shapes)
-    ]
-    return dataclasses.replace(case, shapes=tuple(shapes))
-
-
 def _value_and_gradients(function):
     # MindSpore refuses a `sens` of dynamic shape, so the incoming gradient weights a loss.
     def loss(*operands):
@@ -41,7 +31,7 @@ def _value_and_gradients(function):
 
 def _check_on_batches(operator, case, call, batches=(2, 9, 1, 4)):
     for batch in batches:
-        resized = _with_batch(operator, case, batch)
+        resized = operator.with_batch(case, batch)
         inputs = operator.inputs(resized, case.rng(), "float32")
         out = operator.forward(resized, inputs)
         dout = normal(case.rng(), out.shape, "float32")
@@ -82,7 +72,7 @@ def test_after_masked_select(operator, case):
 
     net = Net(on_chosen_rows)
     gradient = ms.grad(net, tuple(range(1, len(shapes) + 1)))
-    inputs = operator.inputs(_with_batch(operator, case, 5), case.rng(), "float32")
+    inputs = operator.inputs(operator.with_batch(case, 5), case.rng(), "float32")
     for keep in np.array([[1, 0, 0, 1, 0], [1, 1, 1, 0, 1], [0, 0, 1, 0, 0]], bool):
         kept = [Array(x.values[keep], x.dtype) if i in batched else x for i, x in enumerate(inputs)]
         out = operator.forward(case, kept)

@@ -1,5 +1,9 @@
 """Between the tests' Arrays and MindSpore."""
 
+import os
+import subprocess
+import sys
+
 import mindspore as ms
 import numpy as np
 from mindspore import nn
@@ -7,6 +11,7 @@ from mindspore import nn
 import ms_ops
 
 from .arrays import Array
+from .backends import ROOT
 
 
 def tensor(values, dtype="float32"):
@@ -50,3 +55,16 @@ class Model(nn.Cell):
 
     def construct(self, x):
         return self.function(x * self.weights[0], *self.weights[1:])
+
+
+def run_python(*arguments, folder=ROOT, timeout=240, **variables):
+    """A new interpreter, which imports from `folder` first."""
+    environment = {**os.environ, "PYTHONPATH": f"{folder}:{ROOT}", **variables}
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+    )

@@ -1,8 +1,8 @@
 """What an operator supplies to the tests that all operators share."""
 
 import zlib
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -49,6 +49,8 @@ class Operator:
     parameters: tuple = ()
     # The inputs whose first axis is the batch.
     batched: tuple = (0,)
+    # Patterns of mangled CUDA kernel names, and the accesses that must be 128 bits wide in each.
+    wide_accesses: ClassVar[dict] = {}
 
     def inputs(self, case, rng, dtype):
         """Random Arrays, in the types that the kernels take."""
@@ -64,6 +66,13 @@ class Operator:
     def kernel_calls(self, case, inputs, rng):
         """Yields a KernelCall for each of the operator's kernels that applies to the case."""
         raise NotImplementedError
+
+    def with_batch(self, case, batch):
+        shapes = [
+            (batch, *shape[1:]) if index in self.batched else shape
+            for index, shape in enumerate(case.shapes)
+        ]
+        return replace(case, shapes=tuple(shapes))
 
     def forward(self, case, inputs):
         return self._evaluate(self.reference.forward, case, inputs, _values(inputs))

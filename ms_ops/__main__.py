@@ -1,0 +1,93 @@
+"""`python -m ms_ops` describes the installation and checks each operator's value and gradient."""
+
+from __future__ import annotations
+
+import argparse
+import platform
+import sys
+from typing import Any
+
+import mindspore as ms
+import numpy as np
+
+import ms_ops
+
+from . import _devices
+
+# A call, its inputs, then its value and the gradient of its sum by the first input, worked by hand.
+_CHECKS: dict[str, tuple[Any, list[Any], Any, Any]] = {
+    "integrated_conv": (
+        ms_ops.integrated_conv,
+        [[[[1], [2]]], [[0, 0, 0]], [[1, 1, 1]]],
+        [[[7]]],
+        [[[1], [3]]],
+    ),
+    "grid_sample": (ms_ops.grid_sample, [[[[10, 20]]], [[[0.25]]]], [[[17.5]]], [[[0.25, 0.75]]]),
+    "weighted_sum": (
+        lambda a, b, weights: ms_ops.weighted_sum([a, b], weights),
+        [[1, 2], [10, 20], [3, 4]],
+        [43, 86],
+        [3, 3],
+    ),
+    "bias_add": (
+        lambda x, bias: ms_ops.bias_add(x, bias, activation="relu"),
+        [[[1, 2]], [10, -3]],
+        [[11, 0]],
+        [[1, 0]],
+    ),
+    "dense": (ms_ops.dense, [[[1, 2]], [[3, 4]], [5]], [[16]], [[3, 4]]),
+    "median": (lambda x: ms_ops.median(x)[0], [[[4, 1, 3, 2]]], [2], [[0, 0, 0, 1]]),
+}
+
+
+def _cuda_status(info: dict[str, Any]) -> str:
+    if info["cuda_toolkit"] is None:
+        return "not built (nvcc was not found at installation)"
+    problem = _devices.load(_devices.CUDA_LIBRARY).text("ms_ops_cuda_problem")
+    built = f"toolkit {info['cuda_toolkit']} for {' '.join(info['cuda_architectures'])}"
+    return f"{built}; " + (f"no GPU can be used: {problem}" if problem else "a GPU is present")
+
+
+def _problem(function: Any, inputs: list[Any], value: Any, gradient: Any) -> str | None:
+    tensors = [ms.Tensor(each, ms.float32) for each in inputs]
+    try:
+        found = [each(*tensors).asnumpy() for each in (function, ms.grad(function))]
+    except Exception as error:  # whatever it is, the user is told and the other checks run
+        return str(error).strip().split("\n")[0]
+    for name, got, want in zip(("value", "gradient"), found, (value, gradient)):
+        if not np.array_equal(got, want):
+            return f"the {name} is {got.tolist()}, and should be {want}"
+    return None
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m ms_ops", description=__doc__)
+    parser.add_argument("--device", choices=("CPU", "GPU"), help="default: MindSpore's own choice")
+    device = parser.parse_args().device
+    print(f"ms_ops {ms_ops.__version__}, MindSpore {ms.__version__}, ", end="")
+    print(f"NumPy {np.__version__}, Python {platform.python_version()}")
+    if int(np.__version__.split(".")[0]) >= 2:
+        sys.exit('MindSpore does not work with NumPy 2. Run: pip install "numpy<2"')
+    try:
+        if device:
+            ms.set_device(device)
+        info = ms_ops.build_info()
+        print(f"CPU: {info['instruction_set']}, {info['threads']} threads")
+        print(f"CUDA: {_cuda_status(info)}")
+        print(f"device target: {ms.get_context('device_target')}")
+        _devices.current_library()
+    except RuntimeError as error:
+        sys.exit(str(error))
+
+    problems = {name: _problem(*check) for name, check in _CHECKS.items()}
+    for name, problem in problems.items():
+        print(f"{name}: {problem or 'ok'}")
+    if any(problems.values()):
+        sys.exit(
+            "Something is wrong. Install ms_ops again with `pip install --force-reinstall "
+            "--no-deps`, and if that does not help, report this output."
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+"""Bad arguments to the public functions get a clear error, and the process goes on."""
+
+import collections
+
+import mindspore as ms
+import numpy as np
+import pytest
+from mindspore import ops
+
+import ms_ops
+from tests.cases import OPERATORS, examples
+from tests.harness import fuzzing
+from tests.harness.arrays import assert_close
+from tests.harness.framework import Net, array, tensor, tensors
+from tests.harness.fuzzing import pick
+
+_ODD_OPTIONS = (None, "", "nonsense", -1, 7, 2**70, 0.5, True, (), (0, 0), [1], {}, b"relu")
+_NOT_TENSORS = (None, 1.0, [1.0], "x", np.ones(3))
+
+
+def _damaged_call(rng, operator):
+    case = pick(rng, [each for each in operator.cases if each.quick])
+    options = dict(case.options)
+    if options and rng.random() < 0.2:
+        options[pick(rng, list(options))] = pick(rng, _ODD_OPTIONS)
+    inputs, arguments = operator.inputs(case, rng, pick(rng, case.dtypes)), []
+    for each, shape in zip(inputs, fuzzing.resized(rng, [each.shape for each in inputs])):
+        harm = rng.random() * len(inputs)
+        shape = fuzzing.damaged_shape(rng, shape) if harm < 0.15 else shape
+        dtype = pick(rng, fuzzing.TYPES) if 0.15 <= harm < 0.3 else each.dtype
+        argument = tensor(fuzzing.refilled(rng, each, shape, dtype))
+        if 0.3 <= harm < 0.4:
+            odd = [ms.Tensor(np.ones(shape, kind)) for kind in (bool, np.complex64, np.uint32)]
+            argument = pick(rng, (*_NOT_TENSORS, *odd))
+        arguments.append(argument)
+    return options, arguments
+
+
+@pytest.mark.parametrize("operator", OPERATORS, ids=lambda operator: operator.name)
+def test_damaged_calls(operator, record_property):
+    rng, outcomes = np.random.default_rng(0), collections.Counter()
+    for _ in range(fuzzing.case_count(300)):
+        options, arguments = _damaged_call(rng, operator)
+        function = operator.function(ms_ops, options)
+        try:
+            result = array(function(*arguments))
+        except (TypeError, ValueError) as error:
+            assert operator.name in str(error).split(":")[0], f"{options}: {error}"
+            outcomes["refused"] += 1
+            continue
+        assert result.dtype == array(arguments[0]).dtype
+        outcomes["ran"] += 1
+    record_property("outcomes", dict(outcomes))
+    assert outcomes["ran"] and outcomes["refused"]
+
+
+@pytest.mark.level0
+@pytest.mark.usefixtures("mode")
+@pytest.mark.parametrize(("operator", "case"), examples())
+def test_wrong_types_are_type_errors_in_both_modes(operator, case):
+    inputs = operator.inputs(case, case.rng(), "float32")
+    function, (first, *rest) = operator.function(ms_ops, case.options), tensors(inputs)
+    with pytest.raises(TypeError, match=f"{operator.name}: .*bool"):
+        Net(function)(first > 0, *rest)
+    assert_close(array(Net(function)(first, *rest)), operator.forward(case, inputs))
+
+
+@pytest.mark.level0
+@pytest.mark.usefixtures("mode", "device")
+def test_shapes_are_checked_early_where_known_and_again_where_not():
+    x, bias, message = (
+        ops.ones((2, 3)),
+        ops.ones(4),
+        r"bias_add: bias must have shape \(3,\), got \(4,\)",
+    )
+    with pytest.raises(ValueError, match=message):
+        Net(ms_ops.bias_add)(x, bias)
+    dynamic = Net(ms_ops.bias_add)
+    dynamic.set_inputs(ms.Tensor(shape=[None, None], dtype=ms.float32), bias)
+    with pytest.raises((RuntimeError, ValueError), match=message):
+        dynamic(x, bias).asnumpy()
+    assert ms_ops.bias_add(x, bias[:3]).asnumpy().sum() == 12
+
+
+@pytest.mark.level0
+def test_an_option_that_is_a_variable_is_refused():
+    @ms.jit
+    def median(x, axis):
+        return ms_ops.median(x, axis)
+
+    with pytest.raises(TypeError, match=r"median: .*known when the graph compiles"):
+        median(ops.ones((2, 3)), ms.mutable(1))
+
+
+def test_vmap_nested_too_deeply_is_refused():
+    mapped = Net(ms_ops.bias_add)
+    for _ in range(5):
+        mapped = ms.vmap(mapped, (0, None))
+    with pytest.raises(ValueError, match="vmap may be nested at most 4 deep"):
+        mapped(ops.ones((2,) * 7), ops.ones(2))

@@ -1,0 +1,61 @@
+"""Every example in the docstrings, the README and docs/ runs as written."""
+
+import doctest
+import inspect
+import re
+import sys
+import types
+
+import pytest
+
+import ms_ops
+from tests.harness.backends import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PUBLIC = {
+    f"{module.__name__}.{name}": value
+    for module in (ms_ops, ms_ops.nn, ms_ops.operations)
+    for name, value in vars(module).items()
+    if not name.startswith("_") and callable(value)
+}
+
+
+def _run_transcript(text, name, namespace):
+    test = doctest.DocTestParser().get_doctest(text, namespace, name, name, 0)
+    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
+    results = runner.run(test, clear_globs=False)
+    assert results.attempted and not results.failed
+    namespace.update(test.globs)
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_docstring(name, script_namespace):
+    text = inspect.getdoc(PUBLIC[name])
+    takes_arguments = bool(inspect.signature(PUBLIC[name]).parameters)
+    for heading in ["Args:", "Raises:"] * takes_arguments + ["Supported Platforms:", "Examples:"]:
+        assert heading in text
+    assert "Returns:" in text or "Outputs:" in text or name.endswith("set_num_threads")
+    _run_transcript(text, name, script_namespace)
+
+
+@pytest.fixture
+def script_namespace(tmp_path, monkeypatch):
+    """Graphs compile only what belongs to a module, so the examples get one."""
+    module = types.ModuleType(f"example_{tmp_path.name}")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    monkeypatch.chdir(tmp_path)
+    return vars(module)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_page(page, script_namespace, tmp_path):
+    text = page.read_text()
+    for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
+        assert (page.parent / target).exists(), f"broken link: {target}"
+    for number, block in enumerate(re.findall(r"```(?:python|pycon)\n(.*?)```", text, re.DOTALL)):
+        if block.startswith(">>>"):
+            _run_transcript(block, page.name, script_namespace)
+        else:
+            source = tmp_path / f"block{number}.py"
+            source.write_text(block)
+            exec(compile(block, source, "exec"), script_namespace)
