@@ -67,7 +67,9 @@ def test_second_derivatives(operator, case):
 def test_jvp_and_vjp(operator, case):
     inputs, out, dout, directions = _draw(operator, case, "float64")
     net = Net(operator.function(ms_ops, case.options))
-    results = ms.jvp(net, tensors(inputs), tensors(directions))
+    # A lone input goes without a tuple.
+    given = [tensors(each) if len(each) > 1 else tensor(each[0]) for each in (inputs, directions)]
+    results = ms.jvp(net, *given)
     _assert_all_close(results, [out, operator.forward_derivative(case, inputs, directions)], "jvp")
     gradients = ms.vjp(net, *tensors(inputs))[1](tensor(dout))
     _assert_all_close(gradients, operator.backward(case, inputs, dout), "vjp")
