@@ -16,6 +16,7 @@ void write_results(const Median& problem, Range results, const Positions& found)
     for_each_piece(layout.results, results, [&](int64_t first, int64_t offset, int64_t size) {
       const T* slice = problem.x.as<T>().data + offset;
       if (std::is_integral_v<T> || problem.rule.sides() == 1) {
+#pragma GCC unroll 4
         for (int64_t i = first; i < first + size; ++i, slice += step) {
           values[i] = slice[offset_of(found.of[0][i])];
         }
@@ -52,13 +53,15 @@ void search_cached(const Search<Key>& search) {
   search.in_groups(
       group, (group + 1) * pitch * sizeof(Key), [&] { return Buffer<Key>((group + 1) * pitch); },
       [&](Range results, Positions& found, Buffer<Key>& buffer) {
-        search.reader.read_by_result({results, {0, length}}, buffer.data(), pitch);
+        const bool has_nan =
+            search.reader.read_by_result({results, {0, length}}, buffer.data(), pitch) &&
+            format.has_nan();
         Key* spare = &buffer[group * pitch];
         for (int64_t result = 0; result < results.size; ++result) {
           Key* keys = &buffer[result * pitch];
           pad(keys, length);
           const int64_t numbers =
-              format.has_nan() ? count_below(keys, length, static_cast<Key>(format.top)) : length;
+              has_nan ? count_below(keys, length, static_cast<Key>(format.top)) : length;
           const int64_t rank = search.rule.rank(0, numbers, length);
           Ranked<Key> element = select(keys, length, rank, spare);
           found.of[0][result] = found.of[1][result] = find(keys, length, element);

@@ -46,27 +46,27 @@ MS_OPS_INLINE int64_t count_below(const Key* keys, int64_t size, Key bound) {
 }
 
 #if defined(__AVX2__) && !defined(__AVX512F__)
-/// For each mask of 8 lanes, the numbers of the lanes that it leaves clear, a byte each.
-struct ClearLanes {
+/// For each mask of 8 lanes, the numbers of the lanes that it sets, a byte each.
+struct SetLanes {
   uint64_t of[256] = {};
 
-  constexpr ClearLanes() {
+  constexpr SetLanes() {
     for (int mask = 0; mask < 256; ++mask) {
       for (int lane = 7; lane >= 0; --lane) {
-        if (!(mask >> lane & 1)) of[mask] = of[mask] << 8 | lane;
+        if (mask >> lane & 1) of[mask] = of[mask] << 8 | lane;
       }
     }
   }
 };
-inline constexpr ClearLanes kClearLanes;
+inline constexpr SetLanes kSetLanes;
 #endif
 
-/// The keys from `low` to `high`, both included.
+/// The keys from `low` to `high` < kMost, both included.
 template <class Key>
 class KeyInterval {
  public:
   MS_OPS_INLINE KeyInterval(Key low, Key high)
-      : shift_(splat<Vec<Key>>(kLeast<Key> - low)), limit_(high + shift_) {}
+      : shift_(splat<Vec<Key>>(kLeast<Key> - low)), limit_(high + 1 + shift_) {}
 
   /// Stores the lanes that lie inside at `to`, and returns their end. May write a whole vector.
   MS_OPS_INLINE Key* append_inside(Vec<Key> keys, Key* to) const {
@@ -76,21 +76,21 @@ class KeyInterval {
     const auto all = bit_cast<__m512i>(keys), a = bit_cast<__m512i>(shifted),
                b = bit_cast<__m512i>(limit_);
     if constexpr (sizeof(Key) == 4) {
-      const __mmask16 inside = _mm512_cmple_epi32_mask(a, b);
+      const __mmask16 inside = _mm512_cmplt_epi32_mask(a, b);
       _mm512_storeu_si512(to, _mm512_mask_compress_epi32(all, inside, all));
       return to + _mm_popcnt_u64(inside);
     } else {
-      const __mmask8 inside = _mm512_cmple_epi64_mask(a, b);
+      const __mmask8 inside = _mm512_cmplt_epi64_mask(a, b);
       _mm512_storeu_si512(to, _mm512_mask_compress_epi64(all, inside, all));
       return to + _mm_popcnt_u64(inside);
     }
 #elif defined(__AVX2__)
-    const uint64_t outside = mask_bits(bit_cast<Vec<int32_t>>(shifted > limit_));
-    const __m256i lanes = _mm256_cvtepu8_epi32(_mm_loadu_si64(&kClearLanes.of[outside]));
+    const uint64_t inside = mask_bits(bit_cast<Vec<int32_t>>(shifted < limit_));
+    const __m256i lanes = _mm256_cvtepu8_epi32(_mm_loadu_si64(&kSetLanes.of[inside]));
     store_raw(to, _mm256_permutevar8x32_epi32(bit_cast<__m256i>(keys), lanes));
-    return to + kLanes<Key> - _mm_popcnt_u64(outside) / (sizeof(Key) / 4);
+    return to + _mm_popcnt_u64(inside) / (sizeof(Key) / 4);
 #else
-    const auto inside = shifted <= limit_;
+    const auto inside = shifted < limit_;
     MS_OPS_UNROLL
     for (int lane = 0; lane < kLanes<Key>; ++lane) {
       *to = keys[lane];

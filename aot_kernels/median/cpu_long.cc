@@ -140,46 +140,48 @@ class LongSearch {
           for (int64_t i = 0; i < columns.size; ++i) sieves[i].end = &inside[i * pitch];
           for (int64_t first = positions.first; first < positions.end(); first += plan_.step) {
             const Range step{first, lesser(plan_.step, positions.end() - first)};
-            search_.reader.read_by_result({{first_result_ + columns.first, columns.size}, step},
-                                          keys, step_pitch);
+            const bool has_top = search_.reader.read_by_result(
+                {{first_result_ + columns.first, columns.size}, step}, keys, step_pitch);
             for (int64_t i = 0; i < columns.size; ++i) {
-              sift(keys + i * step_pitch, step.size, pivots_[columns.first + i], sieves[i]);
+              sift(keys + i * step_pitch, step.size, has_top, pivots_[columns.first + i],
+                   sieves[i]);
             }
           }
           for (int64_t i = 0; i < columns.size; ++i) {
-            record(columns.first + i, chunk, positions.size, &inside[i * pitch], sieves[i]);
+            record(columns.first + i, chunk, &inside[i * pitch], sieves[i]);
           }
         });
   }
 
-  /// Counts by lane, and the end of the keys from one pivot to the other.
+  /// What a chunk has given so far; `end` is that of the keys from one pivot to the other.
   struct Sieve {
-    Vec<Key> below_low, below_top;
+    Vec<Key> below;
+    int64_t at_top;
     Key* end;
   };
 
-  MS_OPS_INLINE void sift(Key* keys, int64_t size, const Pivots& pivots, Sieve& sieve) const {
+  MS_OPS_INLINE void sift(Key* keys, int64_t size, bool has_top, const Pivots& pivots,
+                          Sieve& sieve) const {
     const KeyInterval<Key> interval(pivots.low, pivots.high);
-    const Key low = pivots.low, top = top_;
-    auto [below_low, below_top, end] = sieve;
+    const Key low = pivots.low;
+    auto [below, at_top, end] = sieve;
     pad(keys, size);
-#pragma GCC unroll 2
-    for (int64_t i = 0; i < size; i += kLanes<Key>) {
-      const Vec<Key> some = load(keys + i);
-      below_low = count_where(below_low, some < low);
-      below_top = count_where(below_top, some < top);
-      end = interval.append_inside(some, end);
+    for (int64_t i = 0; i < size; i += 2 * kLanes<Key>) {
+      const Vec<Key> first = load(keys + i), second = load(keys + i + kLanes<Key>);
+      below = count_where(count_where(below, first < low), second < low);
+      end = interval.append_inside(second, interval.append_inside(first, end));
     }
-    sieve = {below_low, below_top, end};
+    if (has_top) at_top += size - count_below(keys, size, top_);
+    sieve = {below, at_top, end};
   }
 
   /// Keys equal to a pivot are only counted, so that few distinct values cannot fill the scratch.
-  void record(int64_t column, int64_t chunk, int64_t size, Key* inside, const Sieve& sieve) {
+  void record(int64_t column, int64_t chunk, Key* inside, const Sieve& sieve) {
     Pivots& pivots = pivots_[column];
     const int64_t count = sieve.end - inside;
     Tally found;
-    found.below = sum_lanes(sieve.below_low);
-    found.at_top = size - sum_lanes(sieve.below_top);
+    found.below = sum_lanes(sieve.below);
+    found.at_top = sieve.at_top;
     pad(inside, count);
     found.at_low =
         pivots.low == pivots.high ? count : count_below<Key>(inside, count, pivots.low + 1);

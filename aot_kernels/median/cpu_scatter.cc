@@ -25,7 +25,7 @@ struct Group {
 };
 
 template <class G, class Body>
-void for_each_group(const MedianDerivative& problem, int64_t size, int64_t extra_cost, Body body) {
+void in_groups(const MedianDerivative& problem, int64_t size, int64_t extra_cost, Body body) {
   const int64_t results = problem.layout.results.size, groups = ceil_div(results, size);
   const int64_t cost = problem.items * results * kCostPerResult + extra_cost;
   parallel_for(problem.items * groups, cost, [&](int64_t task) {
@@ -102,12 +102,12 @@ void scatter(const MedianScatter& problem) {
       const Range own = Range::part(task, kBytesPerTask, bytes);
       zero_bytes(static_cast<char*>(problem.out.data) + own.first, own.size, streams);
     });
-    return for_each_group<G>(problem, kGroup, 0, write_hits<G>);
+    return in_groups<G>(problem, kGroup, 0, write_hits<G>);
   }
   const bool fills_vectors =
       !layout.in_rows() && layout.results.innermost().size >= 4 * kLanes<G> && problem.sides == 1;
   const int64_t size = fills_vectors ? kGroup : kGroup / ceil_div(layout.length(), 8);
-  for_each_group<G>(problem, size, bytes, [&](const Group<G>& group) {
+  in_groups<G>(problem, size, bytes, [&](const Group<G>& group) {
     if (fills_vectors && write_columns(group, streams)) return;
     zero_tile(layout, {group.results, {0, layout.length()}}, group.out, sizeof(G), false);
     write_hits(group);
@@ -116,7 +116,7 @@ void scatter(const MedianScatter& problem) {
 
 template <class G>
 void gather(const MedianGather& problem) {
-  for_each_group<G>(problem, kGroup, 0, [](const Group<G>& group) {
+  in_groups<G>(problem, kGroup, 0, [](const Group<G>& group) {
     for (int64_t i = group.results.first; i < group.results.end(); ++i) {
       group.out[i] = MarkedPositions{group.lower[i], group.upper[i]}.gather(
           group.gradient + group.layout.results.offset(i), group.layout.positions);

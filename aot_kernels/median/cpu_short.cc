@@ -163,60 +163,93 @@ MS_OPS_INLINE void store_positions(int64_t* to, Vec<Key> positions) {
   }
 }
 
-/// Finds the positions of the `results` medians of a tile. Lanes beyond them hold anything.
 template <class Key, class Length>
-void select_in_lanes(const Search<Key>& search, const Length& sorter, Lanes<Key> tile,
-                     int64_t results, Positions& found) {
+MS_OPS_INLINE Vec<Key> count_below(const Length& sorter, Lanes<Key> lanes, Vec<Key> bound) {
+  Vec<Key> count{};
+  sorter.for_each_position([&](int i)
+                               MS_OPS_LAMBDA { count = count_where(count, lanes[i] < bound); });
+  return count;
+}
+
+/// Where the stable sort's element of `rank`, whose key is `key`, came from. Keys that occur once
+/// take half the work, so that way is tried until `has_ties` is set.
+template <class Key, class Length>
+MS_OPS_INLINE Vec<Key> position_of(const Length& sorter, Lanes<Key> lanes, Vec<Key> key,
+                                   Vec<Key> rank, bool& has_ties) {
+  using V = Vec<Key>;
+  if (!has_ties) {
+    V seen{}, position = splat<V>(sorter.length);
+    sorter.for_each_position([&](int i) MS_OPS_LAMBDA {
+      seen = count_where(seen, lanes[i] == key);
+      position -= seen;
+    });
+    has_ties = any_lane(seen > 1);
+    if (!has_ties) return position;
+  }
+  V last_rank_seen = count_below(sorter, lanes, key) - 1, position{};
+  sorter.for_each_position([&](int i) MS_OPS_LAMBDA {
+    last_rank_seen = count_where(last_rank_seen, lanes[i] == key);
+    position = count_where(position, last_rank_seen < rank);
+  });
+  return position;
+}
+
+/// The keys of `results` medians, of which the lanes beyond those hold anything.
+template <class Key>
+struct KeyTile {
+  Lanes<Key> lanes;
+  int64_t results;
+  bool has_nan;
+};
+
+template <class Key, class Length>
+void select_in_lanes(const Search<Key>& search, const Length& sorter, const KeyTile<Key> tile,
+                     Positions& found) {
   using V = Vec<Key>;
   const MedianRule rule = search.rule, lower_rule{MedianMethod::kLower, true};
-  const bool may_have_nan = search.reader.format.has_nan();
   const V length = splat<V>(sorter.length), nan = splat<V>(search.reader.format.top);
-  for (int64_t result = 0; result < results; result += kLanes<Key>) {
-    const Lanes<Key> lanes{tile.keys + result, tile.pitch};
-    const auto count_below = [&](V bound) MS_OPS_LAMBDA {
-      V count{};
-      sorter.for_each_position([&](int i)
-                                   MS_OPS_LAMBDA { count = count_where(count, lanes[i] < bound); });
-      return count;
-    };
-    const V numbers = may_have_nan ? count_below(nan) : length;
-    const V lower_rank = lower_rule.rank(0, numbers, length);
-
+  V numbers, lower_rank, ranks[2];
+  const auto set_numbers = [&](V counted) MS_OPS_LAMBDA {
+    numbers = counted;
+    lower_rank = lower_rule.rank(0, numbers, length);
+    ranks[0] = rule.rank(0, numbers, length), ranks[1] = rule.rank(1, numbers, length);
+  };
+  set_numbers(length);
+  bool has_ties = false;
+  for (int64_t result = 0; result < tile.results; result += kLanes<Key>) {
+    const Lanes<Key> lanes{tile.lanes.keys + result, tile.lanes.pitch};
     alignas(64) Key lowered[Length::kMaxLength * kLanes<Key>];
     Lanes<Key> unsorted = lanes;
-    if (rule.ignores_nan && any_lane(numbers < length)) {
-      unsorted =
-          lower_nans(lanes, sorter.length, nan[0], (sorter.length - 1) / 2 - lower_rank, lowered);
+    if (tile.has_nan) {
+      set_numbers(count_below(sorter, lanes, nan));
+      if (rule.ignores_nan && any_lane(numbers < length)) {
+        unsorted =
+            lower_nans(lanes, sorter.length, nan[0], (sorter.length - 1) / 2 - lower_rank, lowered);
+      }
     }
     const Middle<Key> middle = sorter.middle(unsorted, rule.method != MedianMethod::kLower);
-
     for (int side = 0; side < rule.sides(); ++side) {
-      const V rank = rule.rank(side, numbers, length);
+      const V rank = ranks[side];
       const V key = rank == numbers ? nan : rank == lower_rank ? middle.key : middle.next;
-      // Counts the positions that pass before the stable sort's element of that rank has been seen.
-      V seen = count_below(key) - 1, position{};
-      sorter.for_each_position([&](int i) MS_OPS_LAMBDA {
-        seen = count_where(seen, lanes[i] == key);
-        position = count_where(position, seen < rank);
-      });
-      store_positions<Key>(found.of[side] + result, position);
+      store_positions<Key>(found.of[side] + result,
+                           position_of(sorter, lanes, key, rank, has_ties));
     }
   }
 }
 
 /// Only 32-bit keys in wide vectors repay the time that fixed lengths take to compile.
 template <class Key>
-constexpr int kMaxFixedLength = kLanes<Key> >= 8 && sizeof(Key) == 4 ? 12 : 1;
+constexpr int kMaxFixedLength = kLanes<Key> >= 8 && sizeof(Key) == 4 ? 16 : 1;
 
 template <class Key, int kLength = kMaxFixedLength<Key>>
 MS_OPS_INLINE void select_by_length(const Search<Key>& search, const AnyLength<Key>& sorter,
-                                    Lanes<Key> tile, int64_t results, Positions& found) {
+                                    const KeyTile<Key>& tile, Positions& found) {
   if constexpr (kLength < 2) {
-    select_in_lanes(search, sorter, tile, results, found);
+    select_in_lanes(search, sorter, tile, found);
   } else if (sorter.length == kLength) {
-    select_in_lanes(search, FixedLength<Key, kLength>{}, tile, results, found);
+    select_in_lanes(search, FixedLength<Key, kLength>{}, tile, found);
   } else {
-    select_by_length<Key, kLength - 1>(search, sorter, tile, results, found);
+    select_by_length<Key, kLength - 1>(search, sorter, tile, found);
   }
 }
 
@@ -235,8 +268,11 @@ void search_short(const Search<Key>& search) {
   search.in_groups(
       group, length * pitch * sizeof(Key), [&] { return Buffer<Key>(length * pitch); },
       [&](Range results, Positions& found, Buffer<Key>& keys) {
-        search.reader.read_by_position({results, {0, length}}, keys.data(), pitch);
-        select_by_length(search, sorter, {keys.data(), pitch}, results.size, found);
+        const bool has_top =
+            search.reader.read_by_position({results, {0, length}}, keys.data(), pitch);
+        select_by_length(
+            search, sorter,
+            {{keys.data(), pitch}, results.size, has_top && search.reader.format.has_nan()}, found);
       });
 }
 

@@ -23,26 +23,38 @@ int64_t prefetch_distance(const Block& block, int64_t element_bytes) {
 }
 
 template <class T>
-void convert(const void* data, int64_t elements, const Block& where, KeyOf<T>* keys,
+bool convert(const void* data, int64_t elements, const Block& where, KeyOf<T>* keys,
              int64_t pitch) {
   constexpr int kStep = kLanes<KeyOf<T>>;
   const Block block = where;
   const int64_t ahead = prefetch_distance(block, sizeof(T));
-  for (int64_t line = 0; line < block.lines; ++line, keys += pitch) {
-    const int64_t start = block.offset + line * block.stride;
-    const T* from = static_cast<const T*>(data) + start;
-    // Whole vectors may run past the line, as long as they stay inside the tensor.
-    const int64_t whole = lesser(block.width, elements - start - (kStep - 1));
+  Vec<KeyOf<T>> largest{};
+  const auto put = [&](KeyOf<T>* to, Vec<KeyOf<T>> some) MS_OPS_LAMBDA {
+    store(to, some);
+    largest = greater(largest, some);
+  };
+  // Whole vectors may run past a line, as long as they stay inside the tensor.
+  const T* from = static_cast<const T*>(data) + block.offset;
+  int64_t room = elements - block.offset - (kStep - 1);
+  for (int64_t line = 0; line < block.lines; ++line, keys += pitch, room -= block.stride) {
+    const T* start = from + line * block.stride;
+    const int64_t whole = lesser(block.width, room);
     int64_t column = 0;
-#pragma GCC unroll 2
-    for (; column < whole; column += kStep) {
-      prefetch(from + column, ahead);
-      store(keys + column, load_keys(from + column));
+    for (; column + kStep < whole; column += 2 * kStep) {
+      prefetch<(sizeof(T) < 4 ? 1 : 2)>(start + column, ahead);
+      put(keys + column, load_keys(start + column));
+      put(keys + column + kStep, load_keys(start + column + kStep));
+    }
+    if (column < whole) {
+      prefetch<1>(start + column, ahead);
+      put(keys + column, load_keys(start + column));
+      column += kStep;
     }
     if (column < block.width) {
-      store(keys + column, load_keys(from + column, static_cast<int>(block.width - column)));
+      put(keys + column, load_keys(start + column, static_cast<int>(block.width - column)));
     }
   }
+  return any_lane(largest == static_cast<KeyOf<T>>(kMost<BitsOf<T>>));
 }
 
 /// Writes the first `kept` columns of a square of keys as lines. The compiler drops the steps that
@@ -100,17 +112,20 @@ TileReader<Key>::TileReader(const MedianLayout& tensor_layout, DType type) : lay
 }
 
 template <class Key>
-void TileReader<Key>::read(const Tile& tile, Key* keys, int64_t pitch) const {
+bool TileReader<Key>::read(const Tile& tile, Key* keys, int64_t pitch) const {
+  bool has_top = false;
   for_each_block(layout, tile, [&](Block block) MS_OPS_LAMBDA {
     if (block.stride == block.width && pitch == block.width) {
       block.width *= std::exchange(block.lines, 1);
     }
-    convert_(data_, layout.elements(), block, keys + block.line * pitch + block.column, pitch);
+    has_top |=
+        convert_(data_, layout.elements(), block, keys + block.line * pitch + block.column, pitch);
   });
+  return has_top;
 }
 
 template <class Key>
-void TileReader<Key>::read_transposed(const Tile& tile, Key* keys, int64_t pitch) const {
+bool TileReader<Key>::read_transposed(const Tile& tile, Key* keys, int64_t pitch) const {
   constexpr int kStep = kLanes<Key>;
   constexpr int64_t kBandKeys = kStep * (kMaxTransposedLine + kStep);
   alignas(64) Key band[kBandKeys + kStep];
@@ -121,9 +136,10 @@ void TileReader<Key>::read_transposed(const Tile& tile, Key* keys, int64_t pitch
   const bool whole_lines = (rows ? layout.positions : layout.results).count == 1;
   const int64_t band_pitch = whole_lines ? width : width + kStep;
   const int64_t band_lines = kBandKeys / kStep / band_pitch * kStep;
+  bool has_top = false;
   for (int64_t first = 0; first < lines.size; first += band_lines) {
     const Range part{lines.first + first, lesser(band_lines, lines.size - first)};
-    read(rows ? Tile{part, tile.positions} : Tile{tile.results, part}, band, band_pitch);
+    has_top |= read(rows ? Tile{part, tile.positions} : Tile{tile.results, part}, band, band_pitch);
     for (int64_t column = 0; column < width; column += kStep) {
       for (int64_t line = 0; line < part.size; line += kStep) {
         const Key* from = band + line * band_pitch + column;
@@ -136,6 +152,7 @@ void TileReader<Key>::read_transposed(const Tile& tile, Key* keys, int64_t pitch
       }
     }
   }
+  return has_top;
 }
 
 template class TileReader<int32_t>;

@@ -84,7 +84,8 @@ void zero_tile(const MedianLayout& layout, const Tile& tile, void* item, int64_t
                bool streams);
 
 /// The only code of a selection that knows the elements' type. Reads may write up to a vector past
-/// the end of each line, so a `pitch` must leave that room.
+/// the end of each line, so a `pitch` must leave that room. They return false if no key is the
+/// format's top one, which spares most tiles a pass to count their NaNs.
 template <class Key>
 class TileReader {
  public:
@@ -101,14 +102,14 @@ class TileReader {
   }
 
   /// keys[line * pitch + column]
-  void read(const Tile& tile, Key* keys, int64_t pitch) const;
+  bool read(const Tile& tile, Key* keys, int64_t pitch) const;
   /// keys[result * pitch + position]
-  void read_by_result(const Tile& tile, Key* keys, int64_t pitch) const {
-    layout.in_rows() ? read(tile, keys, pitch) : read_transposed(tile, keys, pitch);
+  bool read_by_result(const Tile& tile, Key* keys, int64_t pitch) const {
+    return layout.in_rows() ? read(tile, keys, pitch) : read_transposed(tile, keys, pitch);
   }
   /// keys[position * pitch + result]
-  void read_by_position(const Tile& tile, Key* keys, int64_t pitch) const {
-    layout.in_rows() ? read_transposed(tile, keys, pitch) : read(tile, keys, pitch);
+  bool read_by_position(const Tile& tile, Key* keys, int64_t pitch) const {
+    return layout.in_rows() ? read_transposed(tile, keys, pitch) : read(tile, keys, pitch);
   }
 
   int64_t element_bytes() const { return element_bytes_; }
@@ -117,9 +118,9 @@ class TileReader {
   KeyFormat format;
 
  private:
-  void read_transposed(const Tile& tile, Key* keys, int64_t pitch) const;
+  bool read_transposed(const Tile& tile, Key* keys, int64_t pitch) const;
 
-  void (*convert_)(const void* data, int64_t elements, const Block& block, Key* keys,
+  bool (*convert_)(const void* data, int64_t elements, const Block& block, Key* keys,
                    int64_t pitch);
   int64_t element_bytes_;
   const char* data_ = nullptr;
