@@ -1,70 +1,63 @@
-// How sampling and the grid's gradient divide their work, and when they copy the image first.
+// How sampling and the grid's gradient divide their work, and which reader they use.
 #pragma once
 
+#include <functional>
+
 #include "common/cpu/parallel.h"
-#include "grid_sample/cpu_readers.h"
+#include "grid_sample/cpu_interleaved.h"
+#include "grid_sample/cpu_planar.h"
 
 namespace ms_ops::MS_OPS_ISA {
 
-/// The channels that one plan serves.
-inline constexpr int kGroupSize = 32;
-
-/// Where a chunk of points, seen through one group of channels, lies in the tensors.
+/// A chunk of points, seen through one group of channels.
 struct Chunk {
   int64_t sample, group, first_point;
 
-  /// In a tensor shaped like the sampled values, from the start of the sample.
-  int64_t offset(const Sampling& sampling) const {
-    return group * kGroupSize * sampling.points + first_point;
+  /// Its part of one sample of a tensor shaped like the sampled values.
+  template <class T>
+  Planes<T> of(T* values, const Sampling& sampling) const {
+    const int64_t channel = group * kGroupSize;
+    return {values + channel * sampling.points + first_point, sampling.points,
+            static_cast<int>(lesser<int64_t>(sampling.channels - channel, kGroupSize))};
   }
 };
 
-/// Calls `body(reader, plan, chunk)` for every chunk of every group of channels.
 template <class T>
 class Gather {
   using C = Compute<T>;
-  using Interleaved = InterleavedReader<C>;
-  static constexpr int kWidth = kLanes<C>;
-  static constexpr int64_t kPointsPerTask = 1024, kPixelsPerTask = 1024;
-  /// The copies that each thread makes before it samples them, while they are in its cache.
-  static constexpr int64_t kCopiedBytesPerThread = 512 << 10;
+  static constexpr int64_t kPointsPerTask = 2048, kPixelsPerTask = 2048;
 
  public:
-  Gather(const Sampling& sampling, bool by_coordinate)
+  /// `values` is the tensor that the channels are read from or written to, point by point.
+  Gather(const Sampling& sampling, bool by_coordinate, const T* values)
       : sampling_(sampling), by_coordinate_(by_coordinate),
         groups_(ceil_div(sampling.channels, kGroupSize)),
-        group_size_(lesser<int64_t>(sampling.channels, kGroupSize)) {}
+        group_size_(lesser<int64_t>(sampling.channels, kGroupSize)),
+        units_(sampling.images() * groups_), lead_(lead_in(values, sampling.points)) {}
 
+  /// Calls `body(reader, plan, chunk)` for every chunk of every group of channels.
   template <class Body>
   void run(Body body) const {
-    const int64_t units = sampling_.images() * groups_;
-    if (!copying_pays()) {
-      return sample(0, units, body,
-                    [&](int64_t unit) { return PlanarReader<T>{planes_of(unit), fill_of(unit)}; });
+    constexpr int kNarrow = std::is_same_v<C, float> ? 4 : kLanes<C>;
+    if (sampling_.channels <= kNarrow) {
+      if (copying_pays(kNarrow)) return run_on_copies<kNarrow>(body);
+    } else if (copying_pays(kLanes<C>)) {
+      return run_on_copies<kLanes<C>>(body);
     }
-    const int64_t cells =
-        ceil_div(group_size_, kWidth) * Interleaved::cells_per_block(sampling_.pixels);
-    const int64_t per_round =
-        clamp<int64_t>(thread_count() * kCopiedBytesPerThread / (cells * kVectorBytes), 1, units);
-    const Buffer<Vec<C>> copies(per_round * cells);
-    for (int64_t first = 0; first < units; first += per_round) {
-      const int64_t count = lesser(per_round, units - first);
-      copy(first, count, copies.data(), cells);
-      sample(first, count, body, [&](int64_t unit) {
-        return Interleaved{&copies[(unit - first) * cells], sampling_.pixels,
-                           planes_of(unit).count};
-      });
-    }
+    share_spans(0, units_, [&](int64_t unit, const Plan<C>& plan, Chunk chunk) {
+      body(PlanarReader<T>(planes_of(unit), fill_of(unit)), plan, chunk);
+    });
   }
 
  private:
-  // A unit is one group of channels of one image.
+  // A unit is one group of channels of one image, and a span some of the points that sample it.
+  using Visitor = std::function<void(int64_t unit, const Plan<C>&, Chunk)>;
 
-  bool copying_pays() const {
+  bool copying_pays(int width) const {
     const int64_t reads =
         sampling_.samples_per_image() * sampling_.points * sampling_.stencil_size();
-    return sampling_.channels > 4 &&
-           reads * group_size_ >= 2 * sampling_.pixels * round_up(group_size_, kWidth);
+    return group_size_ > 2 &&
+           reads * group_size_ >= sampling_.pixels * round_up(group_size_, width);
   }
 
   int64_t item_of(int64_t unit) const {
@@ -83,46 +76,85 @@ class Gather {
     return sampling_.fill.data ? static_cast<C>(*sampling_.fill.as<double>()[item_of(unit)]) : 0;
   }
 
-  void copy(int64_t first_unit, int64_t units, Vec<C>* copies, int64_t cells_per_unit) const {
+  template <int kWidth, class Body>
+  void run_on_copies(Body& body) const {
+    using Reader = InterleavedReader<C, kWidth>;
+    using Cell = typename Reader::Cell;
     const int64_t pixels = sampling_.pixels, pieces = ceil_div(pixels, kPixelsPerTask);
-    parallel_for(units * pieces, 2 * units * cells_per_unit * kVectorBytes, [&](int64_t task) {
-      const int64_t unit = first_unit + task / pieces, first = task % pieces * kPixelsPerTask;
-      const int64_t length = lesser(kPixelsPerTask, pixels - first);
-      const Planes<const T> planes = planes_of(unit);
-      Vec<C>* block = copies + task / pieces * cells_per_unit;
-      for (int channel = 0; channel < planes.count; channel += kWidth) {
-        interleave<kWidth, T>({planes[channel] + first, pixels, planes.count - channel}, length,
-                              reinterpret_cast<C*>(block + first));
-        if (first + length == pixels) block[pixels] = splat<Vec<C>>(fill_of(unit));
-        block += Interleaved::cells_per_block(pixels);
-      }
+    const int64_t cells = ceil_div(group_size_, kWidth) * Reader::cells_per_block(pixels);
+    const auto visitor = [&](const Cell* copies, int64_t first_unit) -> Visitor {
+      return [=, &body](int64_t unit, const Plan<C>& plan, Chunk chunk) {
+        body(Reader(copies + (unit - first_unit) * cells, pixels), plan, chunk);
+      };
+    };
+
+    // A copy is best read by the core that made it, so threads take whole units as far as those
+    // divide among them, and share only the rest.
+    const int64_t workers = workers_for(units_ * spans(), units_ * unit_cost());
+    const int64_t whole = units_ >= 8 * workers ? units_ : units_ - units_ % workers;
+    parallel_for(
+        whole, whole * unit_cost(),
+        [&] { return std::pair(Plan<C>(sampling_, by_coordinate_), Buffer<Cell>(cells)); },
+        [&](int64_t unit, auto& state) {
+          copy<kWidth>(unit, {0, pixels}, state.second.data());
+          const Visitor visit = visitor(state.second.data(), unit);
+          for (int64_t span = 0; span < spans(); ++span) visit_span(unit, span, state.first, visit);
+        });
+
+    const int64_t rest = units_ - whole;
+    const Buffer<Cell> copies(rest * cells);
+    parallel_for(rest * pieces, 4 * rest * cells * sizeof(Cell), [&](int64_t task) {
+      const int64_t begin = task % pieces * kPixelsPerTask;
+      copy<kWidth>(whole + task / pieces, {begin, lesser(begin + kPixelsPerTask, pixels)},
+                   &copies[task / pieces * cells]);
     });
+    share_spans(whole, rest, visitor(copies.data(), whole));
   }
 
-  template <class Body, class ReaderOf>
-  void sample(int64_t first_unit, int64_t units, Body& body, ReaderOf reader_of) const {
-    const int64_t samples = sampling_.samples_per_image(), points = sampling_.points;
-    const int64_t spans = ceil_div(points, kPointsPerTask), step = chunk_size(sampling_);
-    const int64_t cost = units * samples * round_up(points, kWidth) * sampling_.stencil_size() *
-                         (group_size_ + 4) * 4;
+  template <int kWidth, class Cell>
+  void copy(int64_t unit, PixelRange range, Cell* block) const {
+    const Planes<const T> planes = planes_of(unit);
+    for (int channel = 0; channel < planes.count; channel += kWidth) {
+      interleave<kWidth>(planes.from(channel, range.begin), range.end - range.begin,
+                         reinterpret_cast<C*>(block + range.begin));
+      // Channels that only pad the block stay 0, even for a fill value that is not finite.
+      const auto is_real = lane_numbers<Cell>() < static_cast<C>(planes.count - channel);
+      if (range.end == sampling_.pixels)
+        block[range.end] = is_real ? splat<Cell>(fill_of(unit)) : Cell{};
+      block += InterleavedReader<C, kWidth>::cells_per_block(sampling_.pixels);
+    }
+  }
+
+  int64_t spans_per_sample() const { return ceil_div(sampling_.points, kPointsPerTask); }
+  int64_t spans() const { return sampling_.samples_per_image() * spans_per_sample(); }
+
+  int64_t unit_cost() const {
+    const int64_t points = sampling_.samples_per_image() * round_up(sampling_.points, kLanes<C>);
+    return points * sampling_.stencil_size() * (group_size_ + 8) * 4;
+  }
+
+  void share_spans(int64_t first_unit, int64_t units, const Visitor& visit) const {
     parallel_for(
-        units * samples * spans, cost, [&] { return Plan<C>(sampling_, by_coordinate_); },
+        units * spans(), units * unit_cost(), [&] { return Plan<C>(sampling_, by_coordinate_); },
         [&](int64_t task, Plan<C>& plan) {
-          const int64_t unit = first_unit + task / spans / samples;
-          const auto reader = reader_of(unit);
-          Chunk chunk{unit / groups_ * samples + task / spans % samples, unit % groups_,
-                      task % spans * kPointsPerTask};
-          const int64_t end = lesser(chunk.first_point + kPointsPerTask, points);
-          for (; chunk.first_point < end; chunk.first_point += step) {
-            plan.make(chunk.sample, chunk.first_point);
-            body(reader, plan, chunk);
-          }
+          visit_span(first_unit + task / spans(), task % spans(), plan, visit);
         });
+  }
+
+  void visit_span(int64_t unit, int64_t span, Plan<C>& plan, const Visitor& visit) const {
+    const int64_t sample =
+        unit / groups_ * sampling_.samples_per_image() + span / spans_per_sample();
+    const int64_t start = span % spans_per_sample() * kPointsPerTask;
+    const int64_t end = lesser(lead_ + start + kPointsPerTask, sampling_.points);
+    for (int64_t point = start == 0 ? 0 : lead_ + start; point < end; point += plan.points()) {
+      plan.make(sample, point, point < lead_ ? lead_ : end);
+      visit(unit, plan, {sample, unit % groups_, point});
+    }
   }
 
   const Sampling& sampling_;
   bool by_coordinate_;
-  int64_t groups_, group_size_;
+  int64_t groups_, group_size_, units_, lead_;
 };
 
 }  // namespace ms_ops::MS_OPS_ISA

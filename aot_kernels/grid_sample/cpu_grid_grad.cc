@@ -1,4 +1,6 @@
-// Sampling with differentiated weights, and a dot product with the output's gradient.
+// The grid's gradient: each tap's dot product with the output's gradient, times the derivatives of
+// the tap's weight. Those sum to 0, so the first tap can be taken from all the others. Then an
+// image's offset costs no digits, and a flat one gives exactly 0.
 
 #include "grid_sample/cpu_gather.h"
 #include "grid_sample/cpu_partials.h"
@@ -6,29 +8,48 @@
 namespace ms_ops::MS_OPS_ISA {
 namespace {
 
-/// Writes whole vectors of points to `gradients`.
-template <int kRank, class T, class Reader>
-void differentiate_chunk(const Reader reader, const Plan<Compute<T>>& plan, const T* dout,
-                         int64_t stride, Compute<T>* gradients) {
-  for (int point = 0, end = plan.points(); point < end; point += kLanes<T>) {
-    Vec<T> sums[kRank] = {};
-    reader.template read<kRank>(
-        plan, point, [&](int channel, int axis, Vec<T> slope) MS_OPS_LAMBDA {
-          sums[axis] =
-              mul_add(load_up_to(dout + channel * stride + point, end - point), slope, sums[axis]);
-        });
-    store_components<kRank>(gradients + point * kRank, sums);
-  }
-}
-
+/// The gradients of a chunk of points.
 template <class C>
-void copy_rounding(const C* from, int64_t count, const Output& to, int64_t offset) {
-  dispatch_stored<C>(to.type, [&](auto tag) {
-    auto* first = to.as<TypeOf<decltype(tag)>>().data + offset;
-    for_each_vector<C>(0, count,
-                       [&](int64_t i, auto lanes) { store(first + i, load(from + i), lanes); });
-  });
-}
+class ChunkGradients {
+  using V = Vec<C>;
+  static constexpr int kCount = kLanes<C>;
+
+ public:
+  template <class T, class Reader>
+  ChunkGradients(const Reader reader, const Plan<C>& plan, int rank, Planes<const T> dout)
+      : rank_(rank), points_(plan.points()) {
+    const int taps = plan.taps();
+    memset(sums_, 0, ceil_div(points_, kCount) * sizeof sums_[0]);
+    reader.correlate(plan, dout, [&](unsigned point, auto dots) MS_OPS_LAMBDA {
+      const V* weights = plan.weights(point);
+      V(&sum)[kMaxSpatialRank] = sums_[point / kCount];
+      V x = sum[0], y = sum[1], z = sum[2];
+      dots([&](int tap, V dot) MS_OPS_LAMBDA {
+        x = mul_add(weights[tap], dot, x);
+        if (rank > 1) y = mul_add(weights[taps + tap], dot, y);
+        if (rank > 2) z = mul_add(weights[2 * taps + tap], dot, z);
+      });
+      sum[0] = x, sum[1] = y, sum[2] = z;
+    });
+  }
+
+  void write(const Output& target, int64_t offset) const {
+    dispatch_stored<C>(target.type, [&](auto tag) {
+      dispatch_value<1, 2, 3>(rank_, [&](auto rank) {
+        constexpr int kRank = rank;
+        auto* to = target.as<TypeOf<decltype(tag)>>().data + offset;
+        for (int point = 0; point < points_; point += kCount) {
+          prefetch<kRank>(to + point * kRank);
+          store_components<kRank>(to + point * kRank, sums_[point / kCount], points_ - point);
+        }
+      });
+    });
+  }
+
+ private:
+  int rank_, points_;
+  V sums_[kMaxChunk / kCount][kMaxSpatialRank];
+};
 
 template <class T>
 void differentiate(const GridSampleGridGrad& problem) {
@@ -39,16 +60,13 @@ void differentiate(const GridSampleGridGrad& problem) {
   const Buffer<C> partials(groups > 1 ? sampling.samples() * groups * size : 0);
   const Output target = groups > 1 ? Output{partials.data(), kTypeOf<C>, size, {}} : problem.dgrid;
 
-  Gather<T>(sampling, true).run([&](const auto& reader, const Plan<C>& plan, const Chunk& chunk) {
+  const Gather<T> gather(sampling, true, problem.dout.as<T>().data);
+  gather.run([&](const auto& reader, const Plan<C>& plan, Chunk chunk) {
     const T* dout =
         of_sample<T>(problem.dout, sampling, chunk.sample, sampling.channels * sampling.points);
-    alignas(kVectorBytes) C gradients[kMaxChunk * kMaxSpatialRank];
-    dispatch_value<1, 2, 3>(sampling.rank, [&](auto rank) {
-      differentiate_chunk<decltype(rank)::value>(reader, plan, dout + chunk.offset(sampling),
-                                                 sampling.points, gradients);
-    });
-    copy_rounding(gradients, plan.points() * sampling.rank, target,
-                  (chunk.sample * groups + chunk.group) * size + chunk.first_point * sampling.rank);
+    const int64_t row = chunk.sample * groups + chunk.group;
+    ChunkGradients<C>(reader, plan, sampling.rank, chunk.of(dout, sampling))
+        .write(target, row * size + chunk.first_point * sampling.rank);
   });
   if (groups > 1) sum_partials(partials.data(), sampling.samples(), groups, size, problem.dgrid);
 }

@@ -28,7 +28,7 @@ class Band {
 
  public:
   Band(const Sampling& sampling, int64_t most_pixels)
-      : plan_(sampling, false), cells_(most_pixels + kCount), gradients_(kMaxChunk) {}
+      : plan_(sampling, false), cells_(most_pixels + kCount), gradients_(kWord) {}
 
   void start(PixelRange range) {
     range_ = range;
@@ -38,13 +38,15 @@ class Band {
   /// Adds the chunk that starts at point `first` of a sample, where `dout` starts too.
   template <class T>
   void add(int64_t sample, int64_t first, Planes<const T> dout) {
-    plan_.make(sample, first);
-    interleave<kWidth>(dout, plan_.points(), reinterpret_cast<C*>(gradients_.data()));
+    plan_.make(sample, first, dout.stride);
     for (int point = 0; point < plan_.points(); point += kWord) {
-      const uint64_t selected = select(point);
-      dispatch_value<1, 2, 4, 8>(lesser(plan_.taps(), 8), [&](auto taps) {
-        spread<decltype(taps)::value>(point, selected);
-      });
+      const int count = lesser(plan_.points() - point, kWord);
+      const uint64_t selected = select(point, count);
+      if (selected == 0) continue;
+      interleave<kWidth>(dout.from(0, point), count, reinterpret_cast<C*>(gradients_.data()));
+      if (plan_.taps() == 1) spread<1>(point, selected);
+      if (plan_.taps() == 2) spread<2>(point, selected);
+      if (plan_.taps() >= 4) spread<4>(point, selected);
     }
   }
 
@@ -58,11 +60,11 @@ class Band {
  private:
   /// Turns offsets into cells, and tells which of a word of points touch the band. Other taps go to
   /// spare cells: one for each lane, since additions to a single one would wait for each other.
-  uint64_t select(int first) {
+  uint64_t select(int first, int count) {
     const auto begin = static_cast<uint32_t>(range_.begin);
     const auto size = static_cast<uint32_t>(range_.end - range_.begin);
     const Offsets spare = lane_numbers<Offsets>() + size;
-    const int count = lesser(plan_.points() - first, kWord), taps = plan_.taps();
+    const int taps = plan_.taps();
     uint64_t selected = 0;
     for (int point = 0; point < count; point += kCount) {
       Offsets* offsets = plan_.offsets(first + point);
@@ -71,28 +73,39 @@ class Band {
         offsets[tap] = lesser(offsets[tap] - begin, spare);
         least = lesser(least, offsets[tap]);
       }
+      plan_.prefetch_next_row(cells_.data(), first + point);
       selected |= mask_bits(least < size) << point;
     }
     return selected & ~uint64_t{0} >> (kWord - count);
   }
 
-  /// kTaps taps of each selected point, then the next kTaps.
+  /// kTaps taps of each selected point of a word, then the next kTaps.
   template <int kTaps>
   void spread(int first, uint64_t selected) {
-    const int taps = plan_.taps();
+    const size_t taps = plan_.taps();
     Cell* const cells = cells_.data();
-    const Cell* const gradients = &gradients_[first];
-    for (int done = 0; done < taps; done += kTaps) {
+    const Cell* const gradients = gradients_.data();
+    for (size_t done = 0; done < taps; done += kTaps) {
       const auto* offsets = reinterpret_cast<const uint32_t*>(plan_.offsets(first) + done);
       const auto* weights = reinterpret_cast<const C*>(plan_.weights(first) + done);
-      for (uint64_t left = selected; left; left &= left - 1) {
-        const size_t point = __builtin_ctzll(left), lane = point % kCount;
-        const size_t at = (point - lane) * taps + lane;
-        const Cell gradient = gradients[point];
+      const auto add_point = [&](size_t vector, size_t lane) MS_OPS_LAMBDA {
+        const Cell gradient = gradients[vector + lane];
         MS_OPS_UNROLL
         for (int tap = 0; tap < kTaps; ++tap) {
-          cells[offsets[at + tap * kCount]] += weights[at + tap * kCount] * gradient;
+          const size_t at = vector * taps + tap * kCount + lane;
+          cells[offsets[at]] += weights[at] * gradient;
         }
+      };
+      if (selected == ~uint64_t{0}) {
+        for (size_t vector = 0; vector < kWord; vector += kCount) {
+          MS_OPS_UNROLL
+          for (size_t lane = 0; lane < kCount; ++lane) add_point(vector, lane);
+        }
+        continue;
+      }
+      for (uint64_t left = selected; left; left &= left - 1) {
+        const size_t point = __builtin_ctzll(left);
+        add_point(point - point % kCount, point % kCount);
       }
     }
   }

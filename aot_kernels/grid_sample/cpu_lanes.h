@@ -4,9 +4,40 @@
 
 #include <utility>
 
+#include "common/cpu/streaming.h"
 #include "common/math.h"
 
 namespace ms_ops::MS_OPS_ISA {
+
+// A short vector is one masked instruction with AVX-512, and otherwise too long to inline many
+// times.
+#ifdef __AVX512F__
+#define MS_OPS_TAIL MS_OPS_INLINE
+#else
+#define MS_OPS_TAIL __attribute__((noinline))
+#endif
+
+template <class T>
+static MS_OPS_TAIL Vec<T> load_tail(const T* from, int count) {
+  return load(from, count);
+}
+
+template <class T>
+static MS_OPS_TAIL void store_tail(T* to, Vec<T> value, int count) {
+  store(to, value, count);
+}
+
+template <class T>
+static MS_OPS_INLINE Vec<T> load_up_to(const T* from, int64_t available) {
+  if (__builtin_expect(available >= kLanes<T>, true)) return load(from);
+  return load_tail(from, static_cast<int>(available));
+}
+
+template <class T>
+static MS_OPS_INLINE void store_up_to(T* to, Vec<T> value, int64_t available) {
+  if (__builtin_expect(available >= kLanes<T>, true)) return store(to, value);
+  store_tail(to, value, static_cast<int>(available));
+}
 
 template <class Source, class V, int... kLane>
 static MS_OPS_INLINE V pick_lanes(V a, V b, std::integer_sequence<int, kLane...>) {
@@ -61,17 +92,19 @@ struct Woven {
   }
 };
 
-/// The reverse of load_components.
-template <int kRank, int kPart = 0, class C>
-static MS_OPS_INLINE void store_components(C* points, const Vec<C> (&components)[kRank]) {
-  constexpr int kCount = kLanes<C>;
-  Vec<C> part = components[0];
+/// The reverse of load_components, for at most `available` points.
+template <int kRank, int kPart = 0, class T>
+static MS_OPS_INLINE void store_components(T* points, const Vec<T>* components, int available) {
+  constexpr int kCount = kLanes<T>;
+  if (available * kRank <= kPart * kCount) return;
+  Vec<T> part = components[0];
   if constexpr (kRank > 1)
     part = pick_lanes<Woven<kCount, kRank, kPart, false>>(part, components[1]);
   if constexpr (kRank > 2)
     part = pick_lanes<Woven<kCount, kRank, kPart, true>>(part, components[2]);
-  store(points + kPart * kCount, part);
-  if constexpr (kPart + 1 < kRank) store_components<kRank, kPart + 1>(points, components);
+  store_up_to(points + kPart * kCount, part, available * kRank - kPart * kCount);
+  if constexpr (kPart + 1 < kRank)
+    store_components<kRank, kPart + 1>(points, components, available);
 }
 
 /// Runs of kRun lanes from a and b in turn, out of the low or high half of each kSpan lanes.
@@ -107,35 +140,42 @@ static MS_OPS_INLINE void transpose_squares(V (&rows)[kRows]) {
   if constexpr (kRows >= 4 * kPiece) zip_rows<2 * kPiece, 4 * kPiece, 2 * kPiece>(rows);
 }
 
-/// The lanes as a matrix with kColumns columns, transposed.
-template <int kCount, int kColumns>
-struct Transposed {
-  static constexpr int of(int lane) {
-    return lane % (kCount / kColumns) * kColumns + lane / (kCount / kColumns);
-  }
-};
-
-template <class T>
-static __attribute__((noinline)) Vec<T> load_tail(const T* from, int count) {
-  return load(from, count);
+/// One round of sum_squares, which leaves its sums in every (2 * kDistance)-th row.
+template <int kDistance, int kSpan, int kRun, class V, int kRows>
+static MS_OPS_INLINE void fold_rows(V (&rows)[kRows]) {
+  zip_rows<kDistance, kSpan, kRun>(rows);
+  MS_OPS_UNROLL
+  for (int row = 0; row + kDistance < kRows; ++row) rows[row] += rows[row + kDistance];
 }
 
-template <class T>
-static __attribute__((noinline)) void store_tail(T* to, Vec<T> value, int count) {
-  store(to, value, count);
+/// The sum of the rows that transpose_squares would give, with half its shuffles or fewer.
+template <class V, int kRows>
+static MS_OPS_INLINE V sum_squares(V (&rows)[kRows]) {
+  constexpr int kPiece = 16 / sizeof(Lane<V>);
+  if constexpr (kPiece == 4) fold_rows<2, kPiece, 1>(rows);
+  fold_rows<1, kPiece, 1>(rows);
+  if constexpr (kRows >= 2 * kPiece) fold_rows<kPiece, 2 * kPiece, kPiece>(rows);
+  if constexpr (kRows >= 4 * kPiece) fold_rows<2 * kPiece, 4 * kPiece, 2 * kPiece>(rows);
+  return rows[0];
 }
 
-/// For unrolled code, where the rare short vector should not be inlined many times over.
-template <class T>
-static MS_OPS_INLINE Vec<T> load_up_to(const T* from, int64_t available) {
-  return available >= kLanes<T> ? load(from) : load_tail(from, static_cast<int>(available));
+#ifdef __AVX2__
+/// The vector whose 16-byte pieces are `piece(0)`, `piece(1)`, ...
+template <class Piece>
+static MS_OPS_INLINE Vec<float> join_pieces(Piece piece) {
+#ifdef __AVX512F__
+  __m512 joined = _mm512_maskz_broadcast_f32x4(0xffff, piece(0));
+  joined = _mm512_mask_broadcast_f32x4(joined, 0x00f0, piece(1));
+  joined = _mm512_mask_broadcast_f32x4(joined, 0x0f00, piece(2));
+  return _mm512_mask_broadcast_f32x4(joined, 0xf000, piece(3));
+#else
+  return _mm256_set_m128(piece(1), piece(0));
+#endif
 }
+#endif
 
-template <class T>
-static MS_OPS_INLINE void store_up_to(T* to, Vec<T> value, int64_t available) {
-  if (available >= kLanes<T>) return store(to, value);
-  store_tail(to, value, static_cast<int>(available));
-}
+/// Hardware prefetchers lose track of many channels side by side, so each asks this far ahead.
+inline constexpr int kChannelPrefetchBytes = 512;
 
 /// Some neighbouring channels of a tensor, `stride` elements apart.
 template <class T>
@@ -144,7 +184,55 @@ struct Planes {
   int64_t stride;
   int count;
 
-  T* operator[](int channel) const { return data + channel * stride; }
+  MS_OPS_INLINE T* operator[](int channel) const { return data + channel * stride; }
+  MS_OPS_INLINE Planes from(int channel, int64_t position) const {
+    return {(*this)[channel] + position, stride, count - channel};
+  }
+};
+
+/// How many elements a first, short vector should take so that the others lie within cache lines.
+/// That matters where many planes compete for the same cache sets: a line that two vectors share is
+/// then fetched twice.
+template <class T>
+static MS_OPS_INLINE int64_t lead_in(const T* data, int64_t stride) {
+  if (stride * sizeof(T) % 1024 != 0) return 0;
+  return -(reinterpret_cast<uintptr_t>(data) / sizeof(T)) % kLanes<T>;
+}
+
+/// A vector from each of the first kRows planes; zeros where they or their `available` elements
+/// end.
+template <class T, int kRows>
+static MS_OPS_INLINE void load_rows(Planes<const T> planes, int64_t available,
+                                    Vec<T> (&rows)[kRows]) {
+  const T* from = planes.data;
+  MS_OPS_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    rows[row] = Vec<T>{};
+    if (row >= planes.count) continue;
+    prefetch<1>(from, kChannelPrefetchBytes);
+    rows[row] = load_up_to(from, available);
+    from += planes.stride;
+  }
+}
+
+template <class T, int kRows>
+static MS_OPS_INLINE void store_rows(const Vec<T> (&rows)[kRows], Planes<T> planes,
+                                     int64_t available) {
+  T* to = planes.data;
+  MS_OPS_UNROLL
+  for (int row = 0; row < kRows; ++row, to += planes.stride) {
+    if (row >= planes.count) break;
+    prefetch<1>(to, kChannelPrefetchBytes);
+    store_up_to(to, rows[row], available);
+  }
+}
+
+/// The lanes as a matrix with kColumns columns, transposed.
+template <int kCount, int kColumns>
+struct Transposed {
+  static constexpr int of(int lane) {
+    return lane % (kCount / kColumns) * kColumns + lane / (kCount / kColumns);
+  }
 };
 
 /// Copies `length` positions of up to kWidth planes into cells of kWidth channels, and pads with
@@ -154,32 +242,29 @@ void interleave(Planes<const T> planes, int64_t length, Compute<T>* cells) {
   constexpr int kCount = kLanes<T>;
   for (int64_t first = 0; first < length; first += kCount, cells += kCount * kWidth) {
     Vec<T> rows[kWidth];
+    load_rows(planes.from(0, first), length - first, rows);
     MS_OPS_UNROLL
-    for (int row = 0; row < kWidth; ++row) {
-      rows[row] = row < planes.count ? load_up_to(planes[row] + first, length - first) : Vec<T>{};
-      rows[row] = pick_lanes<Transposed<kCount, kCount / kWidth>>(rows[row], rows[row]);
-    }
+    for (auto& row : rows) row = pick_lanes<Transposed<kCount, kCount / kWidth>>(row, row);
     transpose_squares(rows);
     MS_OPS_UNROLL
     for (int row = 0; row < kWidth; ++row) store(cells + row * kCount, rows[row]);
   }
 }
 
-/// The reverse of interleave, which also reads a whole vector of cells.
+/// The reverse of interleave, which reads up to a vector of cells past the last.
 template <int kWidth, class T>
 void deinterleave(const Compute<T>* cells, int64_t length, Planes<T> planes) {
   constexpr int kCount = kLanes<T>;
-  for (int64_t first = 0; first < length; first += kCount, cells += kCount * kWidth) {
+  const int64_t lead = lead_in(planes.data, planes.stride);
+  for (int64_t first = 0, next = lead ? lead : kCount; first < length;
+       first = next, next += kCount) {
     Vec<T> rows[kWidth];
     MS_OPS_UNROLL
-    for (int row = 0; row < kWidth; ++row) rows[row] = load(cells + row * kCount);
+    for (int row = 0; row < kWidth; ++row) rows[row] = load(cells + first * kWidth + row * kCount);
     transpose_squares(rows);
     MS_OPS_UNROLL
-    for (int row = 0; row < kWidth; ++row) {
-      if (row >= planes.count) break;
-      const auto plane = pick_lanes<Transposed<kCount, kWidth>>(rows[row], rows[row]);
-      store_up_to(planes[row] + first, plane, length - first);
-    }
+    for (auto& row : rows) row = pick_lanes<Transposed<kCount, kWidth>>(row, row);
+    store_rows(rows, planes.from(0, first), lesser(next, length) - first);
   }
 }
 

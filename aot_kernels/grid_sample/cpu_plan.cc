@@ -76,8 +76,9 @@ template <class C>
 Plan<C>::Plan(const Sampling& sampling, bool by_coordinate)
     : sampling_(sampling), geometry_(sampling.geometry<C>()), by_coordinate_(by_coordinate),
       taps_(sampling.stencil_size()), sets_(by_coordinate ? sampling.rank : 1),
-      chunk_(chunk_size(sampling)), offsets_(chunk_ / kLanes<C> * taps_),
-      weights_(chunk_ / kLanes<C> * sets_ * taps_),
+      chunk_(chunk_size(sampling)),
+      lookahead_(round_up(kMaxChunk / 2, sampling.rank > 1 ? geometry_.axes[0].size : 1)),
+      offsets_(chunk_ / kLanes<C> * taps_), weights_(chunk_ / kLanes<C> * sets_ * taps_),
       staged_((1 + sampling.direction_count) * chunk_ * sampling.rank) {
   dispatch_stencil<kNearest, kLinear, kCubic>(sampling, [&](auto rank, auto taps) {
     constexpr int kRank = rank, kTaps = taps;
@@ -88,16 +89,22 @@ Plan<C>::Plan(const Sampling& sampling, bool by_coordinate)
 }
 
 template <class C>
-void Plan<C>::make(int64_t sample, int64_t first) {
+void Plan<C>::make(int64_t sample, int64_t first, int64_t end) {
+  points_ = static_cast<int>(lesser<int64_t>(end - first, chunk_));
   const C* coordinates = read(sampling_.grid, 0, sample, first);
   for (int index = 0; index < sampling_.direction_count; ++index) {
     directions_[index] = read(sampling_.directions[index], 1 + index, sample, first);
   }
   (this->*maker_)(coordinates);
+  // One of two steps being short is evidence enough for a hint.
+  const auto* lanes = reinterpret_cast<const uint32_t*>(offsets(points_ / 2));
+  const auto is_short = [&](int lane) { return lanes[lane + 1] - lanes[lane] <= 2; };
+  follows_rows_ = is_short(0) || is_short(kLanes<C> - 2);
 }
 
 template <class C>
 PixelRange Plan<C>::reach(int64_t sample, int64_t first) {
+  points_ = static_cast<int>(lesser<int64_t>(sampling_.points - first, chunk_));
   const C* coordinates = read(sampling_.grid, 0, sample, first);
   PixelRange range{};
   dispatch_value<1, 2, 3>(sampling_.rank,
@@ -108,7 +115,6 @@ PixelRange Plan<C>::reach(int64_t sample, int64_t first) {
 /// A chunk of the grid or of a direction, in the compute type and in whole vectors of points.
 template <class C>
 const C* Plan<C>::read(const Input& source, int slot, int64_t sample, int64_t first) {
-  points_ = static_cast<int>(lesser<int64_t>(sampling_.points - first, chunk_));
   const int rank = sampling_.rank, count = points_ * rank;
   const C* result = nullptr;
   dispatch_stored<C>(source.type, [&](auto tag) {
@@ -117,8 +123,10 @@ const C* Plan<C>::read(const Input& source, int slot, int64_t sample, int64_t fi
     if constexpr (std::is_same_v<G, C>) result = from;
     if (result && points_ % kLanes<C> == 0) return;
     C* to = &staged_[slot * chunk_ * rank];
-    for_each_vector<C>(0, count,
-                       [&](int64_t i, auto lanes) { store(to + i, load(from + i, lanes)); });
+    for_each_vector<C>(0, count, [&](int64_t i, auto lanes) {
+      prefetch<1>(from + i);
+      store(to + i, load(from + i, lanes));
+    });
     // The last point again, so that spare lanes reach nothing new.
     for (int i = count; i < round_up(points_, kLanes<C>) * rank; ++i) to[i] = to[i - rank];
     result = to;
@@ -135,6 +143,7 @@ void Plan<C>::make_taps(const C* coordinates) {
   Vec<C>* weights = weights_.data();
   for (int point = 0, end = points_; point < end; point += kLanes<C>, offsets += kSize) {
     const Stencil<C, kRank, kTaps> stencil(coordinates + point * kRank, geometry);
+    prefetch<kRank>(coordinates + point * kRank);
     stencil.write_offsets(offsets);
     MS_OPS_UNROLL
     for (int set = 0; set < (kByCoordinate ? kRank : 1); ++set, weights += kSize) {
@@ -182,6 +191,7 @@ PixelRange Plan<C>::reach_of(const C* coordinates) const {
   const auto scan = [&](auto taps) {
     constexpr int kTaps = taps;
     for (int point = 0; point < points_; point += kLanes<C>) {
+      prefetch<kRank>(coordinates + point * kRank);
       const auto found = locate<kTaps>(
           load_component<kRank, kRank - 1>(coordinates + point * kRank), axis, geometry_.padding);
       MS_OPS_UNROLL

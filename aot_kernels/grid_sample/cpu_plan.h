@@ -5,11 +5,15 @@
 #pragma once
 
 #include "common/cpu/buffer.h"
+#include "common/cpu/streaming.h"
 #include "grid_sample/grid_sample.h"
 
 namespace ms_ops::MS_OPS_ISA {
 
 inline constexpr int kMaxChunk = 256;
+
+/// The most channels that are read through one plan.
+inline constexpr int kGroupSize = 16;
 
 /// Points to a plan: a multiple of 64 that keeps it well inside the first-level cache.
 inline int chunk_size(const Sampling& sampling) {
@@ -35,18 +39,35 @@ class Plan {
   /// With `by_coordinate` there is a set of weights for each axis, giving the derivative by it.
   Plan(const Sampling& sampling, bool by_coordinate);
 
-  /// Plans the chunk that starts at point `first` of a sample.
-  void make(int64_t sample, int64_t first);
-  /// Holds all the taps of that chunk, and costs much less than planning it.
+  /// Plans a sample's points from `first` on: a chunk of them, or those before `end`.
+  void make(int64_t sample, int64_t first, int64_t end);
+  /// Holds all the taps of such a chunk, and costs much less than planning it.
   PixelRange reach(int64_t sample, int64_t first);
 
   int points() const { return points_; }
   int taps() const { return taps_; }
   /// Tap by tap, for the vector of points that starts at `point`. Lanes past the last point have
   /// harmless values.
-  Offsets* offsets(int point) const { return &offsets_[point / kLanes<C> * taps_]; }
+  Offsets* offsets(int point) const {
+    return &offsets_[static_cast<unsigned>(point) / kLanes<C> * taps_];
+  }
   /// Set by set, then tap by tap.
-  Vec<C>* weights(int point) const { return &weights_[point / kLanes<C> * sets_ * taps_]; }
+  Vec<C>* weights(int point) const {
+    return &weights_[static_cast<unsigned>(point) / kLanes<C> * sets_ * taps_];
+  }
+
+  /// Warps go down an image row by row, so the row after a vector's last tap is likely to come
+  /// soon.
+  template <class Pixel>
+  MS_OPS_INLINE void prefetch_next_row(const Pixel* pixels, int point) const {
+    if (!follows_rows_) return;
+    const auto* last_tap = reinterpret_cast<const uint32_t*>(offsets(point) + taps_ - 1);
+    MS_OPS_UNROLL
+    for (int lane = 0; lane < kLanes<C>; lane += 64 / sizeof(Pixel)) {
+      prefetch<1>(static_cast<const C*>(static_cast<const void*>(pixels)),
+                  (last_tap[lane] + lookahead_) * sizeof(Pixel));
+    }
+  }
 
  private:
   using Maker = void (Plan::*)(const C* coordinates);
@@ -61,8 +82,9 @@ class Plan {
 
   const Sampling& sampling_;
   Geometry<C> geometry_;
-  bool by_coordinate_;
+  bool by_coordinate_, follows_rows_ = false;
   int taps_, sets_, chunk_, points_ = 0;
+  size_t lookahead_;
   Maker maker_ = nullptr;
   Buffer<Offsets> offsets_;
   Buffer<Vec<C>> weights_;

@@ -52,27 +52,34 @@ __device__ __forceinline__ Jet<C, kSlopes> reduce_stencil(const AxisTaps<C, kTap
   if constexpr (kAxis < 0) {
     sum.value = read(offset | outside);
   } else {
-    MS_OPS_UNROLL
-    for (int tap = 0; tap < kTaps; ++tap) {
-      const auto inner = reduce_stencil<kAxis - 1, kSlopes>(axes, weights, slopes, read,
-                                                            offset + axes[kAxis].offset[tap],
-                                                            outside | axes[kAxis].outside[tap]);
-      sum.value = mul_add(weights[kAxis][tap], inner.value, sum.value);
+    const auto add_tap = [&](int tap) {
+      const auto inner = reduce_stencil<kAxis - 1, kSlopes>(
+          axes, weights, slopes, read, offset + pick(axes[kAxis].offset, tap),
+          outside | pick(axes[kAxis].outside, tap));
+      const C weight = pick(weights[kAxis], tap);
+      sum.value = mul_add(weight, inner.value, sum.value);
       if constexpr (kSlopes > 0) {
+        sum.slopes[kAxis] = mul_add(pick(slopes[kAxis], tap), inner.value, sum.slopes[kAxis]);
         MS_OPS_UNROLL
-        for (int axis = 0; axis <= kAxis; ++axis) {
-          sum.slopes[axis] =
-              axis == kAxis ? mul_add(slopes[kAxis][tap], inner.value, sum.slopes[axis])
-                            : mul_add(weights[kAxis][tap], inner.slopes[axis], sum.slopes[axis]);
+        for (int axis = 0; axis < kAxis; ++axis) {
+          sum.slopes[axis] = mul_add(weight, inner.slopes[axis], sum.slopes[axis]);
         }
       }
+    };
+    // The addresses of a cubic volume's 64 taps would not fit the registers.
+    if constexpr (kTaps == kCubic && kAxis == 2) {
+      MS_OPS_NO_UNROLL
+      for (int tap = 0; tap < kTaps; ++tap) add_tap(tap);
+    } else {
+      MS_OPS_UNROLL
+      for (int tap = 0; tap < kTaps; ++tap) add_tap(tap);
     }
   }
   return sum;
 }
 
 template <class T, int kRank, int kTaps>
-__global__ void __launch_bounds__(kPointThreads)
+__global__ void __launch_bounds__(kPointThreads, kLeastBlocks<Compute<T>, kRank, kTaps>)
     sample_kernel(Points<Compute<T>> work, Image<T> image, Items<T> out) {
   using C = Compute<T>;
   constexpr int kTile = kChannelTile<kRank, kTaps>;
@@ -105,7 +112,7 @@ __global__ void __launch_bounds__(kPointThreads)
 
 /// Writes an array (samples, groups, points, kRank).
 template <class T, int kRank, int kTaps>
-__global__ void __launch_bounds__(kPointThreads)
+__global__ void __launch_bounds__(kPointThreads, kLeastBlocks<Compute<T>, kRank, kTaps>)
     grid_gradient_kernel(Points<Compute<T>> work, Image<T> image, Items<const T> dout,
                          Output sums) {
   using C = Compute<T>;
@@ -117,6 +124,11 @@ __global__ void __launch_bounds__(kPointThreads)
   const Pixels<T> pixels = image.pixels(work, at);
   const T* gradients = dout[at.item] + work.value_offset(at);
 
+  uint32_t first_tap = 0, first_outside = 0;
+  MS_OPS_UNROLL
+  for (const auto& axis : axes) first_tap += axis.offset[0], first_outside |= axis.outside[0];
+  first_tap |= first_outside;
+
   C totals[kRank] = {};
   for (int number = 0; number < work.terms; ++number) {
     const Term<C, kRank> term = work.template term<kRank>(at, number);
@@ -124,11 +136,14 @@ __global__ void __launch_bounds__(kPointThreads)
     term_weights(axes, term, 0, weights);
     term_weights(axes, term, 1, slopes);
     for (int first = 0; first < at.channels; first += kTile) {
-      C factors[kTile];
+      // The weights' derivatives sum to 0, so taking the first tap from every tap changes nothing
+      // but the digits that an image's offset would cost.
+      C factors[kTile], references[kTile];
       MS_OPS_UNROLL
       for (int i = 0; i < kTile; ++i) {
         factors[i] =
             first + i < at.channels ? widen(gradients[(first + i) * work.points.value()]) : 0;
+        references[i] = pixels.at(first + i, first_tap);
       }
       // Summing over channels first leaves one reduction for the whole tile.
       const auto jet =
@@ -136,7 +151,7 @@ __global__ void __launch_bounds__(kPointThreads)
             C dot = 0;
             MS_OPS_UNROLL
             for (int i = 0; i < kTile; ++i)
-              dot = mul_add(factors[i], pixels.at(first + i, offset), dot);
+              dot = mul_add(factors[i], pixels.at(first + i, offset) - references[i], dot);
             return dot;
           });
       MS_OPS_UNROLL

@@ -15,6 +15,22 @@ template <int kRank, int kTaps>
 inline constexpr int kChannelTile = power(kTaps, kRank) <= 8 ? 4 : 1;
 inline constexpr int kLargestChannelTile = 4;
 
+/// The blocks that a multiprocessor must hold at once, which gives a thread 96 to 255 registers.
+/// Left to itself the compiler spills a few to fit one block more.
+template <class C, int kRank, int kTaps>
+inline constexpr int kLeastBlocks = sizeof(C) == 8 || kTaps == kCubic ? 2
+                                    : kRank == 3                      ? 4
+                                                                      : 5;
+
+/// `values[index]`, without the run-time index that would move the array out of the registers.
+template <class Value, int kCount>
+__device__ __forceinline__ Value pick(const Value (&values)[kCount], int index) {
+  Value picked = values[0];
+  MS_OPS_UNROLL
+  for (int i = 1; i < kCount; ++i) picked = index == i ? values[i] : picked;
+  return picked;
+}
+
 // Where a type is met once for many taps, a branch that the whole grid takes alike costs nothing,
 // and saves a template parameter.
 

@@ -89,17 +89,8 @@ struct FixedPointSums {
   }
 };
 
-/// `values[index]`, without the run-time index that would move the array out of the registers.
-template <class Value, int kCount>
-__device__ __forceinline__ Value pick(const Value (&values)[kCount], int index) {
-  Value picked = values[0];
-  MS_OPS_UNROLL
-  for (int i = 1; i < kCount; ++i) picked = index == i ? values[i] : picked;
-  return picked;
-}
-
 template <class C, int kRank, int kTaps, class Sums>
-__global__ void __launch_bounds__(kPointThreads)
+__global__ void __launch_bounds__(kPointThreads, kLeastBlocks<C, kRank, kTaps>)
     scatter_kernel(Points<C> work, Input dout, int64_t image_item_size, Sums sums) {
   constexpr int kTile = kLargestChannelTile, kStencilSize = power(kTaps, kRank);
   if (thread_number() >= work.threads) return;

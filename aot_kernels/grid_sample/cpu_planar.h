@@ -1,0 +1,170 @@
+// Reads the image as it is, with a load for each lane: for one or two channels, and for points too
+// few to pay for a copy. Gather instructions are no faster, and these loads fetch two taps at once.
+#pragma once
+
+#include "grid_sample/cpu_lanes.h"
+#include "grid_sample/cpu_plan.h"
+
+namespace ms_ops::MS_OPS_ISA {
+
+template <class T>
+class PlanarReader {
+  using C = Compute<T>;
+  using V = Vec<T>;
+  using Offsets = typename Plan<C>::Offsets;
+  static constexpr int kCount = kLanes<T>;
+
+ public:
+  PlanarReader(Planes<const T> planes, C fill) : planes_(planes), fill_(fill) {}
+
+  /// Samples the plan's points.
+  void sample(const Plan<C>& plan, Planes<T> out) const {
+    const PlanarReader reader = *this;
+    const int taps = plan.taps();
+    for (int point = 0, end = plan.points(); point < end; point += kCount) {
+      const Offsets* offsets = plan.offsets(point);
+      const V* weights = plan.weights(point);
+      V sums[kGroupSize];
+      for (int tap = 0; tap < taps; tap += 2) {
+        const V for_left = weights[tap], for_right = taps > 1 ? weights[tap + 1] : V{};
+        const Offsets second = taps > 1 ? offsets[tap + 1] : splat<Offsets>(kOutside);
+        reader.read_pair(offsets[tap], second, [&](int channel, V left, V right) MS_OPS_LAMBDA {
+          V sum = for_left * left;
+          if (taps > 1) sum = mul_add(for_right, right, sum);
+          if (tap > 0) sum += sums[channel];
+          sums[channel] = sum;
+          if (tap + 2 < taps) return;
+          plan.prefetch_next_row(reader.planes_[channel], point);
+          prefetch<1>(out[channel] + point, kChannelPrefetchBytes);
+          store_up_to(out[channel] + point, sum, end - point);
+        });
+      }
+    }
+  }
+
+  /// Calls `use(point, dots)` for each vector of points, and again if it takes the channels in
+  /// parts. `dots(add)` calls `add(tap, dot)` with the sum over channels of dout times the tap's
+  /// difference from tap 0.
+  template <class Use>
+  MS_OPS_INLINE void correlate(const Plan<C>& plan, Planes<const T> dout, Use use) const {
+    for (int point = 0, end = plan.points(); point < end; point += kCount) {
+      const Offsets* offsets = plan.offsets(point);
+      V gradients[kGroupSize], references[kGroupSize];
+      for (int channel = 0; channel < planes_.count; ++channel) {
+        plan.prefetch_next_row(planes_[channel], point);
+        prefetch<1>(dout[channel] + point, kChannelPrefetchBytes);
+        gradients[channel] = load_up_to(dout[channel] + point, end - point);
+      }
+      use(point, [&](auto add) MS_OPS_LAMBDA {
+        for (int tap = 0; tap < plan.taps(); tap += 2) {
+          V left_dot{}, right_dot{};
+          read_pair(
+              offsets[tap], offsets[tap + 1], [&](int channel, V left, V right) MS_OPS_LAMBDA {
+                if (tap == 0) references[channel] = left;
+                left_dot = mul_add(gradients[channel], left - references[channel], left_dot);
+                right_dot = mul_add(gradients[channel], right - references[channel], right_dot);
+              });
+          add(tap, left_dot), add(tap + 1, right_dot);
+        }
+      });
+    }
+  }
+
+ private:
+  /// Calls `use(channel, left, right)` with the values of two taps that are neighbours along x.
+  template <class Use>
+  MS_OPS_INLINE void read_pair(Offsets left, Offsets right, Use use) const {
+    const auto left_outside = __builtin_convertvector(left, VecN<int32_t, kCount>) == -1;
+    const auto right_outside = __builtin_convertvector(right, VecN<int32_t, kCount>) == -1;
+    // One load serves unless the padding parts the taps, or it would leave the channel.
+    const Offsets last = splat<Offsets>(greater<int64_t>(planes_.stride - 2, 0));
+    const Offsets start = lesser(lesser(left, right - 1), last);
+    const Offsets apart = (left_outside ? start : left) ^ start;
+    const bool together = planes_.stride > 1 &&
+                          !any_lane((apart | ((right_outside ? start : right - 1) ^ start)) != 0);
+
+    uint32_t starts[kCount];
+    store_raw(starts, start);
+    const auto hide_left = __builtin_convertvector(left_outside, MaskOf<V>);
+    const auto hide_right = __builtin_convertvector(right_outside, MaskOf<V>);
+    for (int channel = 0; channel < planes_.count; ++channel) {
+      // Else the compiler would extract the lanes, which costs more than loading them.
+      asm("" : "+m"(starts));
+      Pair pair;
+      if (__builtin_expect(together, true)) {
+        pair = load_pairs(planes_[channel], starts);
+      } else {
+        pair = {load_singles(planes_[channel], left), load_singles(planes_[channel], right)};
+      }
+      use(channel, hide_left < 0 ? splat<V>(fill_) : pair.left,
+          hide_right < 0 ? splat<V>(fill_) : pair.right);
+    }
+  }
+
+  struct Pair {
+    V left, right;
+  };
+  using InOrder = Strided<kCount, 1, 0>;
+  using AllLanes = std::make_integer_sequence<int, kCount>;
+
+  /// Lane i is the Word at `plane[offsets[Source::of(i)]]`.
+  template <class Word, class Source, int... kLane>
+  static MS_OPS_INLINE auto load_words(const T* plane, const uint32_t* offsets,
+                                       std::integer_sequence<int, kLane...>) {
+    // Unlike memcpy, this loads straight into a vector register.
+    typedef Word Unaligned __attribute__((aligned(1), may_alias));
+    return VecN<Word, sizeof...(kLane)>{
+        *reinterpret_cast<const Unaligned*>(plane + offsets[Source::of(kLane)])...};
+  }
+
+  static __attribute__((noinline)) V load_singles(const T* plane, Offsets offsets) {
+    uint32_t inside[kCount];
+    store_raw(inside, offsets == kOutside ? Offsets{} : offsets);
+    if constexpr (kIsHalf<T>) {
+      return widen_bits<T>(load_words<uint16_t, InOrder>(plane, inside, AllLanes{}));
+    } else {
+      return load_words<T, InOrder>(plane, inside, AllLanes{});
+    }
+  }
+
+  /// The points whose pairs the first or second vector holds, in the order that lets the left and
+  /// right pixels part without crossing 16 bytes.
+  template <int kHalf>
+  struct PairOrder {
+    static constexpr int of(int pair) { return pair / 2 * 4 + 2 * kHalf + pair % 2; }
+  };
+  template <int kSide>
+  struct SideOfPairs {
+    static constexpr int of(int lane) {
+      return lane / 2 % 2 * kCount + lane / 4 * 4 + lane % 2 * 2 + kSide;
+    }
+  };
+
+  static MS_OPS_INLINE Pair load_pairs(const T* plane, const uint32_t* offsets) {
+    if constexpr (std::is_same_v<T, float>) {
+      constexpr std::make_integer_sequence<int, kCount / 2> kPairs;
+      const auto a = bit_cast<V>(load_words<double, PairOrder<0>>(plane, offsets, kPairs));
+      const auto b = bit_cast<V>(load_words<double, PairOrder<1>>(plane, offsets, kPairs));
+      return {pick_lanes<SideOfPairs<0>>(a, b), pick_lanes<SideOfPairs<1>>(a, b)};
+    } else if constexpr (std::is_same_v<T, double>) {
+      return {load_words<T, InOrder>(plane, offsets, AllLanes{}),
+              load_words<T, InOrder>(plane + 1, offsets, AllLanes{})};
+    } else {
+      const auto pairs = load_words<uint32_t, InOrder>(plane, offsets, AllLanes{});
+      if constexpr (std::is_same_v<T, BFloat16>) {
+        return {bit_cast<V>(pairs << 16), bit_cast<V>(pairs & 0xffff0000u)};
+      }
+      struct Halves {
+        HalfBits low, high;
+      };
+      const auto halves = bit_cast<Halves>(pairs);
+      const V a = widen_bits<T>(halves.low), b = widen_bits<T>(halves.high);
+      return {pick_lanes<Strided<kCount, 2, 0>>(a, b), pick_lanes<Strided<kCount, 2, 1>>(a, b)};
+    }
+  }
+
+  Planes<const T> planes_;
+  C fill_;
+};
+
+}  // namespace ms_ops::MS_OPS_ISA
