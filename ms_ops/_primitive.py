@@ -12,10 +12,14 @@ from mindspore import ops
 from mindspore.ops import signature
 
 from ._amp import call_uncast
+from ._devices import native
 from ._library import Kernel, Spec
 
 # Marks our primitives in an exported graph.
 FORMAT_ATTRIBUTE = "ms_ops_format"
+
+# From here on a kernel takes longer than waking Python's thread (common/cpu/scope.h).
+_LONG_KERNEL_ELEMENTS = 1 << 18
 
 # The shape and element type of each tensor.
 Described = tuple[tuple[tuple[int, ...], Any], ...]
@@ -68,7 +72,12 @@ class KernelPrimitive(ops.Custom):
             self._declare_write(1 + kernel.written_input, 1 + operands)
 
     def __call__(self, *inputs: Any) -> Any:
-        return call_uncast(super().__call__, *inputs)
+        finished = native.finished_kernels()
+        outputs = call_uncast(super().__call__, *inputs)
+        on_cpu = not self._kernel.library.has_scratch_output
+        if on_cpu and max(inputs[1].size, inputs[-1].size) >= _LONG_KERNEL_ELEMENTS:
+            native.sleep_through_kernel(finished)
+        return outputs
 
     def __infer__(self, *arguments: dict[str, Any]) -> dict[str, Any]:
         return self.infer(describe(arguments))

@@ -19,7 +19,7 @@
 #include "common/cuda/schedule.h"
 #else
 #include "common/cpu/isa.h"
-#include "common/cpu/threads.h"
+#include "common/cpu/scope.h"
 #endif
 
 namespace ms_ops {
@@ -63,7 +63,7 @@ auto as_mindspore_expects(std::vector<T> outputs) {
   MS_OPS_FOR_EACH_ISA(MS_OPS_DECLARE_RUN, Name)                                                 \
   static int64_t run_##Name(const Call& call, const DeviceContext&) {                           \
     constexpr void (*kRun[])(const Name&) = {MS_OPS_FOR_EACH_ISA(MS_OPS_ADDRESS_OF_RUN, Name)}; \
-    const IeeeArithmetic ieee;                                                                  \
+    const KernelScope scope(Name::kSignature, call);                                            \
     kRun[active_isa()](Name(call));                                                             \
     return 0;                                                                                   \
   }

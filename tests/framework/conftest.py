@@ -15,6 +15,8 @@ from tests.harness.backends import library_path
 
 TARGET = os.environ.get("MS_OPS_TEST_TARGET", "CPU")
 ms.set_device(TARGET)
+# MindSpore's own threads spin, and would starve the tests that run beside this process.
+ms.device_context.cpu.op_tuning.threads_num(1)
 
 
 @pytest.fixture(params=["graph", "pynative"])

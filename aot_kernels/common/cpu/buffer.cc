@@ -6,8 +6,9 @@
 
 namespace ms_ops {
 
+constexpr size_t kCacheLine = 64, kHugePage = 2 << 20, kLargeBlock = 2 * kHugePage;
+
 void* allocate_scratch(int64_t count, size_t size) {
-  constexpr size_t kCacheLine = 64, kHugePage = 2 << 20;
   size_t bytes = 0;
   if (__builtin_mul_overflow(count, size, &bytes)) throw std::bad_alloc();
   // Faulting fresh memory in can take longer than the kernel that uses it. glibc recycles blocks up
@@ -15,11 +16,16 @@ void* allocate_scratch(int64_t count, size_t size) {
   const size_t alignment = bytes >= 16 * kHugePage ? kHugePage : kCacheLine;
   void* data = nullptr;
   if (posix_memalign(&data, alignment, bytes) != 0) throw std::bad_alloc();
-  if (bytes >= 2 * kHugePage) {
-    const size_t skipped = -reinterpret_cast<uintptr_t>(data) % kHugePage;
-    madvise(static_cast<char*>(data) + skipped, bytes - skipped, MADV_HUGEPAGE);
-  }
+  prefer_huge_pages(data, bytes);
   return data;
+}
+
+void prefer_huge_pages(void* data, size_t bytes) {
+  if (bytes < kLargeBlock) return;
+  const auto address = reinterpret_cast<uintptr_t>(data);
+  const uintptr_t first = round_up(address, kHugePage);
+  const uintptr_t last = (address + bytes) / kHugePage * kHugePage;
+  madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
 }
 
 }  // namespace ms_ops

@@ -11,6 +11,10 @@ namespace ms_ops {
 /// Memory for `count` elements of `size` bytes, aligned to a cache line; throws std::bad_alloc.
 void* allocate_scratch(int64_t count, size_t size);
 
+/// Asks for 2 MB pages under a large block. Fresh memory then faults in several times faster, and
+/// streaming through it misses the TLB far less.
+void prefer_huge_pages(void* data, size_t bytes);
+
 /// An uninitialised array, aligned for any vector.
 template <class T>
 class Buffer {

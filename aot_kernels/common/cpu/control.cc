@@ -1,6 +1,7 @@
 #include "common/cpu/control.h"
 
 #include "common/cpu/isa.h"
+#include "common/cpu/scope.h"
 #include "common/cpu/threads.h"
 
 int ms_ops_get_num_threads() { return ms_ops::thread_count(); }
@@ -12,3 +13,6 @@ const char* ms_ops_supported_isa(int index) {
   return 0 <= index && index < ms_ops::supported_isa_count() ? ms_ops::isa_name(index) : nullptr;
 }
 bool ms_ops_select_isa(const char* name) { return ms_ops::select_isa(name); }
+
+uint32_t ms_ops_finished_kernels() { return ms_ops::finished_kernels(); }
+void ms_ops_sleep_through_kernel(uint32_t finished) { ms_ops::sleep_through_kernel(finished); }

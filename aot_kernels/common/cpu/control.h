@@ -12,3 +12,7 @@ MS_OPS_EXPORT const char* ms_ops_active_isa();
 /// The name of the processor's instruction set number `index`, or null past the last.
 MS_OPS_EXPORT const char* ms_ops_supported_isa(int index);
 MS_OPS_EXPORT bool ms_ops_select_isa(const char* name);
+
+/// As in scope.h.
+MS_OPS_EXPORT uint32_t ms_ops_finished_kernels();
+MS_OPS_EXPORT void ms_ops_sleep_through_kernel(uint32_t finished);

@@ -1,0 +1,52 @@
+#include "common/cpu/scope.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <climits>
+#include <ctime>
+
+#include "common/cpu/buffer.h"
+
+namespace ms_ops {
+namespace {
+
+// A bare futex, since a mutex could be left locked in a forked child.
+std::atomic<uint32_t> finished_count{0};
+std::atomic<int> running{0}, sleeping{0};
+
+}  // namespace
+
+KernelScope::KernelScope(const Signature& signature, const Call& call) {
+  ++running;
+  for (int index = 0; index < signature.outputs_for(call.inputs()); ++index) {
+    const Output output = call.output(index);
+    dispatch(AllTypes{}, output.type, [&](auto tag) {
+      prefer_huge_pages(output.data,
+                        call.items() * output.item_size * sizeof(TypeOf<decltype(tag)>));
+    });
+  }
+}
+
+KernelScope::~KernelScope() {
+  ++finished_count;
+  --running;
+  if (sleeping > 0) syscall(SYS_futex, &finished_count, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+uint32_t finished_kernels() { return finished_count; }
+
+void sleep_through_kernel(uint32_t finished) {
+  // Several times what MindSpore takes to start a kernel when nothing is queued before it.
+  const timespec start_time{0, 300'000}, run_time{0, 20'000'000};
+  ++sleeping;
+  syscall(SYS_futex, &finished_count, FUTEX_WAIT_PRIVATE, finished, &start_time);
+  while (running > 0 && finished_count == finished) {
+    syscall(SYS_futex, &finished_count, FUTEX_WAIT_PRIVATE, finished, &run_time);
+  }
+  --sleeping;
+}
+
+}  // namespace ms_ops
