@@ -14,7 +14,7 @@ constexpr bool outgrows_cache(int64_t bytes) { return bytes > int64_t{32} << 20;
 constexpr int64_t kPrefetchBytes = 4096;
 
 /// Asks for the lines `ahead` bytes after kVectors vectors, which may lie outside the tensor.
-template <int kVectors, class T>
+template <int kVectors = 1, class T>
 MS_OPS_INLINE void prefetch(const T* from, int64_t ahead = kPrefetchBytes) {
   constexpr size_t kBytes = kVectors * kLanes<T> * sizeof(T), kCacheLine = 64;
   MS_OPS_UNROLL
