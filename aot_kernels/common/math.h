@@ -53,6 +53,13 @@ static MS_OPS_INLINE IfScalar<T> exp_minus(T value) {
 /// Keeps NaN.
 template <class V>
 MS_OPS_INLINE V relu(V value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  // One instruction in place of two, and no intrinsic gives it.
+  if constexpr (std::is_same_v<V, float>) {
+    asm("max.NaN.f32 %0, %0, 0f00000000;" : "+f"(value));
+    return value;
+  }
+#endif
   return greater(value, V{});
 }
 
