@@ -6,7 +6,7 @@ namespace ms_ops::MS_OPS_ISA {
 namespace {
 
 // A tile's panels, and the next tile's pixels on their way in, stay within the second-level cache.
-constexpr int64_t kTilePixels = 1024, kTileWidth = 128;
+constexpr int64_t kTilePixels = 2048, kTileWidth = 128;
 // Large windows get larger tiles, or the halo would outweigh the tile.
 constexpr int64_t kWindowsPerTile = 4, kLargestTileSide = 256;
 
@@ -14,7 +14,7 @@ constexpr int64_t kWantedTasks = 128, kLeastTaskCycles = 32 << 10;
 constexpr int64_t kMostTaskBytes = 16 << 20;
 
 // Moving a vector of pixels into or out of the lanes, in taps; a tap takes about one cycle.
-constexpr int64_t kTransposeCycles = 3, kStepCycles = 200;
+constexpr int64_t kTransposeCycles = 4, kStepCycles = 300;
 
 }  // namespace
 
@@ -82,48 +82,35 @@ void Tiling::choose_groups() {
   patches = layout.batch * y.tiles * x.tiles;
   groups = 0;
   for (int size = lanes; size > 0; size /= 2) {
-    const int64_t its_groups = ceil_div(layout.all_channels(), size);
+    const int64_t its_groups = layout.items * ceil_div(layout.channels, size);
     const int64_t its_steps = ceil_div(patches, lanes / size);
     if (groups > 0 && its_groups * its_steps >= groups * steps) continue;
     group_size = size;
     copies = lanes / size;
     groups = its_groups;
+    groups_per_item = groups / layout.items;
     steps = its_steps;
   }
 }
 
-Step::Step(const Tiling& tiling, int64_t number) : group(number / tiling.steps) {
+Step::Step(const Tiling& tiling, int64_t number)
+    : group(number / tiling.steps), item(group / tiling.groups_per_item),
+      first_channel(group % tiling.groups_per_item * tiling.group_size) {
   const ConvLayout& layout = tiling.layout;
-  const int64_t first_channel = group * tiling.group_size;
-  const int64_t first = number % tiling.steps * tiling.copies;
-  const int64_t row = first / tiling.x.tiles;
-  Patch place{first_channel / layout.channels,
-              first_channel % layout.channels,
-              row / tiling.y.tiles,
-              row % tiling.y.tiles * tiling.y.tile,
-              first % tiling.x.tiles * tiling.x.tile,
-              false};
-  Patch* lane = patches;
+  const int64_t first = number % tiling.steps * tiling.copies, column = first / tiling.y.tiles;
+  members = static_cast<int>(std::min<int64_t>(tiling.group_size, layout.channels - first_channel));
+  copies = static_cast<int>(std::min<int64_t>(tiling.copies, tiling.patches - first));
+  // Down the image, then through the batch, and last across: lanes that share their left and right
+  // edges load whole blocks.
+  Place place{column % layout.batch, first % tiling.y.tiles * tiling.y.tile,
+              column / layout.batch * tiling.x.tile};
   for (int copy = 0; copy < tiling.copies; ++copy) {
-    Patch patch = place;
-    for (int member = 0; member < tiling.group_size; ++member) {
-      *lane++ = patch;
-      if (first_channel + member + 1 >= layout.all_channels()) {
-        patch.is_repeat = true;
-      } else if (++patch.channel == layout.channels) {
-        patch.channel = 0;
-        ++patch.item;
-      }
-    }
-    if (first + copy + 1 >= tiling.patches) {
-      place.is_repeat = true;
-    } else if ((place.left += tiling.x.tile) >= layout.width) {
-      place.left = 0;
-      if ((place.top += tiling.y.tile) >= layout.height) {
-        place.top = 0;
-        ++place.sample;
-      }
-    }
+    places[copy] = place;
+    if (copy + 1 >= copies || (place.top += tiling.y.tile) < layout.height) continue;
+    place.top = 0;
+    if (++place.sample < layout.batch) continue;
+    place.sample = 0;
+    place.left += tiling.x.tile;
   }
 }
 

@@ -65,10 +65,11 @@ __global__ void __launch_bounds__(kTileThreads, (kLeastBlocks<T, kHasGate>))
           const TapWeights<C> weights = staged.taps[tap];
           MS_OPS_UNROLL
           for (int i = 0; i < kStrip; ++i) {
-            sums.piece[i] =
-                add_tap<kHasGate>(tap_argument(src(0, i), dest[0][i], weights.add),
-                                  tap_argument(src(kGate, i), dest[kGate][i], staged.gate_add[tap]),
-                                  weights.mul, sums.piece[i]);
+            const C argument = tap_argument(src(0, i), dest[0][i], weights.add);
+            const C deciding =
+                kHasGate ? tap_argument(src(kGate, i), dest[kGate][i], staged.gate_add[tap])
+                         : argument;
+            sums.piece[i] = add_tap<kHasGate>(argument, deciding, weights.mul, sums.piece[i]);
           }
         });
         sums.end_piece();

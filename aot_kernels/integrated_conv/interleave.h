@@ -7,31 +7,43 @@
 
 namespace ms_ops::MS_OPS_ISA {
 
-/// Element i of a lane is `plane[lane][start[lane] + i]`, and exists for i in [begin, end).
+/// Element i of a lane is `data[start[lane] + i]`. Lanes come in bundles, and each bundle has the
+/// elements of its range only.
 template <class T>
 struct LaneRuns {
-  static constexpr int kCount = kLanes<T>;
+  struct Range {
+    int64_t begin, end;
+  };
 
-  T* plane[kCount];
-  int64_t start[kCount], begin[kCount], end[kCount];
+  T* address(int lane, int64_t index) const { return data + (start[lane] + index); }
+  const Range& range(int lane) const {
+    return ranges[static_cast<unsigned>(lane * bundles) / kLanes<T>];
+  }
 
-  T* address(int lane, int64_t index) const { return plane[lane] + (start[lane] + index); }
+  T* data;
+  int bundles;
+  int64_t start[kLanes<T>];
+  Range ranges[kLanes<T>];
 };
 
-/// Calls `block(index, is_whole)` for blocks of kLanes elements that cover all that exist, and
-/// returns the range covered. In a whole block every lane has every element.
+/// Calls `block(index, is_whole, count)` for blocks of kLanes elements that cover all that exist,
+/// and returns the range covered. In a whole block every lane has every element.
 template <class T, class Block>
 MS_OPS_INLINE std::pair<int64_t, int64_t> for_each_block(const LaneRuns<T>& runs, Block block) {
   constexpr int kCount = kLanes<T>;
-  int64_t any_begin = runs.begin[0], any_end = runs.end[0], all_begin = any_begin,
-          all_end = any_end;
-  for (int lane = 1; lane < kCount; ++lane) {
-    any_begin = std::min(any_begin, runs.begin[lane]);
-    all_begin = std::max(all_begin, runs.begin[lane]);
-    any_end = std::max(any_end, runs.end[lane]);
-    all_end = std::min(all_end, runs.end[lane]);
+  int64_t any_begin = INT64_MAX, any_end = 0, all_begin = 0, all_end = INT64_MAX;
+  for (int bundle = 0; bundle < runs.bundles; ++bundle) {
+    const auto [begin, end] = runs.ranges[bundle];
+    any_begin = std::min(any_begin, begin);
+    all_begin = std::max(all_begin, begin);
+    any_end = std::max(any_end, end);
+    all_end = std::min(all_end, end);
   }
-  for (int64_t next = any_begin; next < any_end; next += kCount) {
+  // A long run spends one more block to go on from a vector's boundary in memory.
+  const auto address =
+      reinterpret_cast<uintptr_t>(runs.data) + (runs.start[0] + any_begin) * sizeof(T);
+  int64_t skew = any_end - any_begin >= 16 * kCount ? address / sizeof(T) % kCount : 0;
+  for (int64_t next = any_begin; next < any_end; next += kCount - std::exchange(skew, 0)) {
     // The last block steps back over the one before, rather than be partial.
     const int64_t index = std::max(any_begin, std::min(next, any_end - kCount));
     block(index, all_begin <= index && index + kCount <= all_end,
@@ -42,15 +54,15 @@ MS_OPS_INLINE std::pair<int64_t, int64_t> for_each_block(const LaneRuns<T>& runs
 
 /// Elements [index, index + kLanes) of one lane, with zeros for those that do not exist.
 template <class T>
-Vec<T> load_existing(const LaneRuns<const T>& runs, int lane, int64_t index) {
-  const int64_t begin = std::max(index, runs.begin[lane]);
-  const int64_t count = std::min(index + kLanes<T>, runs.end[lane]) - begin;
+MS_OPS_INLINE Vec<T> load_existing(const LaneRuns<const T>& runs, int lane, int64_t index) {
+  const int64_t begin = std::max(index, runs.range(lane).begin);
+  const int64_t count = std::min(index + kLanes<T>, runs.range(lane).end) - begin;
+  if (count == kLanes<T>) return load(runs.address(lane, index));
   if (count <= 0) return Vec<T>{};
-  const Vec<T> packed = load(runs.address(lane, begin), static_cast<int>(count));
-  if (begin == index) return packed;
   // A rotation: what comes round to the front is zeros.
   using Lanes = MaskOf<Vec<T>>;
-  return __builtin_shuffle(packed, lane_numbers<Lanes>() - static_cast<Lane<Lanes>>(begin - index));
+  return __builtin_shuffle(load(runs.address(lane, begin), static_cast<int>(count)),
+                           lane_numbers<Lanes>() - static_cast<Lane<Lanes>>(begin - index));
 }
 
 /// Writes element i of every lane to the vector `to[slots[i]]`, for i in [0, length).
@@ -93,12 +105,16 @@ __attribute__((noinline)) void deinterleave(const Vec<T>* from, const int64_t* s
       for (int lane = 0; lane < kCount; ++lane) store(runs.address(lane, index), block[lane]);
     } else {
       Vec<T> ragged[kCount];
-      for (int i = 0; i < kCount; ++i) ragged[i] = i < count ? from[slots[index + i]] : Vec<T>{};
+      MS_OPS_UNROLL
+      for (int i = 0; i < kCount; ++i) ragged[i] = from[slots[index + std::min(i, count - 1)]];
       transpose(ragged);
       for (int lane = 0; lane < kCount; ++lane) {
-        const int64_t existing = std::min<int64_t>(kCount, runs.end[lane] - index);
-        if (existing > 0)
+        const int64_t existing = runs.range(lane).end - index;
+        if (existing >= kCount) {
+          store(runs.address(lane, index), ragged[lane]);
+        } else if (existing > 0) {
           store(runs.address(lane, index), ragged[lane], static_cast<int>(existing));
+        }
       }
     }
   });

@@ -6,6 +6,7 @@
 
 #include "common/cpu/buffer.h"
 #include "integrated_conv/interleave.h"
+#include "integrated_conv/lookahead.h"
 #include "integrated_conv/tiling.h"
 
 namespace ms_ops::MS_OPS_ISA {
@@ -17,7 +18,8 @@ class Panels {
  public:
   /// `count` panels, all zero.
   Panels(const Tiling& tiling, int count)
-      : y_(tiling.y), x_(tiling.x), size_(y_.padded() * pitch() | 1), vectors_(count * size_),
+      : y_(tiling.y), x_(tiling.x), group_size_(tiling.group_size),
+        size_(y_.padded() * pitch() | 1), vectors_(count * size_),
         slots_(is_banded() ? y_.padded() * x_.size : pitch()) {
     std::fill_n(vectors_.data(), count * size_, Vec<C>{});
     const int64_t rows = is_banded() ? y_.padded() : 1, width = is_banded() ? x_.size : pitch();
@@ -50,6 +52,29 @@ class Panels {
     });
   }
 
+  /// Queues the memory that `load` or `store` will touch.
+  template <class T>
+  void announce(Lookahead& lookahead, const Step& step, const Planes<T>& planes,
+                Extent extent) const {
+    const int64_t above = extent == Extent::kWithHalo ? y_.reach() : 0;
+    const int64_t beside = extent == Extent::kWithHalo ? x_.reach() : 0;
+    for (const Step::Place* place = step.places; place < step.places + step.copies; ++place) {
+      const int64_t top = std::max<int64_t>(place->top - above, 0);
+      const int64_t left = std::max<int64_t>(place->left - beside, 0);
+      const int64_t rows = std::min(place->top + y_.tile + above, y_.size) - top;
+      const int64_t width = std::min(place->left + x_.tile + beside, x_.size) - left;
+      const T* first =
+          planes.at(step.item, place->sample, step.first_channel) + top * x_.size + left;
+      if (is_banded()) {
+        lookahead.add(first, rows * width, step.members, planes.plane_size);
+        continue;
+      }
+      for (int member = 0; member < step.members; ++member) {
+        lookahead.add(first + member * planes.plane_size, width, rows, x_.size);
+      }
+    }
+  }
+
  private:
   /// A tile of whole rows is one run in memory, however short the rows are.
   bool is_banded() const { return x_.tiles == 1; }
@@ -62,22 +87,27 @@ class Panels {
     const int64_t rows = y_.tile + 2 * above, rows_per_run = is_banded() ? rows : 1;
     const int64_t length = rows_per_run * (x_.tile + 2 * beside);
     LaneRuns<T> runs;
+    runs.data = planes.at(step.item, 0, 0);
+    runs.bundles = kLanes<T> / group_size_;
     for (int64_t row = -above; row < rows - above; row += rows_per_run) {
-      for (int lane = 0; lane < kLanes<C>; ++lane) {
-        const Step::Patch& patch = step.patches[lane];
-        const int64_t top = patch.top + row, start = top * x_.size + patch.left - beside;
-        const int64_t first_row = clamp<int64_t>(top, 0, y_.size);
-        const int64_t end_row = clamp<int64_t>(top + rows_per_run, 0, y_.size);
-        runs.plane[lane] = planes.at(patch.item, patch.sample, patch.channel);
-        runs.start[lane] = start;
-        runs.begin[lane] = clamp<int64_t>(first_row * x_.size - start, 0, length);
-        runs.end[lane] = clamp<int64_t>(end_row * x_.size - start, 0, length);
+      for (int copy = 0; copy < runs.bundles; ++copy) {
+        const Step::Place& place = step.places[copy];
+        const int64_t top = place.top + row, start = top * x_.size + place.left - beside;
+        const auto index_of_row = [&](int64_t image_row) {
+          return clamp<int64_t>(clamp<int64_t>(image_row, 0, y_.size) * x_.size - start, 0, length);
+        };
+        runs.ranges[copy] = {index_of_row(top), index_of_row(top + rows_per_run)};
+        for (int member = 0; member < group_size_; ++member) {
+          runs.start[copy * group_size_ + member] =
+              place.sample * planes.sample_size + step.channel(member) * planes.plane_size + start;
+        }
       }
       body(runs, length, row * pitch() - beside);
     }
   }
 
   Axis y_, x_;
+  int group_size_;
   int64_t size_;
   Buffer<Vec<C>> vectors_;
   /// From an index in a run to its offset in a panel.

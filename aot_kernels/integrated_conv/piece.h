@@ -4,12 +4,11 @@
 
 #include <numeric>
 
+#include "integrated_conv/cpu.h"
 #include "integrated_conv/interleave.h"
 #include "integrated_conv/tiling.h"
 
 namespace ms_ops::MS_OPS_ISA {
-
-inline constexpr int kPieceTaps = 128;
 
 /// Neighbouring taps in one row of the window. (dy, dx) leads from an output to the first's source.
 struct TapRun {
@@ -27,9 +26,9 @@ class Piece {
     if (first_tap != first) locate(tiling, first_tap);
     if (step.group == group_) return;
     group_ = step.group;
-    load_weights(problem.pos_add, step, add);
-    load_weights(problem.pos_mul, step, mul);
-    if (problem.has_gate) load_weights(problem.gate_add, step, gate_add);
+    load_weights(problem.pos_add, tiling, step, add);
+    load_weights(problem.pos_mul, tiling, step, mul);
+    if (problem.has_gate) load_weights(problem.gate_add, tiling, step, gate_add);
   }
 
   Vec<C> add[kPieceTaps], mul[kPieceTaps], gate_add[kPieceTaps];
@@ -44,13 +43,12 @@ class Piece {
     const Axis &y = tiling.y, &x = tiling.x;
     first = first_tap;
     group_ = -1;
-    window_taps_ = tiling.layout.taps();
-    taps = static_cast<int>(std::min<int64_t>(kPieceTaps, window_taps_ - first));
+    taps = static_cast<int>(std::min<int64_t>(kPieceTaps, tiling.layout.taps() - first));
     run_count = 0;
     for (int tap = 0; tap < taps;) {
       const int64_t row = (first + tap) / x.window, column = (first + tap) % x.window;
       const auto left = static_cast<int>(std::min<int64_t>(x.window - column, taps - tap));
-      const int count = ceil_div(left, ceil_div(left, kMaxRun));
+      const int count = run_length(left);
       const int64_t dy = clamp(row - y.window / 2, -y.halo, y.halo);
       const int64_t dx = clamp(column - x.window / 2, -x.halo, x.halo - (count - 1));
       runs[run_count++] = {tap, count, dy, dx};
@@ -60,29 +58,21 @@ class Piece {
     std::iota(slots_, slots_ + taps, 0);
   }
 
-  void load_weights(const Input& weights, const Step& step, Vec<C>* to) const {
+  void load_weights(const Input& weights, const Tiling& tiling, const Step& step,
+                    Vec<C>* to) const {
     LaneRuns<const C> rows;
+    rows.data = weights.as<C>()[step.item] + first;
+    rows.bundles = 1;
+    rows.ranges[0] = {0, taps};
     for (int lane = 0; lane < kLanes<C>; ++lane) {
-      const Step::Patch& patch = step.patches[lane];
-      rows.plane[lane] = weights.as<C>()[patch.item];
-      rows.start[lane] = patch.channel * window_taps_ + first;
-      rows.begin[lane] = 0;
-      rows.end[lane] = taps;
+      // A group's size is a power of two.
+      rows.start[lane] = step.channel(lane & (tiling.group_size - 1)) * tiling.layout.taps();
     }
     interleave(rows, taps, slots_, to);
   }
 
-  int64_t group_ = -1, window_taps_;
+  int64_t group_ = -1;
   int64_t slots_[kPieceTaps];
 };
-
-/// Calls `body(Constant<count>{})` for a count from 1 to kMost.
-template <int kMost, class Body>
-MS_OPS_INLINE void dispatch_count(int64_t count, Body body) {
-  if constexpr (kMost > 1) {
-    if (count < kMost) return dispatch_count<kMost - 1>(count, body);
-  }
-  body(Constant<kMost>{});
-}
 
 }  // namespace ms_ops::MS_OPS_ISA

@@ -69,10 +69,16 @@ class Gate<V, std::void_t<IfVector<V>>> {
 template <class V>
 class Gate<V, std::void_t<IfVector<V>>> {
  public:
-  MS_OPS_INLINE explicit Gate(V argument) : closed_(argument < 0) {
-#ifdef __x86_64__
-    // Once the mask is opaque, GCC no longer turns `pass` into a slower blend.
-    asm("" : "+x"(closed_));
+  MS_OPS_INLINE explicit Gate(V argument) {
+#ifdef __AVX2__
+    // From `<`, GCC makes an inversion and blends where one comparison and two ands will do.
+    if constexpr (kHoldsFloat32<V>) {
+      open_ = bit_cast<MaskOf<V>>(_mm256_cmp_ps(argument, V{}, _CMP_NLT_UQ));
+    } else {
+      open_ = bit_cast<MaskOf<V>>(_mm256_cmp_pd(argument, V{}, _CMP_NLT_UQ));
+    }
+#else
+    open_ = ~(argument < 0);
 #endif
   }
 
@@ -85,23 +91,22 @@ class Gate<V, std::void_t<IfVector<V>>> {
   }
 
  private:
-  MS_OPS_INLINE V pass(V value) const { return bit_cast<V>(bit_cast<MaskOf<V>>(value) & ~closed_); }
+  MS_OPS_INLINE V pass(V value) const { return bit_cast<V>(bit_cast<MaskOf<V>>(value) & open_); }
 
-  MaskOf<V> closed_;
+  MaskOf<V> open_;
 };
 
 #endif
 
+/// Where a processor does the first addition. The bits are the same.
+enum class Pipes { kAdder, kMultiplier };
+
 /// relu's argument. The order of the additions decides which taps are open, so it is the same on
 /// every device.
-template <class V>
+template <Pipes kPipes = Pipes::kAdder, class V>
 MS_OPS_INLINE V tap_argument(V src, V dest, V add) {
-#if defined(MS_OPS_ISA) && defined(__AVX512F__)
-  // The same bits from the multiplier's pipes: Zen 5 runs max and compare on the adder's.
-  return mul_add(src, splat<V>(1), dest) + add;
-#else
+  if constexpr (kPipes == Pipes::kMultiplier) return mul_add(src, splat<V>(1), dest) + add;
   return (src + dest) + add;
-#endif
 }
 
 /// Adds one tap to an output. `deciding` is the gate's own argument, if it has one.

@@ -31,7 +31,8 @@ struct ConvTiling {
     const int64_t all_strips = ceil_div(layout.width, kStrip);
     const int strip_count = balanced(all_strips, greater<int64_t>(8, kTileThreads / layout.height));
     piece_width = balanced(layout.window_width, kPieceTaps);
-    const int quad_count = strip_count * kStrip / kQuad + ceil_div(piece_width, kQuad);
+    const int quad_count =
+        strip_count * kStrip / kQuad + greater(ceil_div(piece_width - 1, kQuad), 1);
     const int room = kPanelElements / (quad_count * kQuad);
     piece_height = balanced(layout.window_height, lesser(kPieceTaps / piece_width, room / 2));
     const int row_count =
@@ -134,23 +135,36 @@ __device__ __forceinline__ void stage(const ConvTiling& tiling, const Tile& tile
   const auto within = [](int64_t position) {
     return static_cast<int>(clamp<int64_t>(position, 0, kPanelElements));
   };
-  const int64_t width = tiling.layout.width;
+  const int64_t width = tiling.layout.width, corner = top * width + left;
   const int first_row = within(-top), end_row = within(tiling.layout.height - top);
   const int first_column = within(-left), end_column = within(width - left);
   const T* first_image = planes.at(tile.item, tile.sample, tile.channel);
-  for (int index = threadIdx.x; index < tiling.panel_quads(); index += blockDim.x) {
+  const auto read = [&](int index, T(&pixels)[kQuad]) {
     const auto across = tiling.quads.divide(index);
     const auto down = tiling.panel_rows.divide(across.quotient);
     const int image = down.quotient, row = down.remainder, column = across.remainder * kQuad;
     const int end = image < tile.images && first_row <= row && row < end_row ? end_column : 0;
-    const int64_t offset = image * planes.sample_size + (top + row) * width + left + column;
-    Quad<Compute<T>> quad;
+    const int64_t offset = corner + image * planes.sample_size + row * width + column;
     MS_OPS_UNROLL
     for (int i = 0; i < kQuad; ++i) {
-      const bool exists = first_column <= column + i && column + i < end;
-      quad.elements[i] = widen(exists ? first_image[offset + i] : T{});
+      pixels[i] = first_column <= column + i && column + i < end ? first_image[offset + i] : T{};
     }
-    panel[index] = quad;
+  };
+  // All of a round's loads are in flight before the first is needed. Most tiles take one round.
+  constexpr int kRound = 3;
+  const int quads = tiling.panel_quads(), threads = blockDim.x;
+  MS_OPS_NO_UNROLL
+  for (int first = threadIdx.x; first < quads; first += kRound * threads) {
+    T pixels[kRound][kQuad];
+    MS_OPS_UNROLL
+    for (int turn = 0; turn < kRound; ++turn) read(first + turn * threads, pixels[turn]);
+    MS_OPS_UNROLL
+    for (int turn = 0; turn < kRound; ++turn) {
+      Quad<Compute<T>> quad;
+      MS_OPS_UNROLL
+      for (int i = 0; i < kQuad; ++i) quad.elements[i] = widen(pixels[turn][i]);
+      if (first + turn * threads < quads) panel[first + turn * threads] = quad;
+    }
   }
 }
 
@@ -169,9 +183,10 @@ template <class C>
 struct Weights {
   explicit Weights(const ConvOperands& problem)
       : add(problem.pos_add.as<C>()), mul(problem.pos_mul.as<C>()),
-        gate_add(problem.gate_add.as<C>()) {}
+        gate_add(problem.gate_add.as<C>()), has_gate(problem.has_gate) {}
 
   Items<const C> add, mul, gate_add;
+  bool has_gate;
 };
 
 /// A rectangle of the window.
@@ -208,19 +223,26 @@ __device__ __forceinline__ void walk_piece(const ConvTiling& tiling, const Tile&
     MS_OPS_UNROLL
     for (int panel = 0; panel < kPanels; ++panel) {
       MS_OPS_UNROLL
-      for (int i = 0; i < kLast; ++i) quads[panel][i + 1] = from[panel * tiling.panel_quads() + i];
+      for (int i = 0; i < kLast; ++i) quads[panel][i] = from[panel * tiling.panel_quads() + i];
     }
-    for (int column = 0; column < piece.width; column += kQuad, ++from) {
+    for (int column = 0;; column += kQuad, ++from) {
+      MS_OPS_UNROLL
+      for (int panel = 0; panel < kPanels; ++panel) {
+        quads[panel][kLast] = from[panel * tiling.panel_quads() + kLast];
+      }
+      // The registers reach for a fifth tap, which ends a row of 5, 9, 13, ... without a load.
+      const int remaining = piece.width - column;
+      const int count = remaining <= kQuad + 1 ? remaining : kQuad;
+      MS_OPS_UNROLL
+      for (int shift = 0; shift <= kQuad; ++shift) {
+        if (shift > 0 && shift == count) break;
+        visit(row * piece.width + column + shift, Seen<C, kPanels>{quads, shift});
+      }
+      if (count == remaining) break;
       MS_OPS_UNROLL
       for (int panel = 0; panel < kPanels; ++panel) {
         MS_OPS_UNROLL
         for (int i = 0; i < kLast; ++i) quads[panel][i] = quads[panel][i + 1];
-        quads[panel][kLast] = from[panel * tiling.panel_quads() + kLast];
-      }
-      MS_OPS_UNROLL
-      for (int shift = 0; shift < kQuad; ++shift) {
-        if (column + shift >= piece.width) break;
-        visit(row * piece.width + column + shift, Seen<C, kPanels>{quads, shift});
       }
     }
   }
@@ -251,7 +273,7 @@ __device__ __forceinline__ void for_each_piece(const ConvTiling& tiling, const T
         const int64_t at = tile.channel * layout.taps() +
                            (kView == View::kFromOutputs ? position : layout.taps() - 1 - position);
         staged.taps[tap] = {weights.add[tile.item][at], weights.mul[tile.item][at]};
-        staged.gate_add[tap] = weights.gate_add[tile.item][at];
+        if (weights.has_gate) staged.gate_add[tap] = weights.gate_add[tile.item][at];
       }
       MS_OPS_UNROLL
       for (int panel = 0; panel < kPanels; ++panel) {

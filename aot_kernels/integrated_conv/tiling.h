@@ -1,4 +1,4 @@
-// How the CPU kernels cut up a problem.
+// How the CPU kernels cut a problem into patches.
 //
 // A patch is one tile of one image. Each vector lane works on a patch of its own, so the lanes are
 // full whatever the image's size, and a tap's shift is a whole number of vectors. A group is the
@@ -6,13 +6,9 @@
 // several. A step is one patch for every lane, and a task is a run of steps of one group.
 #pragma once
 
-#include "common/cpu/simd.h"
-#include "integrated_conv/integrated_conv.h"
+#include "integrated_conv/cpu.h"
 
 namespace ms_ops::MS_OPS_ISA {
-
-/// The most neighbouring taps whose sums the backward pass can keep in registers.
-inline constexpr int kMaxRun = kVectorRegisters == 32 ? 5 : 3;
 
 struct Axis {
   int64_t size, window;
@@ -44,8 +40,9 @@ struct Tiling {
   Axis y, x;
   /// The lanes hold `copies` patches of each of `group_size` channels.
   int group_size = 0, copies = 0;
-  /// The last three are counts per group.
-  int64_t groups = 0, patches = 0, steps = 0, splits = 0;
+  int64_t groups = 0, groups_per_item = 0;
+  /// Per channel, and per group.
+  int64_t patches = 0, steps = 0, splits = 0;
 
  private:
   void choose_tiles();
@@ -54,19 +51,23 @@ struct Tiling {
   int64_t cycles() const { return groups * steps * cycles_per_step(); }
 };
 
-/// What each lane works on in one step. Spare lanes repeat another lane's patch, so that loads and
-/// stores need not know of them.
+/// What the lanes work on in one step: lane `copy * group_size + member` has that copy's place in
+/// that member's channel. Spare lanes repeat the last copy or member, so that loads and stores need
+/// not know of them.
 struct Step {
-  struct Patch {
-    int64_t item, channel, sample, top, left;
-    bool is_repeat;
+  struct Place {
+    int64_t sample, top, left;
   };
 
   /// Steps are numbered through all the groups.
   Step(const Tiling& tiling, int64_t number);
 
-  int64_t group;
-  Patch patches[kLanes<float>];
+  int64_t channel(int member) const { return first_channel + lesser(member, members - 1); }
+
+  int64_t group, item, first_channel;
+  /// Without the repeats.
+  int members, copies;
+  Place places[kLanes<float>];
 };
 
 }  // namespace ms_ops::MS_OPS_ISA
