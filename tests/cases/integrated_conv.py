@@ -1,5 +1,3 @@
-import numpy as np
-
 from tests.harness.arrays import compute_type, normal
 from tests.harness.operator import Case, KernelCall, Operator
 from tests.reference import integrated_conv as reference
@@ -33,10 +31,16 @@ class IntegratedConv(Operator):
         conv_case((2, 2, 150, 3), (5, 3), dtypes=WIDE),
         conv_case((2, 3, 70, 1), (9, 1), dtypes=WIDE),
         # Several tiles, whose sources owe gradients to each other's outputs.
-        conv_case((1, 1, 19, 141), (3, 5), dtypes=("float32",), quick=True),
+        conv_case((1, 1, 7, 301), (3, 5), dtypes=("float32",), quick=True),
         conv_case((1, 2, 45, 37), (5, 5)),
+        conv_case((1, 9, 70, 61), (5, 5), dtypes=WIDE, simulate=False),
         conv_case((1, 1, 2500), (31,)),
-        conv_case((2, 16, 40, 150), (3, 3), dtypes=("float32", "float16"), simulate=False),
+        conv_case((1, 16, 40, 150), (3, 3), dtypes=("float16",), simulate=False),
+        conv_case((1, 1, 70, 300), (13, 11), dtypes=("float32",), simulate=False),
+        # Rows that the CPU takes as they lie: in one band, in several, and too long for one.
+        conv_case((1, 1, 8, 47), (3, 3), quick=True),
+        conv_case((3, 2, 131, 77), (7, 3), simulate=False),
+        conv_case((1, 1, 15, 4100), (3, 3), dtypes=("float32", "bfloat16"), simulate=False),
         # Windows of several pieces, and windows beyond the image.
         conv_case((1, 1, 3, 4), (11, 13), dtypes=("float32",), quick=True),
         conv_case((2, 2, 9, 12), (31, 31), dtypes=WIDE),
@@ -51,21 +55,19 @@ class IntegratedConv(Operator):
         return ms_ops.integrated_conv
 
     def kernel_calls(self, case, inputs, rng):
-        dtype = inputs[0].dtype
-        out = self.forward(case, inputs)
-        dout = normal(rng, out.shape, dtype)
-        yield KernelCall("IntegratedConv", {}, inputs, [out])
-        yield KernelCall(
-            "IntegratedConvGrad", {}, [*inputs, dout], self.backward(case, inputs, dout)
-        )
+        yield from self._calls(inputs, rng, gate=[])
+        yield from self._calls(inputs, rng, gate=self.inputs(case, rng, inputs[0].dtype)[:2])
 
-        gate = self.inputs(case, rng, dtype)[:2]
-        values = [each.values for each in inputs]
-        gated = {"compute": np.dtype(compute_type(dtype)), "gate": [each.values for each in gate]}
-        yield KernelCall(
-            "IntegratedConv", {}, [*inputs, *gate], [reference.forward(*values, **gated)]
-        )
-        gradients = reference.backward(*values, dout.values, **gated)
+    def ungated_calls(self, inputs, rng):
+        return self._calls(inputs, rng, gate=[])
+
+    def _calls(self, inputs, rng, gate):
+        dtype, values = inputs[0].dtype, [each.values for each in inputs]
+        decisions = {"compute": compute_type(dtype), "gate": [each.values for each in gate]}
+        out = reference.forward(*values, **decisions)
+        yield KernelCall("IntegratedConv", {}, [*inputs, *gate], [out])
+        dout = normal(rng, out.shape, dtype)
+        gradients = reference.backward(*values, dout.values, **decisions)
         yield KernelCall("IntegratedConvGrad", {}, [*inputs, dout, *gate], gradients)
 
 
