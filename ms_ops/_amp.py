@@ -11,6 +11,7 @@ from typing import Any
 import mindspore as ms
 from mindspore._c_expression import MixedPrecisionType
 from mindspore.nn.cell import _pynative_executor
+from mindspore.rewrite.common.namespace import _subtree_black_list
 from mindspore.rewrite.parsers.assign_parser import AssignParser
 
 _CELL_CALL = ms.nn.Cell._complex_call.__code__
@@ -53,3 +54,8 @@ class _EveryFunctionOfOurs:
 # Level O1 pastes the source of every function outside site-packages into a new module, where ours
 # lose their globals and closures. It leaves alone whatever it finds in this list.
 AssignParser._function_parse_black_list.append(_EveryFunctionOfOurs())
+
+
+def keep_from_rewriting(cell: type) -> None:
+    """Level O1 leaves instances of `cell` alone. It cannot rewrite a class named like its base."""
+    _subtree_black_list.append(cell)

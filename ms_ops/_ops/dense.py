@@ -7,7 +7,8 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn, ops
 
-from .._tensors import FLOAT_TYPES, cast, fail, require_tensor
+from .._amp import keep_from_rewriting
+from .._tensors import cast, fail, is_float, require_tensor
 from .bias_add import add_bias
 
 _multiply_by_transpose = ops.MatMul(transpose_b=True)
@@ -49,10 +50,10 @@ def dense(
     _check_shapes(shape, weight_shape)
 
     dtype = _product_type(input.dtype)
-    is_matrix = not ops.is_sequence_shape_unknown(shape) and len(shape) == 2
+    is_matrix = _is_matrix(input)
     rows = cast(input, dtype)
     if not is_matrix:
-        rows = _as_rows(rows, shape)
+        rows = _as_rows(rows)
     out = _product(rows, cast(cast(weight, input.dtype), dtype))
     if bias is not None:
         out = add_bias("dense", out, bias, "NHWC", activation)
@@ -115,45 +116,44 @@ class Dense(nn.Dense):
     def construct(self, x: Tensor) -> Tensor:
         if self.fused_activation is not None or not self.activation_flag:
             return dense(x, self.weight, self.bias, self.fused_activation)
-        shape = x.shape
         out = dense(x, self.weight, self.bias)
-        if not ops.is_sequence_shape_unknown(shape) and len(shape) == 2:
+        if _is_matrix(out):
             return self.activation(out)
         # The base class shows its activation a matrix, which matters to one that has an axis.
-        return ops.reshape(self.activation(_as_rows(out, out.shape)), out.shape)
+        return ops.reshape(self.activation(_as_rows(out)), out.shape)
+
+
+keep_from_rewriting(Dense)
 
 
 def _fusable_name(activation: Any) -> str | None:
     # Exact types, since a subclass may compute something else.
     if type(activation) is nn.GELU:
         return "gelu" if activation.approximate == "tanh" else None
-    return {nn.ReLU: "relu", ops.ReLU: "relu", ops.GeLU: "gelu", nn.SiLU: "silu"}.get(
-        type(activation)
-    )
+    names = {nn.ReLU: "relu", ops.ReLU: "relu", ops.GeLU: "gelu", nn.SiLU: "silu"}
+    return names.get(type(activation))
 
 
 def _require_float(argument: str, value: Any) -> None:
     require_tensor("dense", argument, value)
-    if value.dtype not in FLOAT_TYPES:
+    if not is_float(value):
         fail("TypeError", "dense: ", argument, " must have a float type, got ", value.dtype)
 
 
 def _check_shapes(shape: Any, weight_shape: Any) -> None:
     """What a dynamic graph hides here, the matrix product checks when it runs."""
-    if ops.is_sequence_shape_unknown(shape) or ops.is_sequence_shape_unknown(weight_shape):
+    if ops.is_sequence_shape_unknown(weight_shape):
         return
     if len(weight_shape) != 2:
         fail("ValueError", "dense: weight must have 2 axes, got ", len(weight_shape))
+    if ops.is_sequence_shape_unknown(shape):
+        return
     if len(shape) == 0:
         fail("ValueError", "dense: input must have 1 or more axes, got 0")
-    sizes = (shape[-1], weight_shape[1])
-    if ops.isconstant(sizes) and sizes[0] != sizes[1]:
+    given, wanted = shape[-1], weight_shape[1]
+    if ops.isconstant(given) and ops.isconstant(wanted) and given != wanted:
         fail(
-            "ValueError",
-            "dense: the last axis of input must have weight's size ",
-            sizes[1],
-            ", got ",
-            sizes[0],
+            "ValueError", f"dense: the last axis of input must match weight's {wanted}, got {given}"
         )
 
 
@@ -166,7 +166,12 @@ def _target_is_cpu() -> bool:
     return ms.get_context("device_target") == "CPU"
 
 
-def _as_rows(tensor: Tensor, shape: Any) -> Tensor:
+def _is_matrix(tensor: Tensor) -> bool:
+    return not ops.is_sequence_shape_unknown(tensor.shape) and len(tensor.shape) == 2
+
+
+def _as_rows(tensor: Tensor) -> Tensor:
+    shape = tensor.shape
     if ops.is_sequence_shape_unknown(shape):
         return ops.reshape(tensor, (-1, shape[-1]))
     # Not -1, which has no meaning beside a size of 0.

@@ -115,7 +115,8 @@ def test_dynamic_shapes(declared, shapes):
 
 
 @pytest.mark.parametrize("level", ["O1", "O2", "O3"])
-def test_mixed_precision(level):
+def test_mixed_precision(level, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # O1 writes the rewritten source here
     (x, weight, bias), dout = _draw((2, 6, 40), 30, "float16")
     bias = Array.of(bias.values, "float16")
     layer = ms_ops.nn.Dense(40, 30, tensor(weight), tensor(bias.values), activation="silu")
@@ -129,6 +130,16 @@ def test_mixed_precision(level):
     expected = _expected([x, weight, bias], dout, "silu")
     for got, want in zip([net(inputs[0]), dx, *dparameters], expected):
         assert_close(array(got), want, dtype="float16")
+
+
+def test_a_dynamic_weight_and_an_unfused_activation():
+    (x, weight, bias), dout = _draw((2, 3, 4))
+    net, layer = _net(), ms_ops.nn.Dense(4, 3, tensor(weight), tensor(bias), activation="tanh")
+    net.set_inputs(*(ms.Tensor(shape=None, dtype=ms.float32) for _ in range(3)))
+    layer.set_inputs(ms.Tensor(shape=None, dtype=ms.float32))
+    expected = _expected([x, weight, bias], dout, None)[0]
+    assert_close(array(net(*tensors([x, weight, bias]))), expected)
+    assert_close(array(layer(tensor(x))), np.tanh(expected))
 
 
 def test_second_derivatives():
