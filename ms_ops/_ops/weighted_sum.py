@@ -12,12 +12,13 @@ from mindspore import Parameter, Tensor, nn, ops
 from mindspore.common.api import _pynative_executor
 
 from .._aot import launcher
-from .._tensors import FLOAT_TYPES, as_parameter, fail, require_tensor
+from .._tensors import as_parameter, cast, fail, is_float, require_tensor
 from ..bprop.weighted_sum import rules
 
 _launch = launcher(rules)
 
 _MAX_INPUTS = 64
+_NUMBERS = (int, float, np.integer, np.floating)
 
 
 def weighted_sum(inputs: Sequence[Tensor], weights: Tensor | Sequence[Tensor | float]) -> Tensor:
@@ -160,31 +161,21 @@ def _operands(function: str, inputs: Any, weights: Any) -> tuple[Tensor, ...]:
     require_input_count(function, "the number of inputs", len(inputs))
     for each in inputs:
         require_tensor(function, "every input", each)
-    if isinstance(weights, Tensor):
-        return tuple(inputs) + (as_parameter(weights, inputs[0]),)
-    if not isinstance(weights, (list, tuple)):
-        fail(
-            "TypeError", function, ": weights must be a Tensor, list or tuple, got ", type(weights)
-        )
-    if len(weights) != len(inputs):
-        fail("ValueError", function, ": weights must have one entry for each of the ", len(inputs),
-             " inputs, got ", len(weights))  # fmt: skip
-    dtype = ms.float64 if inputs[0].dtype == ms.float64 else ms.float32
-    return tuple(inputs) + (_join_weights(function, weights, dtype),)
+    if isinstance(weights, (list, tuple)):
+        if len(weights) != len(inputs):
+            fail("ValueError", function, ": weights must have one entry for each of the ",
+                 len(inputs), " inputs, got ", len(weights))  # fmt: skip
+        dtype = ms.float64 if inputs[0].dtype == ms.float64 else ms.float32
+        weights = _join_weights(function, weights, dtype)
+    elif not isinstance(weights, Tensor):
+        fail("TypeError", function, ": weights must be a Tensor, list or tuple, got ",
+             type(weights))  # fmt: skip
+    return tuple(inputs) + (as_parameter(weights, inputs[0]),)
 
 
 def require_input_count(function: str, subject: str, count: int) -> None:
     if not 1 <= count <= _MAX_INPUTS:
-        fail(
-            "ValueError",
-            function,
-            ": ",
-            subject,
-            " must be from 1 to ",
-            _MAX_INPUTS,
-            ", got ",
-            count,
-        )
+        fail("ValueError", f"{function}: {subject} must be from 1 to {_MAX_INPUTS}, got {count}")
 
 
 def _join_weights(function: str, weights: Any, dtype: Any) -> Tensor:
@@ -192,13 +183,9 @@ def _join_weights(function: str, weights: Any, dtype: Any) -> Tensor:
     for weight in weights:
         if isinstance(weight, Tensor):
             has_tensor = True
-        elif isinstance(weight, bool) or not isinstance(weight, (int, float, np.floating)):
-            fail(
-                "TypeError",
-                function,
-                ": every weight must be a Tensor or a number, got ",
-                type(weight),
-            )
+        elif isinstance(weight, bool) or not isinstance(weight, _NUMBERS):
+            fail("TypeError", function, ": every weight must be a Tensor or a number, got ",
+                 type(weight))  # fmt: skip
     if not has_tensor and ops.isconstant(weights):
         return _constant(tuple(weights), dtype)
     return ops.concat([_as_vector(function, weight, dtype) for weight in weights])
@@ -209,13 +196,15 @@ def _as_vector(function: str, weight: Any, dtype: Any) -> Tensor:
         if ops.isconstant(weight):
             return _constant((weight,), dtype)
         return ops.reshape(ops.scalar_to_tensor(weight, dtype), (1,))
-    if weight.dtype not in FLOAT_TYPES:
+    if not is_float(weight):
         fail("TypeError", function, ": every weight must have a float type, got ", weight.dtype)
-    if ops.isconstant(weight.shape) and weight.size != 1:
-        fail(
-            "ValueError", function, ": every weight must have one element, got shape ", weight.shape
-        )
-    return ops.reshape(ops.cast(weight, dtype), (1,))
+    shape = weight.shape
+    if ops.isconstant(shape):
+        if shape == (1,):
+            return cast(weight, dtype)
+        if weight.size != 1:
+            fail("ValueError", function, ": every weight must have one element, got shape ", shape)
+    return ops.reshape(cast(weight, dtype), (1,))
 
 
 @ms.constexpr(reuse_result=False, check=False)

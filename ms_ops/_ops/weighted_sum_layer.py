@@ -60,13 +60,8 @@ class WeightedSum(nn.Cell):
 
     def construct(self, inputs: Sequence[Tensor]) -> Tensor:
         if isinstance(inputs, (list, tuple)) and len(inputs) != self.num_inputs:
-            fail(
-                "ValueError",
-                "WeightedSum: inputs must hold ",
-                self.num_inputs,
-                " tensors, got ",
-                len(inputs),
-            )
+            fail("ValueError", "WeightedSum: inputs must hold ", self.num_inputs, " tensors, got ",
+                 len(inputs))  # fmt: skip
         weights = widened(self.weight)
         if self.normalize == "softmax":
             weights = ops.softmax(weights)

@@ -84,6 +84,14 @@ def test_listed_weights_get_gradients_in_their_own_shapes_and_types():
     assert_close(array(dmatrix), [[np.sum(inputs[2].values * dout.values)]])
 
 
+def test_listed_weights_under_to_float_and_dynamic_rank():
+    operands = tensor([1, 2]), tensor([2]), tensor([10, 20]), tensor(0.5)
+    assert_close(array(WeightedSum().to_float(ms.float16)(*operands)), [7, 14])
+    operator = WeightedSum()
+    operator.set_inputs(*(ms.Tensor(shape=None, dtype=ms.float32) for _ in operands))
+    assert_close(array(operator(*operands)), [7, 14])
+
+
 @pytest.mark.parametrize("dtypes", [("float16", "float32"), ("float32", "bfloat16")], ids="-".join)
 def test_mixed_inputs_keep_their_types(dtypes, device):
     rng = np.random.default_rng(0)
