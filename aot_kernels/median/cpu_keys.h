@@ -139,7 +139,7 @@ int64_t find(const Key* keys, int64_t size, Ranked<Key>& element);
 /// Where sample `index` lies when one is taken from every `stride` keys. The places are scattered,
 /// so that no period in the data meets them, and fixed, so that time does not vary between runs.
 MS_OPS_INLINE int64_t sample_position(int64_t index, int64_t stride) {
-  const uint64_t scatter = static_cast<uint32_t>((index + 1) * (index + 1) * 0x9e3779b9);
+  const uint64_t scatter = static_cast<uint32_t>((index + 1) * (index + 1)) * 0x9e3779b9u;
   return index * stride + static_cast<int64_t>(scatter * stride >> 32);
 }
 

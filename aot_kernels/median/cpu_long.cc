@@ -10,6 +10,8 @@ namespace ms_ops::MS_OPS_ISA {
 namespace {
 
 constexpr int64_t kChunkKeys = 16 << 10;
+/// How many positions are read at a time, so that their keys stay in the first-level cache.
+constexpr int kRowStep = 1024, kColumnStep = 128;
 /// The pivots lie this many standard deviations of the sample's median to either side of it.
 constexpr double kMargin = 4;
 
@@ -34,18 +36,24 @@ struct Plan {
 
   Plan(const MedianLayout& layout, int64_t group_size) : group(group_size) {
     const auto length = static_cast<double>(layout.length());
-    chunk = kChunkKeys / group / 128 * 128;
+    chunk = kChunkKeys / group / kColumnStep * kColumnStep;
     chunks = ceil_div(layout.length(), chunk);
-    step = layout.in_rows() ? 1024 : 128;
+    step = layout.in_rows() ? kRowStep : kColumnStep;
     samples = clamp<int64_t>(std::cbrt(length * length) / 4, 256, 1 << 18);
     capacity = static_cast<int64_t>(1.5 * kMargin * length / std::sqrt(samples));
   }
 };
 
+/// Low enough that the threads' buffers stay a fraction of the input.
+template <class Key>
+int64_t survey_cost(const Search<Key>& search, int64_t medians) {
+  return 2 * medians * search.layout.length() * search.reader.element_bytes();
+}
+
 template <class Key>
 class LongSearch {
   static constexpr int kMostColumns = 64 / sizeof(Key);
-  static constexpr int kMostStep = 1024 + kPadding<Key>;
+  static constexpr int kMostStep = kRowStep + kPadding<Key>;
 
  public:
   /// `shared` lets all threads work on each pass.
@@ -129,13 +137,13 @@ class LongSearch {
   void survey(Range columns) {
     for (int64_t column = columns.first; column < columns.end(); ++column) pivots_[column].kept = 0;
     const int64_t pitch = plan_.chunk + kPadding<Key>;
-    const int64_t cost = 2 * columns.size * length_ * search_.reader.element_bytes();
     parallel_for(
-        plan_.chunks, shared_ ? cost : 0, [&] { return Buffer<Key>(columns.size * pitch); },
+        plan_.chunks, shared_ ? survey_cost(search_, columns.size) : 0,
+        [&] { return Buffer<Key>(columns.size * pitch); },
         [&](int64_t chunk, Buffer<Key>& inside) {
           const Range positions = Range::part(chunk, plan_.chunk, length_);
           const int64_t step_pitch = plan_.step + kPadding<Key>;
-          alignas(64) Key keys[greater(kMostStep, kMostColumns * (128 + kPadding<Key>))];
+          alignas(64) Key keys[greater(kMostStep, kMostColumns * (kColumnStep + kPadding<Key>))];
           Sieve sieves[kMostColumns] = {};
           for (int64_t i = 0; i < columns.size; ++i) sieves[i].end = &inside[i * pitch];
           for (int64_t first = positions.first; first < positions.end(); first += plan_.step) {
@@ -266,7 +274,8 @@ void search_long(const Search<Key>& search) {
   const Plan plan(search.layout, least_group<Key>(search.layout));
   const int64_t groups = ceil_div(results, plan.group);
   // Selection is exact, so the results do not depend on which way the work is shared out.
-  if (groups >= 2 * thread_count()) {
+  const int workers_together = workers_for(plan.chunks, survey_cost(search, plan.group));
+  if (ceil_div(groups, thread_count()) * workers_together <= groups + groups / 8) {
     return search.in_groups(
         plan.group, LongSearch<Key>::bytes(plan),
         [&] { return LongSearch<Key>(search, plan, false); },

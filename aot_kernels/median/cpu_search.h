@@ -36,7 +36,8 @@ struct Search {
     const int64_t groups = ceil_div(layout.results.size, group);
     int64_t groups_per_task = ceil_div(kElementsPerTask, group * layout.length());
     if (thread_count() * state_bytes > budget) {
-      groups_per_task = greater(groups_per_task, ceil_div(groups, budget / state_bytes));
+      groups_per_task =
+          greater(groups_per_task, ceil_div(groups, greater<int64_t>(budget / state_bytes, 1)));
     }
     parallel_for(ceil_div(groups, groups_per_task), layout.elements() * kCostPerElement, make_state,
                  [&](int64_t task, auto& state) {

@@ -65,7 +65,9 @@ struct Tiling {
     int widest = 1;
     while (!layout.in_rows() && widest < lesser<int64_t>(layout.results.size, kWarpSize))
       widest *= 2;
-    const int64_t wanted = layout.in_rows() ? ceil_div(length, 2) : ceil_div(length, kPerThread);
+    // In rows, eight threads side by side use the whole of a sector.
+    const int64_t wanted =
+        greater(ceil_div(length, kPerThread), layout.in_rows() ? lesser<int64_t>(length, 8) : 1);
     for (depth = 1; depth < wanted && depth * widest < kThreads;) depth *= 2;
     group = kThreads / depth;
     groups = ceil_div(layout.results.size, group);
@@ -81,6 +83,7 @@ struct BothMatches {
     lower += other.lower;
     upper += other.upper;
   }
+  __device__ __forceinline__ bool any() const { return lower.count + upper.count > 0; }
 };
 
 /// Adds over the `depth` threads, `spacing` apart, that share a median; `level` is this one's
@@ -150,6 +153,12 @@ __global__ void __launch_bounds__(kThreads, 2)
 
   BothMatches found{};
   if (stage == Stage::kFinish) {
+    // Nearly every chunk of a long median has no match, and needs neither x nor the totals.
+    if (!kAverages && !__syncthreads_or(partials[first_partial + chunk].any())) {
+      G* dx = operands.out[item] + base;
+      for (int64_t at = first; at < end; at += tiling.depth) dx[layout.positions.offset(at)] = G{};
+      return;
+    }
     for (int i = level; i < tiling.chunks; i += tiling.depth) found += partials[first_partial + i];
   } else {
     const G* ddx = operands.gradient[item] + (kAverages ? base : 0);
@@ -170,11 +179,6 @@ __global__ void __launch_bounds__(kThreads, 2)
     if (level == 0) operands.out[item][result] = mean_of_matches<G>(found.lower, found.upper);
   } else {
     G* dx = operands.out[item] + base;
-    const BothMatches own = stage == Stage::kFinish ? partials[first_partial + chunk] : found;
-    if (own.lower.count + own.upper.count == 0) {
-      for (int64_t at = first; at < end; at += tiling.depth) dx[layout.positions.offset(at)] = G{};
-      return;
-    }
     const G dy = operands.gradient[item][result];
     const G lower_share = even_share(dy, found.lower.count, lower != upper);
     const G upper_share = even_share(dy, found.upper.count, lower != upper);

@@ -62,10 +62,14 @@ __global__ void __launch_bounds__(kThreads, 2)
 
   const auto top = static_cast<Key>(search.format.top);
   Key keys[kSize], sorted[kSize];
+  // Every load starts before the first is waited for. Those past the length repeat position 0.
+  MS_OPS_UNROLL
+  for (int i = 0; i < kSize; ++i) keys[i] = slice[offsets.of[i]];
   int below_top = 0;
   MS_OPS_UNROLL
   for (int i = 0; i < kSize; ++i) {
-    sorted[i] = keys[i] = i < length ? search.key(slice[offsets.of[i]]) : top;
+    const Key key = search.format.key(keys[i]);
+    sorted[i] = keys[i] = i < length ? key : top;
     below_top += keys[i] < top;
   }
   sort_by_network(sorted);

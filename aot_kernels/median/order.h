@@ -24,34 +24,38 @@ inline constexpr Key kLeast = std::numeric_limits<Key>::min();
 template <class Key>
 inline constexpr Key kMost = std::numeric_limits<Key>::max();
 
-/// How the bits of a type become keys, which stay within the range of BitsOf that type.
+/// How the bits of a type become keys, which stay within the range of BitsOf that type. One formula
+/// without a branch serves every type, so that a CUDA kernel can take the format as an argument.
 struct KeyFormat {
-  /// The largest key. For floats it is NaN's, and also the mask of the magnitude.
+  /// The largest key, which for floats is NaN's.
   int64_t top;
-  /// The bits of infinity; 0 for integers.
-  int64_t infinity;
-  /// The bits to invert, which moves unsigned integers into the signed range.
-  int64_t flip;
+  /// The bits that are kept, and those then inverted to move unsigned integers into the signed
+  /// range.
+  int64_t mask, flip;
+  /// Bits below `signed_below` are a sign and a magnitude; magnitudes above `infinity` are NaN.
+  int64_t signed_below, infinity;
 
   template <class T>
   static constexpr KeyFormat of() {
-    constexpr int64_t kInfinity = std::is_same_v<T, Half>       ? 0x7c00
-                                  : std::is_same_v<T, BFloat16> ? 0x7f80
-                                  : std::is_same_v<T, float>    ? 0x7f800000
-                                  : std::is_same_v<T, double>   ? 0x7ff0000000000000
-                                                                : 0;
-    return {kMost<BitsOf<T>>, kInfinity, std::is_unsigned_v<T> ? kLeast<BitsOf<T>> : 0};
+    constexpr int64_t kTop = kMost<BitsOf<T>>;
+    if (std::is_integral_v<T>) {
+      return {kTop, -1, std::is_unsigned_v<T> ? ~kTop : 0, kLeast<KeyOf<T>>, kMost<KeyOf<T>>};
+    }
+    constexpr int kFractionBits = std::is_same_v<T, Half>       ? 10
+                                  : std::is_same_v<T, BFloat16> ? 7
+                                  : std::is_same_v<T, float>    ? 23
+                                                                : 52;
+    return {kTop, kTop, 0, 0, kTop >> kFractionBits << kFractionBits};
   }
 
-  MS_OPS_INLINE constexpr bool has_nan() const { return infinity != 0; }
+  MS_OPS_INLINE constexpr bool has_nan() const { return infinity < top; }
 
   /// From sign-extended bits, one key or a vector of them.
   template <class K>
   MS_OPS_INLINE K key(K bits) const {
     using Key = Lane<K>;
-    if (!has_nan()) return bits ^ static_cast<Key>(flip);
-    const K magnitude = bits & static_cast<Key>(top);
-    const K ordered = bits < 0 ? -magnitude : magnitude;
+    const K magnitude = (bits & static_cast<Key>(mask)) ^ static_cast<Key>(flip);
+    const K ordered = bits < static_cast<Key>(signed_below) ? -magnitude : magnitude;
     return magnitude > static_cast<Key>(infinity) ? splat<K>(top) : ordered;
   }
 };

@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 import numpy as np
 
 from tests.harness.arrays import FLOATS, Array, normal
@@ -52,6 +54,7 @@ def _case(shape, axis, method="lower", keepdims=False, ignore_nan=False, dtypes=
 class Median(Operator):
     name = "median"
     reference = reference
+    wide_accesses: ClassVar = {"count_kernel|team_kernel": ("LDG",)}
     cases = (
         _case((3, 5, 4), 1, quick=True, framework=True),
         _case((4, 6), None, "midpoint", quick=True, framework=True),
