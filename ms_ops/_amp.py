@@ -11,8 +11,9 @@ from typing import Any
 import mindspore as ms
 from mindspore._c_expression import MixedPrecisionType
 from mindspore.nn.cell import _pynative_executor
-from mindspore.rewrite.common.namespace import _subtree_black_list
+from mindspore.rewrite.common import namespace
 from mindspore.rewrite.parsers.assign_parser import AssignParser
+from mindspore.train import amp
 
 _CELL_CALL = ms.nn.Cell._complex_call.__code__
 _FLOAT_TYPES = {
@@ -46,6 +47,13 @@ def call_uncast(primitive: Callable[..., Any], *inputs: Any) -> Any:
         _pynative_executor.set_mixed_precision_type(MixedPrecisionType.NOTSET, False)
 
 
+def cast_by_level_o1(layer: type) -> None:
+    """Level O1 knows the layers to cast by their exact type, and cannot rewrite a subclass that
+    has its base's name."""
+    amp.AMP_WHITE_LIST.append(layer)
+    namespace._subtree_black_list.append(layer)
+
+
 class _EveryFunctionOfOurs:
     def __eq__(self, other: object) -> bool:
         return inspect.isfunction(other) and other.__module__.startswith(f"{__package__}.")
@@ -54,8 +62,3 @@ class _EveryFunctionOfOurs:
 # Level O1 pastes the source of every function outside site-packages into a new module, where ours
 # lose their globals and closures. It leaves alone whatever it finds in this list.
 AssignParser._function_parse_black_list.append(_EveryFunctionOfOurs())
-
-
-def keep_from_rewriting(cell: type) -> None:
-    """Level O1 leaves instances of `cell` alone. It cannot rewrite a class named like its base."""
-    _subtree_black_list.append(cell)

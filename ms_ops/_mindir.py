@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +32,8 @@ def load_mindir(file_name: str | os.PathLike[str]) -> nn.GraphCell:
         :class:`mindspore.nn.GraphCell` that runs the graph.
 
     Raises:
-        ValueError: If the file is not MindIR, is from a newer release of ms_ops, or was exported
-            for another device target.
+        ValueError: If the file is not MindIR, is from a newer release of ms_ops, was exported
+            for another device target, or has both dynamic shapes and a 0-d result of ours.
 
     Supported Platforms:
         ``GPU`` ``CPU``
@@ -41,24 +42,24 @@ def load_mindir(file_name: str | os.PathLike[str]) -> nn.GraphCell:
         >>> import tempfile
         >>> import mindspore as ms
         >>> import ms_ops
-        >>> class Shift(ms.nn.Cell):
-        ...     def construct(self, x, bias):
-        ...         return ms_ops.bias_add(x, bias)
-        >>> inputs = ms.Tensor([[1.0, 2.0]]), ms.Tensor([10.0, 20.0])
+        >>> layer, x = ms_ops.nn.IntegratedConv1d(2, 3), ms.ops.ones((5, 4, 10))
         >>> with tempfile.TemporaryDirectory() as folder:
-        ...     ms.export(Shift(), *inputs, file_name=f"{folder}/shift", file_format="MINDIR")
-        ...     net = ms_ops.load_mindir(f"{folder}/shift.mindir")
-        >>> print(net(*inputs))
-        [[11. 22.]]
+        ...     ms.export(layer, x, file_name=f"{folder}/layer", file_format="MINDIR")
+        ...     loaded = ms_ops.load_mindir(f"{folder}/layer.mindir")
+        >>> loaded(x).shape
+        (5, 2, 10)
     """
     path = Path(file_name).resolve()
     model = _parse(path)
     library = _devices.current_library()
+    is_dynamic = any(size < 0 for shape in _result_shapes(model) for size in shape)
     for primitive in model.primitives:
         attributes = {attribute.name: attribute for attribute in primitive.attribute}
         if FORMAT_ATTRIBUTE in attributes:
             _require_readable(path, attributes, library)
-            _relocate(primitive, attributes, library)
+            _relocate(attributes, library)
+            if is_dynamic:
+                _infer_types_in_library(path, model, primitive)
     with tempfile.TemporaryDirectory() as folder:
         relocated = Path(folder, path.name).with_suffix(".mindir")
         relocated.write_bytes(model.SerializeToString())
@@ -100,9 +101,28 @@ def _require_readable(path: Path, attributes: dict[str, Any], library: Library) 
         )
 
 
-def _relocate(primitive: Any, attributes: dict[str, Any], library: Library) -> None:
+def _relocate(attributes: dict[str, Any], library: Library) -> None:
     old, new = attributes["func_name"].s.rpartition(b":")[0], os.fsencode(library.path)
     for name in ("func_name", "uniq_name"):
         attributes[name].s = attributes[name].s.replace(old, new)
-    # A loaded primitive has no Python object to ask for its output types.
+
+
+def _infer_types_in_library(path: Path, model: Any, primitive: Any) -> None:
+    """A dynamic graph infers again, and a loaded primitive has no Python object to ask."""
+    if () in _result_shapes(model, f"REF::{primitive.name}"):
+        raise ValueError(
+            f"load_mindir: {path} has dynamic shapes and an ms_ops operator with a 0-d result, "
+            "which MindSpore would turn into a Python number; export it with static shapes, or "
+            "keep an axis, as with keepdims=True"
+        )
     primitive.attribute.add(name="cpp_infer_type", type=AttributeProto.BOOL, i=1)
+
+
+def _result_shapes(model: Any, op_type: str | None = None) -> Iterator[tuple[int, ...]]:
+    """Of every node, or of those that call `op_type`."""
+    nodes = (node for graph in (model.graph, *model.functions) for node in graph.node)
+    for node in nodes:
+        if op_type in (None, node.op_type):
+            for shape in (each for each in node.attribute if each.name == "shape"):
+                for result in (shape, *shape.values):
+                    yield from (tuple(tensor.dims) for tensor in result.tensors)

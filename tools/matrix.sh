@@ -37,13 +37,13 @@ stage_mindspore() {
     [[ -d $environment ]] || micromamba create -qy -p "$environment" -c conda-forge "python=$python" pip
     "$environment/bin/python" -m pip install --quiet --upgrade "$release" "numpy<2" pytest pybind11
     # The libraries link neither MindSpore nor Python, so only the small module is built again.
-    cmake -GNinja -Saot_kernels -B$folder/host -DMS_OPS_CUDA=OFF -DMS_OPS_SIMULATOR=ON \
+    cmake -GNinja -Saot_kernels -Bbuild/host -DMS_OPS_CUDA=OFF -DMS_OPS_SIMULATOR=ON -DMS_OPS_WERROR=ON \
       -U '*Python*' -U 'PYTHON*' -U 'PYBIND11*' "-DPython_EXECUTABLE=$environment/bin/python" \
       "-Dpybind11_DIR=$("$environment/bin/python" -m pybind11 --cmakedir)"
-    cmake --build $folder/host
-    cp ms_ops/libms_ops_cpu.so $folder/host
+    cmake --build build/host
+    cp ms_ops/libms_ops_cpu.so build/host
     "$environment/bin/python" -m pip list 2>/dev/null | grep mindspore
-    MS_OPS_TEST_BUILD=$folder/host "$environment/bin/python" -m pytest -q -m level0 tests/framework
+    MS_OPS_TEST_BUILD=build/host "$environment/bin/python" -m pytest -q -m level0 tests/framework
   done
 }
 
@@ -96,8 +96,8 @@ stage_package() {
 }
 
 stage_x86() {
-  build_libraries $folder/x86
-  MS_OPS_TEST_BUILD=$folder/x86 MS_OPS_TEST_BACKENDS=cpu \
+  build_libraries build/x86 -DMS_OPS_WERROR=ON
+  MS_OPS_TEST_BUILD=build/x86 MS_OPS_TEST_BACKENDS=cpu \
     qemu-x86_64 -cpu Nehalem "$(command -v python)" -m pytest -q -m level0 tests/kernels
 }
 

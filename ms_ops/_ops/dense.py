@@ -7,7 +7,7 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn, ops
 
-from .._amp import keep_from_rewriting
+from .._amp import cast_by_level_o1
 from .._tensors import cast, fail, is_float, require_tensor
 from .bias_add import add_bias
 
@@ -123,7 +123,7 @@ class Dense(nn.Dense):
         return ops.reshape(self.activation(_as_rows(out)), out.shape)
 
 
-keep_from_rewriting(Dense)
+cast_by_level_o1(Dense)
 
 
 def _fusable_name(activation: Any) -> str | None:

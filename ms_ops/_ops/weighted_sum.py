@@ -9,7 +9,7 @@ from typing import Any
 import mindspore as ms
 import numpy as np
 from mindspore import Parameter, Tensor, nn, ops
-from mindspore.common.api import _pynative_executor
+from mindspore.nn.cell import _pynative_executor
 
 from .._aot import launcher
 from .._tensors import as_parameter, cast, fail, is_float, require_tensor

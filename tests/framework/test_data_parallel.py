@@ -1,5 +1,6 @@
 """Two local workers under MindSpore's msrun. Run as a script, this file is a worker."""
 
+import os
 import socket
 import sys
 from pathlib import Path
@@ -45,7 +46,8 @@ def test_two_workers_match_one_process_on_the_joined_batch(tmp_path):
     workers = ["--worker_num=2", "--local_worker_num=2", "--join=True", f"--log_dir={tmp_path}"]
     address = ["--master_addr=127.0.0.1", f"--master_port={port}"]
     launch = "from mindspore.parallel.cluster.run import main; main()"
-    run = run_python("-c", launch, *workers, *address, sys.executable, __file__, folder=tmp_path)
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    run = run_python("-c", launch, *workers, *address, __file__, folder=tmp_path, PATH=path)
     assert run.returncode == 0, run.stdout + run.stderr
     expected = trained_weights(0, 1)
     for mode in MODES:

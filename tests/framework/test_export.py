@@ -18,6 +18,7 @@ from ms_ops import _devices
 from tests.harness.arrays import assert_close
 from tests.harness.backends import ROOT
 from tests.harness.framework import Net, array, run_python, tensor
+from tests.harness.fuzzing import TYPES
 from tests.harness.network import Network, frames
 
 FIXTURES = sorted((ROOT / "tests" / "fixtures").glob("format*"))
@@ -48,25 +49,31 @@ def test_a_loaded_graph_gives_the_same_bits(tmp_path, dynamic):
         assert_close(array(loaded(frames(batch))), Network()(frames(batch)).asnumpy())
 
 
-@pytest.mark.usefixtures("mode")
-@pytest.mark.parametrize(
-    "dtype", ["float16", "bfloat16", "float64", "int8", "uint8", "int16", "int32", "int64"]
-)
-@pytest.mark.parametrize("axis", [0, None])
-def test_types_and_0d_results_of_a_dynamic_graph(tmp_path, dtype, axis):
-    def median(x):
-        return ms_ops.median(x, axis)
+def test_a_dynamic_graph_keeps_every_type(tmp_path):
+    def medians(*inputs):
+        return [ms_ops.median(x, 0) for x in inputs]
 
-    example = ms.Tensor(shape=[None, 1], dtype=getattr(ms, dtype))
-    loaded = ms_ops.load_mindir(_export(Net(median), tmp_path / "net", example))
-    values, indices = map(array, loaded(tensor([[9], [2], [5]], dtype)))
-    assert (values.dtype, indices.dtype) == (dtype, "int64")
-    assert_close(values, 5 if axis is None else [5])
-    assert_close(indices, 2 if axis is None else [2])
+    examples = [ms.Tensor(shape=[None, 1], dtype=getattr(ms, dtype)) for dtype in TYPES]
+    loaded = ms_ops.load_mindir(_export(Net(medians), tmp_path / "net", *examples))
+    for dtype, results in zip(TYPES, loaded(*(tensor([[9], [2], [5]], each) for each in TYPES))):
+        values, indices = map(array, results)
+        assert (values.dtype, indices.dtype) == (dtype, "int64")
+        assert (values.values.tolist(), indices.values.tolist()) == ([5], [2])
+
+
+def test_a_0d_result_loads_with_static_shapes_and_is_refused_with_dynamic_ones(tmp_path):
+    def median(x):
+        return ms_ops.median(x, None)[0]
+
+    x, any_length = tensor([9, 2, 5]), ms.Tensor(shape=[None], dtype=ms.float32)
+    assert_close(array(ms_ops.load_mindir(_export(Net(median), tmp_path / "static", x))(x)), 5)
+    with pytest.raises(ValueError, match=r"0-d result.*keepdims=True"):
+        ms_ops.load_mindir(_export(Net(median), tmp_path / "dynamic", any_length))
 
 
 _EXPORT = """
 import mindspore as ms, ms_ops
+from tests.harness.fuzzing import TYPES
 from tests.harness.network import Network
 assert "before" in ms_ops.__file__
 example = ms.Tensor(shape={}, dtype=ms.float32)
@@ -74,6 +81,7 @@ ms.export(Network(), example, file_name="../net", file_format="MINDIR")
 """
 _LOAD = """
 import numpy as np, ms_ops
+from tests.harness.fuzzing import TYPES
 from tests.harness.network import frames
 assert "after" in ms_ops.__file__
 np.save("../result", ms_ops.load_mindir("../net.mindir")(frames(3)).asnumpy())

@@ -34,7 +34,7 @@ def test_docstring(name, script_namespace):
     takes_arguments = bool(inspect.signature(PUBLIC[name]).parameters)
     for heading in ["Args:", "Raises:"] * takes_arguments + ["Supported Platforms:", "Examples:"]:
         assert heading in text
-    assert "Returns:" in text or "Outputs:" in text or name.endswith("set_num_threads")
+    assert "Returns:" in text or inspect.isclass(PUBLIC[name]) or name.endswith("set_num_threads")
     _run_transcript(text, name, script_namespace)
 
 
