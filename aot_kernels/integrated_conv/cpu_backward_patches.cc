@@ -201,10 +201,10 @@ template <class T>
 void backward(const IntegratedConvGrad& problem) {
   using C = Compute<T>;
   const ConvLayout& layout = problem.layout;
-  const Tiling tiling(layout, kLanes<T>, layout.taps() * sizeof(LaneTotals<C>));
+  const Tiling tiling(layout, kLanes<T>, Pass::kBackward);
   const Buffer<LaneTotals<C>> all_totals(tiling.tasks() * layout.taps());
   parallel_for(
-      tiling.tasks(), 2 * tiling.cost(), [&] { return Workspace<C>(tiling, problem.has_gate); },
+      tiling.tasks(), tiling.cost(), [&] { return Workspace<C>(tiling, problem.has_gate); },
       [&](int64_t task, Workspace<C>& space) {
         LaneTotals<C>* totals = &all_totals[task * layout.taps()];
         std::fill_n(totals, layout.taps(), LaneTotals<C>{});

@@ -129,7 +129,7 @@ void take_step(const IntegratedConv& problem, const Tiling& tiling, int64_t numb
 template <class T>
 void forward(const IntegratedConv& problem) {
   using Space = Workspace<Compute<T>>;
-  const Tiling tiling(problem.layout, kLanes<T>, 0);
+  const Tiling tiling(problem.layout, kLanes<T>, Pass::kForward);
   parallel_for(
       tiling.tasks(), tiling.cost(),
       [&] { return Space(tiling, problem.has_gate, problem.layout.taps() > kPieceTaps); },

@@ -11,10 +11,12 @@ constexpr int64_t kTilePixels = 2048, kTileWidth = 128;
 constexpr int64_t kWindowsPerTile = 4, kLargestTileSide = 256;
 
 constexpr int64_t kWantedTasks = 128, kLeastTaskCycles = 32 << 10;
-constexpr int64_t kMostTaskBytes = 16 << 20;
+// Each backward task has totals of its own for every tap and lane.
+constexpr int64_t kMostTotalsBytes = 16 << 20;
 
-// Moving a vector of pixels into or out of the lanes, in taps; a tap takes about one cycle.
-constexpr int64_t kTransposeCycles = 4, kStepCycles = 300;
+// Moving one vector of pixels into or out of the lanes, and starting a run of such moves. A forward
+// tap takes about one cycle.
+constexpr int64_t kTransposeCycles = 4, kRunCycles = 100;
 
 }  // namespace
 
@@ -26,21 +28,42 @@ void Axis::cut_into(int64_t count) {
   tiles = ceil_div(size, tile);
 }
 
-Tiling::Tiling(const ConvLayout& problem, int lane_count, int64_t bytes_per_task)
-    : layout(problem), lanes(lane_count), y(layout.height, layout.window_height),
+Tiling::Tiling(const ConvLayout& problem, int lane_count, Pass direction)
+    : layout(problem), lanes(lane_count), pass(direction), y(layout.height, layout.window_height),
       x(layout.width, layout.window_width) {
   choose_tiles();
+  spread_over_cores();
+  fill_lanes();
   int64_t wanted = std::min(kWantedTasks, cycles() / kLeastTaskCycles);
-  if (bytes_per_task > 0) wanted = std::min(wanted, kMostTaskBytes / bytes_per_task);
+  if (pass == Pass::kBackward) {
+    const int64_t totals_per_task = 2 * layout.taps() * lanes;
+    wanted = std::min<int64_t>(wanted, kMostTotalsBytes / sizeof(double) / totals_per_task);
+  }
   splits = std::clamp<int64_t>(ceil_div(wanted, groups), 1, steps);
 }
 
 int64_t Tiling::cost() const { return 16 * cycles(); }
 
 int64_t Tiling::cycles_per_step() const {
-  const int64_t pixels = y.tile * x.tile;
-  const int64_t with_halo = (y.tile + 2 * y.reach()) * (x.tile + 2 * x.reach());
-  return pixels * layout.taps() + (with_halo + 2 * pixels) * kTransposeCycles + kStepCycles;
+  const int64_t pixels = y.tile * x.tile, rows = y.tile + 2 * y.reach();
+  const int64_t with_halo = rows * (x.tile + 2 * x.reach());
+  const int64_t runs = x.tiles > 1 ? rows : 1;
+  if (pass == Pass::kForward) {
+    return pixels * layout.taps() + (with_halo + 2 * pixels) * kTransposeCycles +
+           3 * runs * kRunCycles;
+  }
+  // The average tap reaches half as far into the halo as the furthest, on one side.
+  const int64_t neighbours = std::min(pixels, (y.reach() * x.tile + x.reach() * y.tile) / 2);
+  return 2 * (pixels + neighbours) * layout.taps() +
+         (3 * with_halo + 2 * pixels) * kTransposeCycles + 5 * runs * kRunCycles;
+}
+
+Tiling Tiling::with_tiles(int64_t down, int64_t across) const {
+  Tiling result = *this;
+  result.y.cut_into(down);
+  result.x.cut_into(across);
+  result.choose_groups();
+  return result;
 }
 
 void Tiling::choose_tiles() {
@@ -51,28 +74,31 @@ void Tiling::choose_tiles() {
   fit(x, std::max(kTileWidth, kTilePixels / y.size));
   fit(y, kTilePixels / x.tile);
   choose_groups();
+}
 
-  // Few images: smaller tiles, so that every core gets some. Bands of whole rows are the cheapest.
-  const auto axis_to_cut = [](Tiling& tiling) -> Axis& {
-    const bool is_flat = tiling.y.tile < 2 * tiling.y.window && tiling.y.tile < tiling.x.tile;
-    return is_flat ? tiling.x : tiling.y;
-  };
-  while (groups * steps < kWantedTasks / 2 && cycles_per_step() > 4 * kLeastTaskCycles) {
-    Axis& axis = axis_to_cut(*this);
-    if (axis.tile < 2 * axis.window && groups * steps >= 4) break;
-    if (axis.tile == 1) break;
-    axis.cut_into(2 * axis.tiles);
-    choose_groups();
+/// Halves the tiles of a few long steps, until their halos have added a fifth to the work.
+void Tiling::spread_over_cores() {
+  const int64_t affordable = cycles() + cycles() / 5;
+  while (groups * steps < kWantedTasks / 2 && cycles_per_step() > 2 * kLeastTaskCycles &&
+         y.tile * x.tile > 1) {
+    const Tiling lower = with_tiles(2 * y.tiles, x.tiles),
+                 narrower = with_tiles(y.tiles, 2 * x.tiles);
+    const bool cut_rows = x.tile == 1 || (y.tile > 1 && lower.cycles() <= narrower.cycles());
+    const Tiling& halved = cut_rows ? lower : narrower;
+    if (groups * steps > 1 && halved.cycles() > affordable) return;
+    *this = halved;
   }
+}
 
-  // Spare lanes: another number of tiles may fill them.
+/// Where lanes are spare, a few more tiles along one axis may fill them.
+void Tiling::fill_lanes() {
   if (10 * layout.all_channels() * patches >= 9 * groups * steps * lanes) return;
-  Tiling trial = *this;
-  Axis& axis = axis_to_cut(trial);
-  const int64_t least = axis.tiles;
-  for (int64_t count = least + 1; count < least + lanes && count <= axis.size; ++count) {
-    axis.cut_into(count);
-    trial.choose_groups();
+  const bool is_flat = y.tile < 2 * y.window && y.tile < x.tile;
+  const int64_t down = y.tiles, across = x.tiles;
+  const int64_t most = std::min<int64_t>(lanes - 1, is_flat ? x.size - across : y.size - down);
+  for (int64_t more = 1; more <= most; ++more) {
+    const Tiling trial =
+        is_flat ? with_tiles(down, across + more) : with_tiles(down + more, across);
     if (trial.cycles() < cycles()) *this = trial;
   }
 }

@@ -223,7 +223,7 @@ void run(const IntegratedConvGrad& problem, Stream& stream) {
       return;
     }
     const ConvTiling tiling(layout);
-    const int64_t wanted = lesser(ceil_div(4 * kBlocksToFillDevice, layout.all_channels()),
+    const int64_t wanted = lesser(ceil_div(2 * kBlocksToFillDevice, layout.all_channels()),
                                   kMostScratchBytes / int64_t{2 * sizeof(Total<C>)} / weights);
     const int64_t splits =
         ceil_div(tiling.tiles, ceil_div(tiling.tiles, greater<int64_t>(wanted, 1)));

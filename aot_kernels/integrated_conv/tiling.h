@@ -24,19 +24,21 @@ struct Axis {
   int64_t padded() const { return tile + 2 * halo; }
 };
 
+enum class Pass { kForward, kBackward };
+
 struct Tiling {
-  /// `bytes_per_task` is the memory that each task adds to the call.
-  Tiling(const ConvLayout& problem, int lane_count, int64_t bytes_per_task);
+  Tiling(const ConvLayout& problem, int lane_count, Pass direction);
 
   int64_t tasks() const { return groups * splits; }
   int64_t first_step(int64_t task) const {
     return task / splits * steps + task % splits * steps / splits;
   }
-  /// The forward pass's time, in parallel_for's unit.
+  /// The time of all tasks, in parallel_for's unit.
   int64_t cost() const;
 
   ConvLayout layout;
   int lanes;
+  Pass pass;
   Axis y, x;
   /// The lanes hold `copies` patches of each of `group_size` channels.
   int group_size = 0, copies = 0;
@@ -46,7 +48,10 @@ struct Tiling {
 
  private:
   void choose_tiles();
+  void spread_over_cores();
+  void fill_lanes();
   void choose_groups();
+  Tiling with_tiles(int64_t down, int64_t across) const;
   int64_t cycles_per_step() const;
   int64_t cycles() const { return groups * steps * cycles_per_step(); }
 };

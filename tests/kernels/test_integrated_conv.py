@@ -103,6 +103,14 @@ def test_weight_gradients_do_not_drift_with_the_batch(backend):
         assert_close(gradient, [[dout.values.sum()]])
 
 
+def test_a_block_sums_over_several_tiles(backend):
+    # So many channels that CUDA gives each one block, and one sample more than a tile holds.
+    case = conv_case((129, 4096, 1), (1,))
+    rng = case.rng()
+    _, gradient_call = OPERATOR.ungated_calls(OPERATOR.inputs(case, rng, "float32"), rng)
+    backend.check(gradient_call)
+
+
 def test_sums_over_a_huge_window_do_not_drift(backend):
     # Added one after another in float32, these 40,001 taps would miss the tolerance.
     rng = np.random.default_rng(0)
