@@ -6,18 +6,22 @@
 
 namespace ms_ops {
 
-constexpr size_t kCacheLine = 64, kHugePage = 2 << 20, kLargeBlock = 2 * kHugePage;
+constexpr size_t kSmallBlock = 64 << 10, kHugePage = 2 << 20, kLargeBlock = 2 * kHugePage;
 
 void* allocate_scratch(int64_t count, size_t size) {
   size_t bytes = 0;
-  if (__builtin_mul_overflow(count, size, &bytes)) throw std::bad_alloc();
-  // Faulting fresh memory in can take longer than the kernel that uses it. glibc recycles blocks up
-  // to 32 MB, unless they ask for a huge page's alignment; larger ones at least come in huge pages.
-  const size_t alignment = bytes >= 16 * kHugePage ? kHugePage : kCacheLine;
-  void* data = nullptr;
-  if (posix_memalign(&data, alignment, bytes) != 0) throw std::bad_alloc();
-  prefer_huge_pages(data, bytes);
-  return data;
+  if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX) throw std::bad_alloc();
+  // Faulting fresh memory in can take longer than the kernel that uses it. glibc recycles plain
+  // blocks of up to 32 MB, but an aligned one never fits the hole that the last one left.
+  void* block = nullptr;
+  if (bytes > kSmallBlock) {
+    block = std::malloc(bytes + kScratchAlignment);
+    if (!block) throw std::bad_alloc();
+  } else if (posix_memalign(&block, kScratchAlignment, bytes) != 0) {
+    throw std::bad_alloc();
+  }
+  prefer_huge_pages(block, bytes);
+  return block;
 }
 
 void prefer_huge_pages(void* data, size_t bytes) {

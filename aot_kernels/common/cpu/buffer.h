@@ -8,7 +8,10 @@
 
 namespace ms_ops {
 
-/// Memory for `count` elements of `size` bytes, aligned to a cache line; throws std::bad_alloc.
+inline constexpr size_t kScratchAlignment = 64;
+
+/// A block for std::free with room for `count` elements of `size` bytes from its first cache line
+/// on; throws std::bad_alloc.
 void* allocate_scratch(int64_t count, size_t size);
 
 /// Asks for 2 MB pages under a large block. Fresh memory then faults in several times faster, and
@@ -19,16 +22,20 @@ void prefer_huge_pages(void* data, size_t bytes);
 template <class T>
 class Buffer {
  public:
-  explicit Buffer(int64_t count) : data_(static_cast<T*>(allocate_scratch(count, sizeof(T)))) {}
+  explicit Buffer(int64_t count)
+      : block_(static_cast<char*>(allocate_scratch(count, sizeof(T)))),
+        data_(reinterpret_cast<T*>(block_.get() + -reinterpret_cast<uintptr_t>(block_.get()) %
+                                                      kScratchAlignment)) {}
 
-  T* data() const { return data_.get(); }
+  T* data() const { return data_; }
   T& operator[](int64_t index) const { return data()[index]; }
 
  private:
   struct Free {
-    void operator()(T* data) const { std::free(data); }
+    void operator()(char* block) const { std::free(block); }
   };
-  std::unique_ptr<T, Free> data_;
+  std::unique_ptr<char, Free> block_;
+  T* data_;
 };
 
 }  // namespace ms_ops
