@@ -45,7 +45,9 @@ class Gather {
       return run_on_copies<kLanes<C>>(body);
     }
     share_spans(0, units_, [&](int64_t unit, const Plan<C>& plan, Chunk chunk) {
-      body(PlanarReader<T>(planes_of(unit), fill_of(unit)), plan, chunk);
+      const Planes<const T> planes = planes_of(unit);
+      if (planes.count == 1) return body(PlanarReader<T, 1>(planes, fill_of(unit)), plan, chunk);
+      body(PlanarReader<T, kGroupSize>(planes, fill_of(unit)), plan, chunk);
     });
   }
 
@@ -53,11 +55,12 @@ class Gather {
   // A unit is one group of channels of one image, and a span some of the points that sample it.
   using Visitor = std::function<void(int64_t unit, const Plan<C>&, Chunk)>;
 
+  /// A load for each lane costs about four times the copying of a value.
   bool copying_pays(int width) const {
     const int64_t reads =
         sampling_.samples_per_image() * sampling_.points * sampling_.stencil_size();
-    return group_size_ > 2 &&
-           reads * group_size_ >= sampling_.pixels * round_up(group_size_, width);
+    return group_size_ > 1 && sampling_.pixels <= kMaxCells &&
+           4 * reads * group_size_ >= sampling_.pixels * round_up(group_size_, width);
   }
 
   int64_t item_of(int64_t unit) const {

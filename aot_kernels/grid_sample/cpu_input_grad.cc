@@ -70,8 +70,9 @@ class Band {
       Offsets* offsets = plan_.offsets(first + point);
       Offsets least = spare;
       for (int tap = 0; tap < taps; ++tap) {
-        offsets[tap] = lesser(offsets[tap] - begin, spare);
-        least = lesser(least, offsets[tap]);
+        const Offsets cells = lesser(offsets[tap] - begin, spare);
+        least = lesser(least, cells);
+        offsets[tap] = cells * kStepsPerCell<Cell>;
       }
       plan_.prefetch_next_row(cells_.data(), first + point);
       selected |= mask_bits(least < size) << point;
@@ -93,7 +94,7 @@ class Band {
         MS_OPS_UNROLL
         for (int tap = 0; tap < kTaps; ++tap) {
           const size_t at = vector * taps + tap * kCount + lane;
-          cells[offsets[at]] += weights[at] * gradient;
+          cell_at(cells, offsets[at]) += weights[at] * gradient;
         }
       };
       if (selected == ~uint64_t{0}) {
@@ -181,7 +182,7 @@ class Scatter {
     const int64_t bands = units_ >= 4 * workers ? 1 : workers / std::gcd(units_, workers);
     const int64_t for_threads = ceil_div(pixels, lesser(bands, ceil_div(4 * workers, units_)));
     if (for_threads == pixels && pixels <= 2 * kCachedPixels) return round_up(pixels, kWord);
-    const int64_t for_cache = greater(kCachedPixels, 8 * measure_reaches());
+    const int64_t for_cache = clamp(8 * measure_reaches(), kCachedPixels, kMaxCells);
     return round_up(ceil_div(for_threads, ceil_div(for_threads, for_cache)), kWord);
   }
 

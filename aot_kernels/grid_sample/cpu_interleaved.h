@@ -27,7 +27,7 @@ class InterleavedReader {
   template <class T>
   void sample(const Plan<C>& plan, Planes<T> out) const {
     const int taps = plan.taps(), end = plan.points();
-    point_to_fill(plan);
+    turn_to_cells(plan);
     const Cell* block = cells_;
     for (int first = 0; first < out.count; first += kWidth, block += cells_per_block(pixels_)) {
       for (int point = 0; point < end; point += kCount) {
@@ -51,7 +51,7 @@ class InterleavedReader {
   template <class T, class Use>
   MS_OPS_INLINE void correlate(const Plan<C>& plan, Planes<const T> dout, Use use) const {
     const int taps = plan.taps(), end = plan.points();
-    point_to_fill(plan);
+    turn_to_cells(plan);
     const Cell* block = cells_;
     for (int first = 0; first < dout.count; first += kWidth, block += cells_per_block(pixels_)) {
       for (int point = 0; point < end; point += kCount) {
@@ -80,11 +80,11 @@ class InterleavedReader {
     return reinterpret_cast<const uint32_t*>(&offsets);
   }
 
-  MS_OPS_INLINE void point_to_fill(const Plan<C>& plan) const {
+  MS_OPS_INLINE void turn_to_cells(const Plan<C>& plan) const {
     const auto fill = splat<Offsets>(pixels_);
     Offsets* const end = plan.offsets(plan.points() + kCount - 1);
     for (Offsets* offsets = plan.offsets(0); offsets < end; ++offsets)
-      *offsets = lesser(*offsets, fill);
+      *offsets = lesser(*offsets, fill) * kStepsPerCell<Cell>;
   }
 
   template <class Body, int... kRow>
@@ -98,8 +98,9 @@ class InterleavedReader {
   }
 
   static MS_OPS_INLINE V load_row(const Cell* block, const Offsets& offsets, int row) {
-    const auto cell = [&](int piece)
-                          MS_OPS_LAMBDA { return block[lanes_of(offsets)[piece * kWidth + row]]; };
+    const auto cell = [&](int piece) MS_OPS_LAMBDA {
+      return cell_at(block, lanes_of(offsets)[piece * kWidth + row]);
+    };
     if constexpr (kWidth == kCount) {
       return cell(0);
     } else {

@@ -174,6 +174,16 @@ static MS_OPS_INLINE Vec<float> join_pieces(Piece piece) {
 }
 #endif
 
+template <class V>
+static MS_OPS_INLINE bool is_zero(V integers) {
+#ifdef __AVX512F__
+  if constexpr (sizeof integers == 64) {
+    return _mm512_test_epi32_mask(bit_cast<__m512i>(integers), bit_cast<__m512i>(integers)) == 0;
+  }
+#endif
+  return all_lanes(integers == 0);
+}
+
 /// Hardware prefetchers lose track of many channels side by side, so each asks this far ahead.
 inline constexpr int kChannelPrefetchBytes = 512;
 

@@ -70,14 +70,21 @@ struct Stencil {
   }
 };
 
+/// The next slice of a volume if the cache holds a few, else rows enough to hide a miss.
+template <class C>
+size_t lookahead_for(int rank, const Geometry<C>& geometry) {
+  constexpr uint32_t kLeastPixels = 128, kLargestSlice = 1 << 14;
+  const bool by_slice = rank == 3 && geometry.axes[2].stride <= kLargestSlice;
+  return round_up(kLeastPixels, geometry.axes[by_slice ? 2 : rank > 1].stride);
+}
+
 }  // namespace
 
 template <class C>
 Plan<C>::Plan(const Sampling& sampling, bool by_coordinate)
     : sampling_(sampling), geometry_(sampling.geometry<C>()), by_coordinate_(by_coordinate),
       taps_(sampling.stencil_size()), sets_(by_coordinate ? sampling.rank : 1),
-      chunk_(chunk_size(sampling)),
-      lookahead_(round_up(kMaxChunk / 2, sampling.rank > 1 ? geometry_.axes[0].size : 1)),
+      chunk_(chunk_size(sampling)), lookahead_(lookahead_for(sampling.rank, geometry_)),
       offsets_(chunk_ / kLanes<C> * taps_), weights_(chunk_ / kLanes<C> * sets_ * taps_),
       staged_((1 + sampling.direction_count) * chunk_ * sampling.rank) {
   dispatch_stencil<kNearest, kLinear, kCubic>(sampling, [&](auto rank, auto taps) {

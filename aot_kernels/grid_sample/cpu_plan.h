@@ -31,6 +31,19 @@ struct PixelRange {
   int64_t begin, end;
 };
 
+/// An address can multiply an index by 8 at most, so offsets of larger cells are kept in steps of 8
+/// bytes. That saves a shift for each tap, and limits an array to kMaxCells.
+template <class Cell>
+inline constexpr uint32_t kStepsPerCell = greater<size_t>(sizeof(Cell) / 8, 1);
+inline constexpr int64_t kMaxCells = 1 << 28;
+
+template <class Cell>
+MS_OPS_INLINE Cell& cell_at(Cell* cells, size_t steps) {
+  using Byte = std::conditional_t<std::is_const_v<Cell>, const char, char>;
+  return *reinterpret_cast<Cell*>(reinterpret_cast<Byte*>(cells) +
+                                  steps * (sizeof(Cell) / kStepsPerCell<Cell>));
+}
+
 template <class C>
 class Plan {
  public:
@@ -56,16 +69,17 @@ class Plan {
     return &weights_[static_cast<unsigned>(point) / kLanes<C> * sets_ * taps_];
   }
 
-  /// Warps go down an image row by row, so the row after a vector's last tap is likely to come
-  /// soon.
+  /// Warps go through an image row by row, so the row after a vector's last tap is likely to come
+  /// soon. The offsets must be in steps by now.
   template <class Pixel>
   MS_OPS_INLINE void prefetch_next_row(const Pixel* pixels, int point) const {
     if (!follows_rows_) return;
     const auto* last_tap = reinterpret_cast<const uint32_t*>(offsets(point) + taps_ - 1);
     MS_OPS_UNROLL
     for (int lane = 0; lane < kLanes<C>; lane += 64 / sizeof(Pixel)) {
-      prefetch<1>(static_cast<const C*>(static_cast<const void*>(pixels)),
-                  (last_tap[lane] + lookahead_) * sizeof(Pixel));
+      prefetch<1>(
+          static_cast<const C*>(static_cast<const void*>(pixels)),
+          last_tap[lane] * (sizeof(Pixel) / kStepsPerCell<Pixel>)+lookahead_ * sizeof(Pixel));
     }
   }
 

@@ -1,4 +1,4 @@
-// Reads the image as it is, with a load for each lane: for one or two channels, and for points too
+// Reads the image as it is, with a load for each lane: for one channel, and for points too
 // few to pay for a copy. Gather instructions are no faster, and these loads fetch two taps at once.
 #pragma once
 
@@ -7,7 +7,8 @@
 
 namespace ms_ops::MS_OPS_ISA {
 
-template <class T>
+/// One channel has a variant of its own, which keeps everything in registers.
+template <class T, int kMostChannels>
 class PlanarReader {
   using C = Compute<T>;
   using V = Vec<T>;
@@ -15,7 +16,8 @@ class PlanarReader {
   static constexpr int kCount = kLanes<T>;
 
  public:
-  PlanarReader(Planes<const T> planes, C fill) : planes_(planes), fill_(fill) {}
+  PlanarReader(Planes<const T> planes, C fill)
+      : planes_(planes), fill_(fill), last_start_(static_cast<uint32_t>(planes.stride - 2)) {}
 
   /// Samples the plan's points.
   void sample(const Plan<C>& plan, Planes<T> out) const {
@@ -24,7 +26,7 @@ class PlanarReader {
     for (int point = 0, end = plan.points(); point < end; point += kCount) {
       const Offsets* offsets = plan.offsets(point);
       const V* weights = plan.weights(point);
-      V sums[kGroupSize];
+      V sums[kMostChannels];
       for (int tap = 0; tap < taps; tap += 2) {
         const V for_left = weights[tap], for_right = taps > 1 ? weights[tap + 1] : V{};
         const Offsets second = taps > 1 ? offsets[tap + 1] : splat<Offsets>(kOutside);
@@ -49,8 +51,8 @@ class PlanarReader {
   MS_OPS_INLINE void correlate(const Plan<C>& plan, Planes<const T> dout, Use use) const {
     for (int point = 0, end = plan.points(); point < end; point += kCount) {
       const Offsets* offsets = plan.offsets(point);
-      V gradients[kGroupSize], references[kGroupSize];
-      for (int channel = 0; channel < planes_.count; ++channel) {
+      V gradients[kMostChannels], references[kMostChannels];
+      for (int channel = 0; channel < channels(); ++channel) {
         plan.prefetch_next_row(planes_[channel], point);
         prefetch<1>(dout[channel] + point, kChannelPrefetchBytes);
         gradients[channel] = load_up_to(dout[channel] + point, end - point);
@@ -71,23 +73,23 @@ class PlanarReader {
   }
 
  private:
+  MS_OPS_INLINE int channels() const { return kMostChannels == 1 ? 1 : planes_.count; }
+
   /// Calls `use(channel, left, right)` with the values of two taps that are neighbours along x.
   template <class Use>
   MS_OPS_INLINE void read_pair(Offsets left, Offsets right, Use use) const {
-    const auto left_outside = __builtin_convertvector(left, VecN<int32_t, kCount>) == -1;
-    const auto right_outside = __builtin_convertvector(right, VecN<int32_t, kCount>) == -1;
+    const auto left_outside = left == kOutside, right_outside = right == kOutside;
     // One load serves unless the padding parts the taps, or it would leave the channel.
-    const Offsets last = splat<Offsets>(greater<int64_t>(planes_.stride - 2, 0));
-    const Offsets start = lesser(lesser(left, right - 1), last);
-    const Offsets apart = (left_outside ? start : left) ^ start;
-    const bool together = planes_.stride > 1 &&
-                          !any_lane((apart | ((right_outside ? start : right - 1) ^ start)) != 0);
+    const Offsets start = lesser(lesser(left, right - 1), splat<Offsets>(last_start_));
+    const Offsets apart =
+        ((left_outside ? start : left) ^ start) | ((right_outside ? start : right - 1) ^ start);
+    const bool together = planes_.stride > 1 && is_zero(apart);
 
     uint32_t starts[kCount];
     store_raw(starts, start);
     const auto hide_left = __builtin_convertvector(left_outside, MaskOf<V>);
     const auto hide_right = __builtin_convertvector(right_outside, MaskOf<V>);
-    for (int channel = 0; channel < planes_.count; ++channel) {
+    for (int channel = 0; channel < channels(); ++channel) {
       // Else the compiler would extract the lanes, which costs more than loading them.
       asm("" : "+m"(starts));
       Pair pair;
@@ -165,6 +167,7 @@ class PlanarReader {
 
   Planes<const T> planes_;
   C fill_;
+  uint32_t last_start_;
 };
 
 }  // namespace ms_ops::MS_OPS_ISA

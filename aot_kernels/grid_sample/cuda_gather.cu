@@ -6,6 +6,14 @@
 namespace ms_ops::cuda {
 namespace {
 
+// Second derivatives have variants of their own (kDirected), since their loop over terms would cost
+// the others a third of their registers.
+
+/// The channels whose loads a thread has in flight together.
+template <int kRank, int kTaps, bool kDirected>
+constexpr int kChannelTile =
+    kDirected ? 1 : clamp(16 / power(kTaps, kRank), 1, kLargestChannelTile);
+
 /// The channels of the image that a thread reads.
 template <class T>
 struct Pixels {
@@ -78,25 +86,27 @@ __device__ __forceinline__ Jet<C, kSlopes> reduce_stencil(const AxisTaps<C, kTap
   return sum;
 }
 
-template <class T, int kRank, int kTaps>
-__global__ void __launch_bounds__(kPointThreads, kLeastBlocks<Compute<T>, kRank, kTaps>)
+template <class T, int kRank, int kTaps, bool kDirected>
+__global__ void __launch_bounds__(kPointThreads, kLeastBlocks<Compute<T>, kTaps>)
     sample_kernel(Points<Compute<T>> work, Image<T> image, Items<T> out) {
   using C = Compute<T>;
-  constexpr int kTile = kChannelTile<kRank, kTaps>;
+  constexpr int kTile = kChannelTile<kRank, kTaps, kDirected>;
   if (thread_number() >= work.threads) return;
   const Place at = work.place();
   AxisTaps<C, kTaps> axes[kRank];
   work.find_taps(at, axes);
   const Pixels<T> pixels = image.pixels(work, at);
+  const int terms = kDirected ? work.terms : 1;
   T* values = out.data + at.item * out.item_size + work.value_offset(at);
 
-  C weights[kRank][kTaps] = {};
+  C weights[kRank][kTaps];
+  if (!kDirected) term_weights(axes, work.template term<kRank, false>(at, 0), 0, weights);
+  MS_OPS_NO_UNROLL
   for (int first = 0; first < at.channels; first += kTile) {
     C sums[kTile] = {};
-    for (int term = 0; term < work.terms; ++term) {
-      if (first == 0 || work.terms > 1) {
-        term_weights(axes, work.template term<kRank>(at, term), 0, weights);
-      }
+    MS_OPS_NO_UNROLL
+    for (int term = 0; term < terms; ++term) {
+      if (kDirected) term_weights(axes, work.template term<kRank, true>(at, term), 0, weights);
       MS_OPS_UNROLL
       for (int i = 0; i < kTile; ++i) {
         const auto read = [&](uint32_t offset) { return pixels.at(first + i, offset); };
@@ -111,17 +121,18 @@ __global__ void __launch_bounds__(kPointThreads, kLeastBlocks<Compute<T>, kRank,
 }
 
 /// Writes an array (samples, groups, points, kRank).
-template <class T, int kRank, int kTaps>
-__global__ void __launch_bounds__(kPointThreads, kLeastBlocks<Compute<T>, kRank, kTaps>)
+template <class T, int kRank, int kTaps, bool kDirected>
+__global__ void __launch_bounds__(kPointThreads, kLeastBlocks<Compute<T>, kTaps>)
     grid_gradient_kernel(Points<Compute<T>> work, Image<T> image, Items<const T> dout,
                          Output sums) {
   using C = Compute<T>;
-  constexpr int kTile = kChannelTile<kRank, kTaps>;
+  constexpr int kTile = kChannelTile<kRank, kTaps, kDirected>;
   if (thread_number() >= work.threads) return;
   const Place at = work.place();
   AxisTaps<C, kTaps> axes[kRank];
   work.find_taps(at, axes);
   const Pixels<T> pixels = image.pixels(work, at);
+  const int terms = kDirected ? work.terms : 1;
   const T* gradients = dout[at.item] + work.value_offset(at);
 
   uint32_t first_tap = 0, first_outside = 0;
@@ -130,11 +141,13 @@ __global__ void __launch_bounds__(kPointThreads, kLeastBlocks<Compute<T>, kRank,
   first_tap |= first_outside;
 
   C totals[kRank] = {};
-  for (int number = 0; number < work.terms; ++number) {
-    const Term<C, kRank> term = work.template term<kRank>(at, number);
+  MS_OPS_NO_UNROLL
+  for (int number = 0; number < terms; ++number) {
+    const Term<C, kRank> term = work.template term<kRank, kDirected>(at, number);
     C weights[kRank][kTaps], slopes[kRank][kTaps];
     term_weights(axes, term, 0, weights);
     term_weights(axes, term, 1, slopes);
+    MS_OPS_NO_UNROLL
     for (int first = 0; first < at.channels; first += kTile) {
       // The weights' derivatives sum to 0, so taking the first tap from every tap changes nothing
       // but the digits that an image's offset would cost.
@@ -178,6 +191,15 @@ __global__ void __launch_bounds__(kPointThreads)
   store_as(dgrid.data, dgrid.type, thread_number(), static_cast<C>(sum));
 }
 
+/// As dispatch_stencil, with a third constant that says whether there are directions.
+template <int... kTaps, class Body>
+void dispatch_variant(const Sampling& sampling, Body body) {
+  dispatch_stencil<kTaps...>(sampling, [&](auto rank, auto taps) {
+    dispatch_value<false, true>(sampling.direction_count > 0,
+                                [&](auto directed) { body(rank, taps, directed); });
+  });
+}
+
 }  // namespace
 
 void run(const GridSample& problem, Stream& stream) {
@@ -186,9 +208,10 @@ void run(const GridSample& problem, Stream& stream) {
   dispatch(FloatTypes{}, sampling.image.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
     const Points<Compute<T>> work(sampling);
-    dispatch_stencil<kNearest, kLinear, kCubic>(sampling, [&](auto rank, auto taps) {
-      stream.launch(sample_kernel<T, decltype(rank)::value, decltype(taps)::value>,
-                    threads_for(work.threads), work, Image<T>(sampling), problem.out.as<T>());
+    dispatch_variant<kNearest, kLinear, kCubic>(sampling, [&](auto rank, auto taps, auto directed) {
+      stream.launch(
+          sample_kernel<T, decltype(rank)::value, decltype(taps)::value, decltype(directed)::value>,
+          threads_for(work.threads), work, Image<T>(sampling), problem.out.as<T>());
     });
   });
 }
@@ -207,8 +230,9 @@ void run(const GridSampleGridGrad& problem, Stream& stream) {
     const Points<C> work(sampling);
     const int64_t groups = work.groups.value();
     C* partials = stream.scratch<C>(groups > 1 ? groups * count : 0);
-    dispatch_stencil<kLinear, kCubic>(sampling, [&](auto rank, auto taps) {
-      stream.launch(grid_gradient_kernel<T, decltype(rank)::value, decltype(taps)::value>,
+    dispatch_variant<kLinear, kCubic>(sampling, [&](auto rank, auto taps, auto directed) {
+      stream.launch(grid_gradient_kernel<T, decltype(rank)::value, decltype(taps)::value,
+                                         decltype(directed)::value>,
                     threads_for(work.threads), work, Image<T>(sampling), problem.dout.as<T>(),
                     groups > 1 ? Output{partials, kTypeOf<C>, 0, {}} : problem.dgrid);
     });

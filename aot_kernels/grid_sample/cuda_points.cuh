@@ -10,17 +10,13 @@ namespace ms_ops::cuda {
 
 inline constexpr int kPointThreads = 128;
 
-/// The channels whose loads a thread has in flight together.
-template <int kRank, int kTaps>
-inline constexpr int kChannelTile = power(kTaps, kRank) <= 8 ? 4 : 1;
+/// The most channels that a thread takes at once.
 inline constexpr int kLargestChannelTile = 4;
 
-/// The blocks that a multiprocessor must hold at once, which gives a thread 96 to 255 registers.
+/// The blocks that a multiprocessor must hold at once, which gives a thread 128 or 255 registers.
 /// Left to itself the compiler spills a few to fit one block more.
-template <class C, int kRank, int kTaps>
-inline constexpr int kLeastBlocks = sizeof(C) == 8 || kTaps == kCubic ? 2
-                                    : kRank == 3                      ? 4
-                                                                      : 5;
+template <class C, int kTaps>
+inline constexpr int kLeastBlocks = sizeof(C) == 8 || kTaps == kCubic ? 2 : 4;
 
 /// `values[index]`, without the run-time index that would move the array out of the registers.
 template <class Value, int kCount>
@@ -133,9 +129,9 @@ struct Points {
     }
   }
 
-  template <int kRank>
+  template <int kRank, bool kDirected = true>
   __device__ __forceinline__ Term<C, kRank> term(const Place& at, int number) const {
-    return Term<C, kRank>(number, direction_count, [&](int index, int axis) {
+    return Term<C, kRank>(number, kDirected ? direction_count : 0, [&](int index, int axis) {
       const Input& direction = directions[index];
       return load_as<C>(direction.data, direction.type, start_of<kRank>(direction, at) + axis);
     });

@@ -90,7 +90,7 @@ struct FixedPointSums {
 };
 
 template <class C, int kRank, int kTaps, class Sums>
-__global__ void __launch_bounds__(kPointThreads, kLeastBlocks<C, kRank, kTaps>)
+__global__ void __launch_bounds__(kPointThreads, kLeastBlocks<C, kTaps>)
     scatter_kernel(Points<C> work, Input dout, int64_t image_item_size, Sums sums) {
   constexpr int kTile = kLargestChannelTile, kStencilSize = power(kTaps, kRank);
   if (thread_number() >= work.threads) return;
@@ -100,9 +100,11 @@ __global__ void __launch_bounds__(kPointThreads, kLeastBlocks<C, kRank, kTaps>)
   const int64_t first_value = dout.map(at.item) * dout.item_size + work.value_offset(at);
   const int64_t first_plane = at.item * image_item_size + work.plane_offset(at);
 
+  MS_OPS_NO_UNROLL
   for (int term = 0; term < work.terms; ++term) {
     C weights[kRank][kTaps];
     term_weights(axes, work.template term<kRank>(at, term), 0, weights);
+    MS_OPS_NO_UNROLL
     for (int first = 0; first < at.channels; first += kTile) {
       C gradients[kTile];
       MS_OPS_UNROLL

@@ -199,9 +199,12 @@ MS_OPS_INLINE void cubic_weights(V u, int order, V& far, V& near) {
 template <class V, int kTaps>
 MS_OPS_INLINE void tap_weights(const AxisTaps<V, kTaps>& taps, int order, V (&weights)[kTaps]) {
   const V t = taps.fraction;
-  // The chain rule's factors for t and for 1 - t.
+  // The chain rule's factors for t and for 1 - t, as far as the weights' degree.
   V by_t = splat<V>(1), by_rest = by_t;
-  for (int step = 0; step < order; ++step) by_t *= taps.slope, by_rest *= -taps.slope;
+  MS_OPS_UNROLL
+  for (int step = 0; step < kTaps - 1; ++step) {
+    if (step < order) by_t *= taps.slope, by_rest *= -taps.slope;
+  }
 
   if constexpr (kTaps == kNearest) {
     weights[0] = t * Lane<V>{0} + splat<V>(order == 0);
@@ -224,6 +227,7 @@ struct Term {
   /// Term number `number`. `component(direction, axis)` reads the directions.
   template <class Component>
   MS_OPS_INLINE Term(int number, int directions, Component component) {
+    MS_OPS_NO_UNROLL
     for (int direction = 0; direction < directions; ++direction, number /= kRank) {
       scale *= component(direction, number % kRank);
       MS_OPS_UNROLL
