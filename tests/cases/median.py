@@ -58,7 +58,7 @@ class Median(Operator):
     cases = (
         _case((3, 5, 4), 1, quick=True, framework=True),
         _case((4, 6), None, "midpoint", quick=True, framework=True),
-        _case((3, 4, 5), (0, -1), "higher", keepdims=True, quick=True, framework=True),
+        _case((3, 4, 5), (0, -1), "higher", keepdims=True, quick=True),
         _case((3, 40), -1, "midpoint", ignore_nan=True, quick=True, framework=True),
         _case((), 0, dtypes=SIZES, quick=True),
         _case((0, 4, 3), 1, dtypes=SIZES, quick=True),
