@@ -16,7 +16,7 @@ struct Bands {
   Bands(const ConvLayout& layout, int lanes, int64_t widest)
       : across(ceil_div(layout.width, widest)), width(ceil_div(layout.width, across)),
         full_width_bands(layout.width - across * (width - 1)),
-        down(ceil_div(layout.height, std::max(kPixels / width, 4 * layout.window_height))),
+        down(ceil_div(layout.height, std::max(kPixels / width, least_tile_height(layout)))),
         height(ceil_div(layout.height, down)), row_vectors(ceil_div(width, lanes)),
         margin(round_up(layout.window_width / 2, lanes)) {
     // An odd number of cache lines, or the pixels of a column would compete for a few sets.

@@ -15,6 +15,11 @@ inline constexpr int kMaxRun = kVectorRegisters == 32 ? 5 : 3;
 /// The length of the next run, when `taps` are left in a row or column of the window.
 constexpr int run_length(int taps) { return ceil_div(taps, ceil_div(taps, kMaxRun)); }
 
+/// Taller windows get taller tiles, or the halo would outweigh them, but scratch stays bounded.
+inline int64_t least_tile_height(const ConvLayout& layout) {
+  return lesser<int64_t>(4 * layout.window_height, 64);
+}
+
 /// Tensors that fit the cache gain nothing from being fetched ahead.
 inline bool wants_lookahead(const ConvLayout& layout) {
   return layout.all_channels() * layout.batch * layout.plane() > 512 << 10;

@@ -5,14 +5,12 @@
 
 #include "common/cpu/buffer.h"
 #include "common/cpu/parallel.h"
+#include "common/cpu/streaming.h"
 #include "integrated_conv/bands.h"
 #include "integrated_conv/forward.h"
 
 namespace ms_ops::MS_OPS_ISA {
 namespace {
-
-/// How many pixels ahead dest and the output are fetched.
-constexpr int64_t kAhead = 1024;
 
 /// Where one vector of outputs lies, from the band's first pixel.
 struct Position {
@@ -72,8 +70,9 @@ class BandWorker {
         positions_[vectors_++] = {row * layout_.width + column, row * bands_.pitch + column};
       }
     }
-    for (; vectors_ % kStripVectors != 0; ++vectors_)
+    for (; vectors_ % kStripVectors != 0; ++vectors_) {
       positions_[vectors_] = positions_[vectors_ - 1];
+    }
   }
 
   void copy_source(const T* src, int64_t top, int64_t left) {
@@ -93,12 +92,8 @@ class BandWorker {
   void sum_taps(const T* src, const T* dest, const C* add, const C* mul, T* out) const {
     const int64_t taps = layout_.taps();
     // The next band is fetched meanwhile, since its src is read in one burst.
-    const int64_t next_band =
-        std::max(2 * kAhead, bands_.across > 1 ? bands_.width : bands_.height * bands_.width);
-    const auto prefetch = [](const T* base, int64_t offset) MS_OPS_LAMBDA {
-      const auto address = reinterpret_cast<uintptr_t>(base) + offset * sizeof(T);
-      __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
-    };
+    const int64_t next_band = std::max(
+        Bands::kPixels / 2, bands_.across > 1 ? bands_.width : bands_.height * bands_.width);
     for (const Position* at = positions_.data(); at < positions_.data() + vectors_;
          at += kStripVectors) {
       V dests[kStripVectors], sums[kStripVectors];
@@ -109,9 +104,9 @@ class BandWorker {
         sums[i] = V{};
         sources[i] = copy_.data() + at[i].in_copy;
         if (i * kLanes<T> * sizeof(T) % 64 != 0) continue;
-        prefetch(src, at[i].in_image + next_band);
-        prefetch(dest, at[i].in_image + kAhead);
-        prefetch(out, at[i].in_image + kAhead);
+        prefetch(src + at[i].in_image, next_band * sizeof(T));
+        prefetch(dest + at[i].in_image);
+        prefetch(out + at[i].in_image);
       }
       for (int64_t tap = 0; tap < taps; ++tap) {
         const V tap_add = splat<V>(add[tap]), tap_mul = splat<V>(mul[tap]);

@@ -7,8 +7,6 @@ namespace {
 
 // A tile's panels, and the next tile's pixels on their way in, stay within the second-level cache.
 constexpr int64_t kTilePixels = 2048, kTileWidth = 128;
-// Large windows get larger tiles, or the halo would outweigh the tile.
-constexpr int64_t kWindowsPerTile = 4, kLargestTileSide = 256;
 
 constexpr int64_t kWantedTasks = 128, kLeastTaskCycles = 32 << 10;
 // Each backward task has totals of its own for every tap and lane.
@@ -67,12 +65,8 @@ Tiling Tiling::with_tiles(int64_t down, int64_t across) const {
 }
 
 void Tiling::choose_tiles() {
-  const auto fit = [](Axis& axis, int64_t room) {
-    const int64_t for_window = std::min(kWindowsPerTile * axis.window, kLargestTileSide);
-    axis.cut_into(ceil_div(axis.size, std::max(room, for_window)));
-  };
-  fit(x, std::max(kTileWidth, kTilePixels / y.size));
-  fit(y, kTilePixels / x.tile);
+  x.cut_into(ceil_div(x.size, std::max(kTileWidth, kTilePixels / y.size)));
+  y.cut_into(ceil_div(y.size, std::max(kTilePixels / x.tile, least_tile_height(layout))));
   choose_groups();
 }
 
