@@ -75,6 +75,12 @@ def test_each_direction_differentiates_once_more(backend, mode):
             assert np.linalg.norm(got - difference) <= 1e-7 * np.linalg.norm(difference) + 1e-7
 
 
+def test_a_fourth_direction_is_refused(backend):
+    image, grid = (Array(np.zeros(shape), "float32") for shape in ((1, 1, 2), (1, 1, 1)))
+    with pytest.raises(ValueError, match="derivatives of this order"):
+        backend.specs("GridSample", BILINEAR, [image, *[grid] * 5])
+
+
 @pytest.mark.parametrize("dtype", HALVES)
 def test_a_half_grid_is_read_as_it_is(dtype):
     for case in (make_case((2, 3, 6, 7), (2, 300)), make_case((2, 40, 3, 4, 5), (2, 21))):
