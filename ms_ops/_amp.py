@@ -48,17 +48,25 @@ def call_uncast(primitive: Callable[..., Any], *inputs: Any) -> Any:
 
 
 def cast_by_level_o1(layer: type) -> None:
-    """Level O1 knows the layers to cast by their exact type, and cannot rewrite a subclass that
-    has its base's name."""
+    """Level O1 knows the layers to cast by their exact type, and so skips subclasses."""
     amp.AMP_WHITE_LIST.append(layer)
-    namespace._subtree_black_list.append(layer)
 
 
-class _EveryFunctionOfOurs:
-    def __eq__(self, other: object) -> bool:
+class _Ours(type):
+    """Makes a class that is equal to every function of this package, and of which every Cell of
+    this package is an instance."""
+
+    __hash__ = type.__hash__
+
+    def __eq__(cls, other: object) -> bool:
         return inspect.isfunction(other) and other.__module__.startswith(f"{__package__}.")
 
+    def __instancecheck__(cls, other: object) -> bool:
+        return type(other).__module__.startswith(f"{__package__}.")
 
-# Level O1 pastes the source of every function outside site-packages into a new module, where ours
-# lose their globals and closures. It leaves alone whatever it finds in this list.
-AssignParser._function_parse_black_list.append(_EveryFunctionOfOurs())
+
+# Level O1 pastes the source of the functions and Cells that it meets into a new module, where ours
+# lose their globals and closures. It leaves alone whatever it finds in these lists.
+_ANYTHING_OF_OURS = _Ours("AnythingOfOurs", (), {})
+AssignParser._function_parse_black_list.append(_ANYTHING_OF_OURS)
+namespace._subtree_black_list.append(_ANYTHING_OF_OURS)

@@ -52,7 +52,8 @@ def load_mindir(file_name: str | os.PathLike[str]) -> nn.GraphCell:
     path = Path(file_name).resolve()
     model = _parse(path)
     library = _devices.current_library()
-    is_dynamic = any(size < 0 for shape in _result_shapes(model) for size in shape)
+    inputs = [tensor.dims for each in model.graph.input for tensor in each.tensor]
+    is_dynamic = any(size < 0 for shape in (*inputs, *_result_shapes(model)) for size in shape)
     for primitive in model.primitives:
         attributes = {attribute.name: attribute for attribute in primitive.attribute}
         if FORMAT_ATTRIBUTE in attributes:
