@@ -40,7 +40,9 @@ case $command in
     ;;
   lint)
     install_requirements lint
-    ruff check . && ruff format --check . && mypy
+    ruff check .
+    ruff format --check .
+    mypy
     git ls-files '*.h' '*.cc' '*.cuh' '*.cu' | xargs clang-format --dry-run --Werror
     ;;
   sanitize | matrix)

@@ -120,17 +120,21 @@ def main() -> None:
     parser.add_argument("operators", nargs="*", default=list(WORKLOADS))
     parser.add_argument("--simulate", action="store_true")
     parser.add_argument("--json", type=Path, default=Path("build/gpu/bench.json"))
-    parser.add_argument("--compile-seconds", type=float, default=150,
-                        help="after this long, rows go without torch.compile")  # fmt: skip
+    parser.add_argument("--seconds", type=float, default=200,
+                        help="late rows go without torch.compile, then are left out")  # fmt: skip
     arguments = parser.parse_args()
-    bench, entries = Bench(arguments.simulate), []
-    deadline = time.monotonic() + (0 if arguments.simulate else arguments.compile_seconds)
+    start, bench, entries = time.monotonic(), Bench(arguments.simulate), []
     arguments.json.parent.mkdir(parents=True, exist_ok=True)
     for row in _rows(arguments.operators, arguments.simulate):
+        used = (time.monotonic() - start) / arguments.seconds
+        if used > 0.85:
+            print(f"out of time: {row.operator} {row.label}", file=sys.stderr)
+            continue
+        compile_rival = used < 0.6 and not arguments.simulate
         drawn = measure.draw(WORKLOADS[row.operator], row)
         for name in row.passes:
             try:
-                entries.append(bench.time_row(row, name, drawn, time.monotonic() < deadline))
+                entries.append(bench.time_row(row, name, drawn, compile_rival))
             except torch.cuda.OutOfMemoryError:
                 print(f"out of memory: {row.operator} {row.label} {name}", file=sys.stderr)
             # After every row, so that a run that is cut short leaves its figures.

@@ -42,13 +42,12 @@ def launcher(rules: Rules) -> Launch:
         wanted = eager_float_type()
         if wanted is None or operands[0].dtype == wanted or not is_float(operands[0]):
             return _launch(operator, kernel, options, 0, False, operands)
-        if _devices.current_library().kernels[kernel].written_input >= 0:
+        if _devices.current_kernel(kernel).written_input >= 0:
             # A widened copy would take the write.
             return _launch(operator, kernel, options, 0, False, operands)
         # Narrowing the results instead of the operands leaves weights and grids exact.
-        if not isinstance(operands[0], ms.Parameter):  # an in-place kernel must get it uncopied
-            operands = tuple([widened(operand) for operand in operands])
-        outputs = _launch(operator, kernel, options, 0, False, operands)
+        wide = tuple([widened(operand) for operand in operands])
+        outputs = _launch(operator, kernel, options, 0, False, wide)
         if isinstance(outputs, tuple):
             return tuple([cast(each, wanted) if is_float(each) else each for each in outputs])
         return cast(outputs, wanted)

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 # What each stage may take, in seconds: under 8 minutes together.
 LIMITS = {"build": 110, "test": 90, "sanitize": 60, "bench": 210}
+SECONDS_LEFT = "<seconds left>"
 
 
 class Stage(NamedTuple):
@@ -33,12 +34,19 @@ def _plan(folder: Path, simulate: bool) -> dict[str, Stage]:
     configure = ["cmake", "-Saot_kernels", f"-B{folder}", f"-DMS_OPS_OUTPUT={folder.resolve()}"]
     compile_ = ["cmake", "--build", str(folder), "--target", "ms_ops_cuda", f"-j{cores}"]
     bench = [sys.executable, "-m", "benchmarks.gpu", f"--json={folder}/bench.json"]
+    bench += [f"--seconds={SECONDS_LEFT}"]
     return {
         "build": Stage([configure, compile_], "the simulated library is built" * simulate),
         "test": Stage([pytest + (subset if simulate else ["tests/kernels", *workers])]),
         "sanitize": Stage(
             [
-                [str(sanitizer), f"--tool={tool}", "--error-exitcode=1", "--kernel-name=kns=ms_ops"]
+                ["env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1"]
+                + [
+                    str(sanitizer),
+                    f"--tool={tool}",
+                    "--error-exitcode=1",
+                    "--kernel-name=kns=ms_ops",
+                ]
                 + pytest
                 + subset
                 for tool in ("memcheck", "racecheck")
@@ -58,6 +66,7 @@ def _run(stage: Stage, limit: float, environment: dict[str, str]) -> tuple[str, 
     for command in stage.commands:
         # timeout(1) ends the whole process group, compilers included.
         remaining = max(limit - (time.monotonic() - start), 1)
+        command = [word.replace(SECONDS_LEFT, f"{remaining:.0f}") for word in command]
         done = subprocess.run(
             ["timeout", f"{remaining:.0f}", *command],
             env=environment,

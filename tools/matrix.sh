@@ -31,7 +31,7 @@ unpack() {
 
 stage_mindspore() {
   local python release environment
-  for pair in "3.9 mindspore==2.7.*" "3.12 mindspore"; do
+  for pair in "3.9 mindspore==2.7.2" "3.12 mindspore<2.11"; do
     read -r python release <<<"$pair"
     environment=$folder/python$python
     [[ -d $environment ]] || micromamba create -qy -p "$environment" -c conda-forge "python=$python" pip

@@ -2,7 +2,8 @@
 #
 # address: the CPU and the simulated CUDA kernels, under AddressSanitizer and UBSan. Instrumenting
 #          is slow, so only one instruction set is built unless INSTRUCTION_SETS lists more.
-# thread:  the simulated CUDA kernels under ThreadSanitizer, which sees each CUDA thread as a thread.
+# thread:  the simulated CUDA kernels under ThreadSanitizer, which sees each CUDA thread as a thread,
+#          and then the CPU library's thread pool.
 set -euo pipefail
 source tools/environment.sh
 
@@ -14,21 +15,27 @@ run_tests() {
   # The sanitizers' fixed memory layout does not survive every kernel's address randomisation.
   setarch --addr-no-randomize env "LD_PRELOAD=$preload" "MS_OPS_TEST_BUILD=$1" \
     "MS_OPS_TEST_SANITIZERS=$2" OPENBLAS_NUM_THREADS=1 \
-    python -m pytest tests/kernels -m level0 --capture=sys --numprocesses=2 "${@:4}"
+    python -m pytest --capture=sys --numprocesses=2 "${@:4}"
 }
+
+one_set=baseline
+if grep -qw avx2 /proc/cpuinfo; then one_set=avx2; fi
+if [[ $(uname -m) == aarch64 ]]; then one_set=neon; fi
 
 for kind in ${1:-address thread}; do
   if [[ $kind == address ]]; then
-    grep -qw avx2 /proc/cpuinfo && one_set=avx2 || one_set=baseline
-    [[ $(uname -m) == aarch64 ]] && one_set=neon
     build_libraries build/address -DMS_OPS_SIMULATOR=ON -DMS_OPS_SANITIZE=address,undefined \
       "-DMS_OPS_INSTRUCTION_SETS=${INSTRUCTION_SETS:-$one_set}"
     ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-      run_tests build/address address,undefined libasan.so "${@:2}"
+      run_tests build/address address,undefined libasan.so tests/kernels -m level0 "${@:2}"
   else
     TARGETS="ms_ops_simulated ms_ops_planted_bugs" \
       build_libraries build/thread -DMS_OPS_SIMULATOR=ON -DMS_OPS_SANITIZE=thread
     TSAN_OPTIONS=halt_on_error=1 MS_OPS_TEST_BACKENDS=simulated MS_OPS_FUZZ_SCALE=0.2 \
-      run_tests build/thread thread libtsan.so "${@:2}"
+      run_tests build/thread thread libtsan.so tests/kernels -m level0 "${@:2}"
+    build_libraries build/pool -DMS_OPS_SANITIZE=thread -DMS_OPS_OPERATORS=bias_add \
+      "-DMS_OPS_INSTRUCTION_SETS=$one_set"
+    TSAN_OPTIONS=halt_on_error=1 MS_OPS_TEST_BACKENDS=cpu \
+      run_tests build/pool thread libtsan.so tests/kernels/test_foundations.py -k several_threads
   fi
 done

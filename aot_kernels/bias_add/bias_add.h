@@ -77,14 +77,22 @@ void dispatch_activation(DType type, Activation activation, Body body) {
   });
 }
 
+/// Calls `body(Tag<T>{})` for any of BiasAddTypes. Integers come as unsigned, so that sums wrap.
+template <class Body>
+void dispatch_addable(DType type, Body body) {
+  dispatch(BiasAddTypes{}, type, [&](auto tag) {
+    using T = TypeOf<decltype(tag)>;
+    body(Tag<TypeOf<std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>, Tag<T>>>>{});
+  });
+}
+
 /// As dispatch_activation, for every type and activation that BiasAdd takes.
 template <class Body>
 void dispatch_forward(const BiasAdd& problem, Body body) {
   if (problem.activation != Activation::kNone) {
     return dispatch_activation(problem.x.type, problem.activation, body);
   }
-  dispatch(BiasAddTypes{}, problem.x.type,
-           [&](auto tag) { body(tag, Constant<Activation::kNone>{}); });
+  dispatch_addable(problem.x.type, [&](auto tag) { body(tag, Constant<Activation::kNone>{}); });
 }
 
 }  // namespace ms_ops

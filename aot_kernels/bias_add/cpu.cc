@@ -36,7 +36,7 @@ void run(const BiasAdd& problem) {
 }
 
 void run(const BiasAddGrad& problem) {
-  dispatch(BiasAddTypes{}, problem.dout.type, [&](auto tag) {
+  dispatch_addable(problem.dout.type, [&](auto tag) {
     traverse<PlainBackward<TypeOf<decltype(tag)>>>(problem, problem.dbias);
   });
 }

@@ -226,7 +226,7 @@ void sum_by_channel(Stream& stream, const BiasLayout& layout, const G& gradient,
 }  // namespace
 
 void run(const BiasAddGrad& problem, Stream& stream) {
-  dispatch(BiasAddTypes{}, problem.dout.type, [&](auto tag) {
+  dispatch_addable(problem.dout.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
     const Gradient<T, Activation::kNone> gradient{problem.dout.as<T>(), {}, {}, {}, 0};
     sum_by_channel(stream, problem.layout, gradient, problem.dbias);

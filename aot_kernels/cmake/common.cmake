@@ -25,15 +25,18 @@ file(GLOB common_cuda_sources CONFIGURE_DEPENDS common/cuda/*.cu)
 add_library(ms_ops_settings INTERFACE)
 target_include_directories(ms_ops_settings INTERFACE "${PROJECT_SOURCE_DIR}")
 target_compile_definitions(ms_ops_settings INTERFACE MS_OPS_VERSION="${PROJECT_VERSION}")
-# Contraction is off so that every device picks the same pixel. Integers wrap, as in NumPy.
+# Contraction is off so that every device picks the same pixel.
 # No vector crosses a library's boundary, so GCC's notes on their ABI do not apply.
-set(host_flags -ffp-contract=off -fno-math-errno -fwrapv -Wall -Wextra -Wshadow -Wno-psabi)
+set(host_flags -ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wno-psabi)
 if(MS_OPS_WERROR)
   list(APPEND host_flags -Werror)
 endif()
 if(MS_OPS_SANITIZE)
   list(APPEND host_flags -fsanitize=${MS_OPS_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
   target_link_options(ms_ops_settings INTERFACE -fsanitize=${MS_OPS_SANITIZE})
+else()
+  # A safety net only, which would blind UBSan. Sums that are meant to wrap are unsigned.
+  list(APPEND host_flags -fwrapv)
 endif()
 target_compile_options(ms_ops_settings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>")
 

@@ -55,7 +55,8 @@ struct KeyFormat {
   MS_OPS_INLINE K key(K bits) const {
     using Key = Lane<K>;
     const K magnitude = (bits & static_cast<Key>(mask)) ^ static_cast<Key>(flip);
-    const K ordered = bits < static_cast<Key>(signed_below) ? -magnitude : magnitude;
+    const K ordered =
+        bits < static_cast<Key>(signed_below) ? -(bits & static_cast<Key>(top)) : magnitude;
     return magnitude > static_cast<Key>(infinity) ? splat<K>(top) : ordered;
   }
 };

@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 from tests.harness.arrays import FLOATS, normal
 from tests.harness.operator import Case, KernelCall, Operator
 from tests.reference import bias_add as reference
@@ -17,6 +19,10 @@ class BiasAdd(Operator):
     name = "bias_add"
     reference = reference
     parameters = (1,)
+    wide_accesses: ClassVar = {
+        "forward_kernel.*Activation": ("LDG", "STG"),
+        "planes_kernel|rows_kernel": ("LDG",),
+    }
     cases = (
         _case((3, 5, 4), activation="gelu", quick=True, framework=True),
         _case((2, 3, 4, 5), "NHWC", quick=True, framework=True),

@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 import numpy as np
 
 from tests.harness.arrays import FLOATS, HALVES, compute_type, normal
@@ -13,6 +15,7 @@ def _case(count, shape, **marks):
 class WeightedSum(Operator):
     name = "weighted_sum"
     reference = reference
+    wide_accesses: ClassVar = {"(for|back)ward_kernel.*Mix": ("LDG", "STG")}
     parameters = (3,)
     batched = (0, 1, 2)
     cases = (

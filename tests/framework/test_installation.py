@@ -8,6 +8,7 @@ from mindspore import ops
 
 import ms_ops
 from ms_ops import _devices
+from tests.cases import OPERATORS
 from tests.harness.framework import run_python
 
 find_library = _devices.library_for.__wrapped__
@@ -70,7 +71,7 @@ def test_the_self_check_passes_and_follows_the_environment():
     run = run_python("-m", "ms_ops", MS_OPS_NUM_THREADS="3")
     assert run.returncode == 0, run.stdout + run.stderr
     assert f"CPU: {ms_ops.build_info()['instruction_set']}, 3 threads" in run.stdout
-    assert run.stdout.count(": ok") == 6
+    assert all(f"{operator.name}: ok" in run.stdout for operator in OPERATORS)
 
 
 def test_the_self_check_fails_on_a_wrong_answer(monkeypatch, capsys):

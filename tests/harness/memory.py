@@ -1,6 +1,7 @@
 """Memory for a kernel's tensors, between guard bands that show a write out of bounds."""
 
 import ctypes
+import os
 
 import numpy as np
 
@@ -15,7 +16,7 @@ class Block:
         self._memory, self._like = memory, array
         self._start = _ALIGNMENT + misaligned * array.itemsize
         self._end = self._start + array.nbytes
-        padded = np.full(self._end + _ALIGNMENT, _GUARD, np.uint8)
+        padded = np.full(self._end + memory.trailing_guard, _GUARD, np.uint8)
         padded[self._start : self._end] = array.reshape(-1).view(np.uint8)
         self._handle, base = memory.upload(padded, self._start, self._end)
         self.address = base + self._start
@@ -29,6 +30,7 @@ class Block:
 
 class Memory:
     stream = 0
+    trailing_guard = _ALIGNMENT
 
     def place(self, array, misaligned=False):
         return Block(self, array, misaligned)
@@ -79,6 +81,9 @@ class DeviceMemory(Memory):
 
         self._torch, self._stream = torch, torch.cuda.Stream()
         self.stream = self._stream.cuda_stream
+        # Each tensor then ends with its allocation, past which compute-sanitizer sees reads too.
+        if "PYTORCH_NO_CUDA_MEMORY_CACHING" in os.environ:
+            self.trailing_guard = 0
 
     def upload(self, padded, start, end):
         with self._torch.cuda.stream(self._stream):
