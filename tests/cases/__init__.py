@@ -11,14 +11,14 @@ OPERATORS = [
 ]
 
 
-def rows(wanted=lambda case: True):
-    """pytest parameters (operator, case); the quick cases are level0."""
+def rows(wanted=lambda case: True, level0=True):
+    """pytest parameters (operator, case). With `level0`, the quick cases are marked so."""
     return [
         pytest.param(
             operator,
             case,
             id=f"{operator.name}-{case.name}",
-            marks=[pytest.mark.level0] if case.quick else [],
+            marks=[pytest.mark.level0] if level0 and case.quick else [],
         )
         for operator in OPERATORS
         for case in operator.cases

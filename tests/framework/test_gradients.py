@@ -28,7 +28,7 @@ def _assert_all_close(results, expected, label, dtype=None):
         assert_close(array(got), want, f"{label} {index}", dtype)
 
 
-@pytest.mark.parametrize(("operator", "case"), rows(lambda case: case.framework))
+@pytest.mark.parametrize(("operator", "case"), rows(lambda case: case.framework, level0=False))
 def test_value_and_gradients(operator, case):
     net = Net(operator.function(ms_ops, case.options))
     gradient = ops.GradOperation(get_all=True, sens_param=True)(net)
@@ -52,7 +52,7 @@ def test_gradients_of_parameters(operator, case):
     _assert_all_close(gradients, operator.backward(case, inputs, dout), "gradient")
 
 
-@pytest.mark.parametrize(("operator", "case"), rows(lambda case: case.framework))
+@pytest.mark.parametrize(("operator", "case"), rows(lambda case: case.framework, level0=False))
 def test_second_derivatives(operator, case):
     inputs, _, dout, directions = _draw(operator, case, "float64")
     differentiate = ops.GradOperation(get_all=True, sens_param=True)
