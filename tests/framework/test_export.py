@@ -12,6 +12,7 @@ import mindspore as ms
 import numpy as np
 import pytest
 from mindspore.train.mind_ir_pb2 import ModelProto
+from packaging.version import Version
 
 import ms_ops
 from ms_ops import _devices
@@ -101,14 +102,25 @@ def test_a_new_process_runs_it_after_the_package_has_moved(tmp_path):
 @pytest.mark.level0
 @pytest.mark.usefixtures("mode")
 @pytest.mark.parametrize("folder", FIXTURES, ids=lambda folder: folder.name)
-def test_what_earlier_releases_stored_still_opens(folder):
+def test_an_earlier_releases_checkpoint_opens(folder):
     expected, net = np.load(folder / "output.npy"), Network()
     for weight in net.get_parameters():
         weight.set_data(ms.ops.zeros_like(weight))
     assert ms.load_param_into_net(net, ms.load_checkpoint(str(folder / "network.ckpt"))) == ([], [])
     assert_close(array(net(frames(3))), expected)
-    if ms.get_context("device_target") == "CPU":
-        assert_close(array(ms_ops.load_mindir(folder / "network.mindir")(frames(3))), expected)
+
+
+@pytest.mark.level0
+@pytest.mark.usefixtures("mode")
+@pytest.mark.parametrize("folder", FIXTURES, ids=lambda folder: folder.name)
+def test_an_earlier_releases_graph_opens(folder):
+    path = folder / "network.mindir"
+    exported_with = ModelProto.FromString(path.read_bytes()).model_version
+    if Version(ms.__version__) < Version(exported_with):
+        pytest.skip(f"MindSpore {ms.__version__} lacks primitives that {exported_with} exported")
+    if ms.get_context("device_target") != "CPU":
+        pytest.skip("the graph was exported for the CPU")
+    assert_close(array(ms_ops.load_mindir(path)(frames(3))), np.load(folder / "output.npy"))
 
 
 @pytest.mark.level0
