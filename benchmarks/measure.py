@@ -38,7 +38,7 @@ def expected_answer(
     workload: Workload, row: Row, inputs: list[np.ndarray], dout: Any, device: str = "cpu"
 ) -> list[list[float]]:
     """PyTorch's eager answer in float32, on inputs rounded to the row's type."""
-    rounded = [
+    rounded: list[Any] = [
         each if each is None else from_torch(to_torch(each, row.dtype)) for each in (*inputs, dout)
     ]
     oracle = prepare_torch(workload.torch(row), False, "float32", rounded[:-1], rounded[-1], device)

@@ -60,7 +60,8 @@ def _time_steps(seconds: float) -> list[float]:
     for source, target in zip(ours.get_parameters(), theirs.get_parameters()):
         target.set_data(Tensor(source.asnumpy().copy()))
     steps = [network.make_training_step(reader, 100_000) for reader in (ours, theirs)]
-    if not np.isclose(*(float(step(frames, labels)) for step in steps), rtol=1e-4):
+    first, second = (float(step(frames, labels)) for step in steps)
+    if not np.isclose(first, second, rtol=1e-4):
         sys.exit("the two networks disagree")
 
     def milliseconds(step: nn.Cell) -> float:

@@ -41,7 +41,7 @@ def make_bprop(
             # `out` unused, and put zeros in place of `dout`.
             out, dout = out[:-1], dout[:-1]
         found = rule(*(inputs + (out, dout)))  # type: ignore[misc]
-        results = (header,)
+        results: tuple[Tensor, ...] = (header,)
         for index in range(operands):
             results += (_fit(found[index], inputs[index], mapped_axes),)
         return results

@@ -120,7 +120,7 @@ class Kernel:
 
 def _arrays(tensors: Sequence[Spec]) -> tuple[Any, Any, Any]:
     count = len(tensors)
-    shapes = [(ctypes.c_int64 * len(spec.shape))(*spec.shape) for spec in tensors]
+    shapes: list[Any] = [(ctypes.c_int64 * len(spec.shape))(*spec.shape) for spec in tensors]
     return (
         (ctypes.c_int * count)(*map(len, shapes)),
         (ctypes.POINTER(ctypes.c_int64) * count)(*shapes),

@@ -54,6 +54,10 @@ list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
 message(NOTICE "ms_ops: building for CUDA ${CMAKE_CUDA_COMPILER_VERSION}, ${architectures}")
 
 set(device_flags --fmad=false --expt-relaxed-constexpr -Xcompiler=-Wall,-Wextra,-fwrapv)
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 13)
+  # Older front ends call a variable unused if a template uses it only inside braces.
+  list(APPEND device_flags --diag-suppress=177)
+endif()
 if(MS_OPS_WERROR)
   list(APPEND device_flags --Werror=all-warnings -Xcompiler=-Werror
        -Xptxas=-warn-spills,-warn-lmem-usage,-Werror)

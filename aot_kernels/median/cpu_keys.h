@@ -64,14 +64,17 @@ inline constexpr SetLanes kSetLanes;
 /// The keys from `low` to `high` < kMost, both included.
 template <class Key>
 class KeyInterval {
+  using Bits = Vec<std::make_unsigned_t<Key>>;
+
  public:
   MS_OPS_INLINE KeyInterval(Key low, Key high)
-      : shift_(splat<Vec<Key>>(kLeast<Key> - low)), limit_(high + 1 + shift_) {}
+      : shift_(splat<Bits>(kLeast<Key>) - splat<Bits>(low)),
+        limit_(bit_cast<Vec<Key>>(splat<Bits>(high + 1) + shift_)) {}
 
   /// Stores the lanes that lie inside at `to`, and returns their end. May write a whole vector.
   MS_OPS_INLINE Key* append_inside(Vec<Key> keys, Key* to) const {
     // The shift wraps the keys below the interval round to above it, so one comparison is enough.
-    const Vec<Key> shifted = keys + shift_;
+    const Vec<Key> shifted = bit_cast<Vec<Key>>(bit_cast<Bits>(keys) + shift_);
 #if defined(__AVX512F__)
     const auto all = bit_cast<__m512i>(keys), a = bit_cast<__m512i>(shifted),
                b = bit_cast<__m512i>(limit_);
@@ -101,7 +104,8 @@ class KeyInterval {
   }
 
  private:
-  Vec<Key> shift_, limit_;
+  Bits shift_;
+  Vec<Key> limit_;
 };
 
 /// Copies the keys from `low` to `high` < kMost to `to`, which may be `keys`. Returns their number.

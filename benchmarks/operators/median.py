@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def _arranged(values: np.ndarray, data: str) -> np.ndarray:
 class Median(Workload):
     name = "median"
     target = 8.0
-    table = (
+    table: Sequence[tuple[Any, ...]] = (
         ("main", (4096, 1024), {"axis": 1}),
         ("main", (1024, 4096), {"axis": 0}),
         ("main", (9, 1080, 1920), {"axis": 0}),
