@@ -50,7 +50,6 @@ class Call {
 
   /// The number of vmap items; 1 outside vmap.
   int64_t items() const { return mapped_.elements(); }
-  const Shape& output_shape(int output) const { return outputs_.at(output).shape; }
   Input input(int index) const;
   Output output(int index) const;
   /// The input that the signature declares as written.

@@ -16,7 +16,7 @@
 #if defined(__CUDA_ARCH__)
 #define MS_OPS_UNROLL _Pragma("unroll")
 #define MS_OPS_NO_UNROLL _Pragma("unroll 1")
-#elif defined(MS_OPS_ISA)
+#elif defined(MS_OPS_ISA) && !defined(__SANITIZE_ADDRESS__)  // instrumenting copies takes minutes
 #define MS_OPS_UNROLL _Pragma("GCC unroll 64")
 #define MS_OPS_NO_UNROLL _Pragma("GCC unroll 1")
 #else

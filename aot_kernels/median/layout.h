@@ -26,9 +26,7 @@ struct AxisRuns {
   MS_OPS_INLINE int64_t offset(int64_t index) const {
     if (count == 1) return index * runs[0].stride;
     int64_t offset = 0;
-#ifdef __CUDA_ARCH__
-#pragma unroll 1
-#endif
+    MS_OPS_NO_UNROLL
     for (int run = 0; run < count - 1; ++run) {
       const int64_t outer = index / runs[run].size;
       offset += (index - outer * runs[run].size) * runs[run].stride;
