@@ -23,8 +23,11 @@ struct Pixels {
   int channels;
 
   __device__ __forceinline__ Compute<T> at(int channel, uint32_t offset) const {
-    const bool inside = channel < channels && offset != kOutside;
-    return inside ? widen(plane[channel * stride + offset]) : fill;
+    // A tile's spare channels are 0: their factor of 0 would not cancel a fill that is not finite.
+    const bool exists = channel < channels;
+    return exists && offset != kOutside ? widen(plane[channel * stride + offset])
+           : exists                     ? fill
+                                        : 0;
   }
 };
 

@@ -131,6 +131,24 @@ def test_a_shared_image_does_not_drift_with_the_batch(backend, deterministic):
     assert_close(dx, np.full((1, 1, 2), batch * 8 * float(tenth)))
 
 
+@pytest.mark.parametrize("fill", [np.nan, np.inf])
+@pytest.mark.parametrize("channels", [1, 3, 5, 17])
+@every_variant
+def test_a_fill_that_is_not_finite_stays_outside(backend, rank, mode, channels, fill):
+    rng, size = np.random.default_rng(0), (6,) * rank
+    image, dout = (
+        normal(rng, (1, channels, *size), "float32"),
+        normal(rng, (1, channels, 20), "float32"),
+    )
+    inner_points = Array.of(rng.uniform(1.1, 3.9, (1, 20, rank)), "float32")
+    zeros = {**PIXELS, "mode": mode}
+    constant = {**zeros, "padding_mode": "constant"}
+    for kernel, rest in (("GridSample", []), ("GridSampleGridGrad", [dout])):
+        operands = [image, inner_points, *rest]
+        (got,) = backend.run(kernel, constant, [*operands, Array.of(fill, "float64")])
+        assert_close(got, backend.run(kernel, zeros, operands)[0].values)
+
+
 def test_a_shared_grid_does_not_drift_with_the_batch(backend):
     batch, tenth = 2**16, np.float32(0.1)
     inputs = [np.tile([0, 1], (batch, 1, 1)), [[[0.5]]], np.full((batch, 1, 1), tenth)]

@@ -1,5 +1,5 @@
-// CUDA's device functions on the host, with CUDA's signatures, so that what compiles here also
-// compiles with nvcc.
+// The device functions that the kernels use, on the host, with CUDA's signatures, so that what
+// compiles here also compiles with nvcc.
 #pragma once
 
 #include "common/portable.h"
@@ -10,23 +10,12 @@ struct alignas(16) uint4 {
 };
 
 inline void __syncthreads(int line = __builtin_LINE()) { simulator::block_barrier(line, false); }
-inline int __syncthreads_count(int vote, int line = __builtin_LINE()) {
-  return simulator::block_barrier(line, vote);
-}
 inline int __syncthreads_or(int vote, int line = __builtin_LINE()) {
   return simulator::block_barrier(line, vote) != 0;
 }
 
 inline void __syncwarp(unsigned mask = ~0u) {
   warp_operation(simulator::WarpOperation::kBarrier, mask, 0, 0);
-}
-inline unsigned __ballot_sync(unsigned mask, int vote) {
-  return warp_operation(simulator::WarpOperation::kBallot, mask, vote != 0, 0);
-}
-inline int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
-inline int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
-inline unsigned __match_any_sync(unsigned mask, uint64_t value) {
-  return warp_operation(simulator::WarpOperation::kMatch, mask, value, 0);
 }
 
 template <class T>
@@ -45,11 +34,6 @@ template <class T>
 T __shfl_up_sync(unsigned mask, T value, unsigned distance, int width = 32) {
   const unsigned own = simulator::lane() % width;
   return __shfl_sync(mask, value, own >= distance ? own - distance : own, width);
-}
-template <class T>
-T __shfl_down_sync(unsigned mask, T value, unsigned distance, int width = 32) {
-  const unsigned own = simulator::lane() % width;
-  return __shfl_sync(mask, value, own + distance < unsigned(width) ? own + distance : own, width);
 }
 
 namespace simulator {
@@ -70,11 +54,9 @@ T atomic_update(T* address, Update update) {
   inline T name(T* address, T value) {                                                \
     return simulator::atomic_update(address, [=](T old) -> T { return expression; }); \
   }
-#define SIMULATOR_INTEGER_ATOMICS(T)                         \
-  SIMULATOR_ATOMIC(atomicAdd, T, old + value)                \
-  SIMULATOR_ATOMIC(atomicOr, T, old | value)                 \
-  SIMULATOR_ATOMIC(atomicAnd, T, old& value)                 \
-  SIMULATOR_ATOMIC(atomicMin, T, ms_ops::lesser(old, value)) \
+#define SIMULATOR_INTEGER_ATOMICS(T)          \
+  SIMULATOR_ATOMIC(atomicAdd, T, old + value) \
+  SIMULATOR_ATOMIC(atomicOr, T, old | value)  \
   SIMULATOR_ATOMIC(atomicMax, T, ms_ops::greater(old, value))
 
 SIMULATOR_INTEGER_ATOMICS(int)
@@ -83,14 +65,5 @@ SIMULATOR_INTEGER_ATOMICS(unsigned long long)
 SIMULATOR_ATOMIC(atomicAdd, float, old + value)
 SIMULATOR_ATOMIC(atomicAdd, double, old + value)
 
-inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
-inline int __ffs(int bits) { return __builtin_ffs(bits); }
-inline int __clz(int bits) { return bits ? __builtin_clz(bits) : 32; }
-inline int __clzll(long long bits) { return bits ? __builtin_clzll(bits) : 64; }
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t{a} * b >> 32; }
 inline uint64_t __umul64hi(uint64_t a, uint64_t b) { return __uint128_t{a} * b >> 64; }
-
-template <class T>
-T __ldg(const T* address) {
-  return *address;
-}

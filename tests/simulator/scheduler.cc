@@ -93,35 +93,27 @@ void* poisoned(void* memory, size_t bytes) {
 bool complete_warp_operation(Thread* warp, unsigned lanes, unsigned first) {
   const unsigned mask = warp[first].mask;
   const WarpOperation operation = warp[first].operation;
-  unsigned present = 0, votes = 0;
+  unsigned present = 0;
   for (unsigned l = 0; l < lanes; ++l) {
     if (!(mask >> l & 1) || warp[l].state == State::kDone) continue;
     const bool here = warp[l].state == State::kAtWarpOperation && warp[l].mask == mask &&
                       warp[l].operation == operation;
     if (!here) return false;
     present |= 1u << l;
-    votes |= unsigned{warp[l].value != 0} << l;
   }
   if (!(present >> first & 1)) return false;
   const auto leader = warp - processor->threads + __builtin_ctz(present);
-  const bool is_barrier = operation == WarpOperation::kBarrier;
   for (unsigned l = 0; l < lanes; ++l) {
     if (!(present >> l & 1)) continue;
     Thread& thread = warp[l];
     thread.state = State::kReady;
-    thread.result = votes;
     if (operation == WarpOperation::kShuffle) {
       thread.result = present >> thread.source & 1 ? warp[thread.source].value : ~0ull;
-    } else if (operation == WarpOperation::kMatch) {
-      thread.result = 0;
-      for (unsigned k = 0; k < lanes; ++k) {
-        thread.result |= unsigned{(present >> k & 1) && warp[k].value == thread.value} << k;
-      }
-    } else if (is_barrier) {
+    } else {
       thread.warp_point = &processor->warp[leader][processor->warp_barriers[leader] % 2];
     }
   }
-  processor->warp_barriers[leader] += is_barrier;
+  processor->warp_barriers[leader] += operation == WarpOperation::kBarrier;
   return true;
 }
 
@@ -253,7 +245,7 @@ uint64_t warp_operation(WarpOperation operation, unsigned mask, uint64_t value, 
   // Only __syncwarp orders memory. The first exchange names the point; all release it in a second.
   if (kDetectsRaces && operation == WarpOperation::kBarrier) {
     current->warp_point->release();
-    exchange(WarpOperation::kBallot);
+    exchange(WarpOperation::kShuffle);
     current->warp_point->acquire();
   }
   return current->result;

@@ -35,7 +35,7 @@ void* dynamic_shared_memory();
 /// Returns how many threads passed a true `vote`. All must wait at the same source `line`.
 int block_barrier(int line, bool vote);
 
-enum class WarpOperation { kBarrier, kShuffle, kBallot, kMatch };
+enum class WarpOperation { kBarrier, kShuffle };
 /// Waits for the lanes of `mask`. kShuffle gives the value of lane `source`, or all ones if that
 /// lane takes no part.
 uint64_t warp_operation(WarpOperation operation, unsigned mask, uint64_t value, unsigned source);
