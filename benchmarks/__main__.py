@@ -27,7 +27,7 @@ def _parse_arguments() -> argparse.Namespace:
     add(
         "operators",
         nargs="*",
-        help=f"any of {', '.join(WORKLOADS)}; by default all, and a training step",
+        help=f"any of {', '.join(WORKLOADS)}; by default all, tiny calls and a training step",
     )
     add("--groups", nargs="+", choices=GROUPS, default=GROUPS, help="which rows to run")
     add("--shape", help="your own row for one operator, such as 8x32x100x100")
@@ -105,9 +105,7 @@ def _measure(arguments: argparse.Namespace, rows: list[Row]) -> dict[str, Any]:
     for index, row in enumerate(rows):
         for name in row.passes:
             operations = WORKLOADS[row.operator].operations(row, name == "both")
-            limit = max(
-                oracle["rows"][index][name]["copy_ms"], operations / oracle["operations_per_ms"]
-            )
+            limit = operations / oracle["operations_per_ms"]
             entries[index, name] = report.entry(row, name, limit, {})
     versions = {}
     for library in arguments.libraries:
@@ -140,7 +138,8 @@ def main() -> None:
     report.draw_chart(entries, f"Speed against the fastest rival ({machine})", arguments.chart)
     if not arguments.operators:
         print(flush=True)
-        subprocess.run([sys.executable, "-m", "benchmarks.training"], check=True)
+        for module in ("benchmarks.overhead", "benchmarks.training"):
+            subprocess.run([sys.executable, "-m", module], check=True)
     report.exit_if_ours_disagree(entries)
 
 

@@ -100,12 +100,7 @@ class Bench:
 
 def _rows(operators: list[str], simulate: bool) -> list[Row]:
     main = [row for name in operators for row in WORKLOADS[name].rows() if row.group == "main"]
-    return list(map(_tiny, main)) if simulate else main + list(map(_sixteen_times, main))
-
-
-def _tiny(row: Row) -> Row:
-    options = {**row.options, "points": 40} if "points" in row.options else row.options
-    return dataclasses.replace(row, shape=tuple(min(n, 5) for n in row.shape), options=options)
+    return list(map(Row.tiny, main)) if simulate else main + list(map(_sixteen_times, main))
 
 
 def _sixteen_times(row: Row) -> Row:

@@ -1,19 +1,23 @@
-"""What this machine's CPU can do at best, measured with the rivals' own primitives."""
+"""What this machine's CPU can do at best."""
 
 from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from .measure import time_calls
 
 
-def copy_ms(bytes_moved: int, seconds: float) -> float:
-    """A threaded copy that reads and writes `bytes_moved` in all, into memory that exists."""
-    import torch
-
-    source = torch.rand(max(bytes_moved // 8, 1))
-    target = torch.zeros_like(source)
-    return float(time_calls(lambda: target.copy_(source), seconds)["ms"])
+def copy_ms(bytes_moved: int, threads: int, seconds: float) -> float:
+    """memcpy of `bytes_moved` in all, read and written, on one thread or on all if that is faster."""
+    source, target = np.ones((2, threads, max(bytes_moved // (2 * threads), 1)), np.uint8)
+    with ThreadPoolExecutor(threads) as pool:
+        copies = (
+            lambda: np.copyto(target, source),
+            lambda: list(pool.map(np.copyto, target, source)),
+        )
+        return min(float(time_calls(copy, seconds / 2)["ms"]) for copy in copies)
 
 
 def operations_per_ms(seconds: float) -> float:

@@ -66,6 +66,11 @@ def _with_spread(time: dict[str, Any] | None) -> str:
     return f"{_ms(time['ms'])} ±{time['spread'] / 2:.0%}" + ("" if time["agrees"] else " (wrong)")
 
 
+def _share_of_limit(entry: Entry, library: str) -> str:
+    time = entry["times"][library]
+    return f"{max(entry['limit_ms'], time.get('copy_ms', 0)) / time['ms']:.0%}"
+
+
 def table(entries: Sequence[Entry]) -> str:
     """Milliseconds, with half the interquartile range."""
     columns = sorted(
@@ -82,7 +87,7 @@ def table(entries: Sequence[Entry]) -> str:
                 *(_with_spread(entry["times"].get(name)) for name in columns),
                 f"{_with_spread(entry['times'][rival[0]])} {rival[0]}" if rival else "",
                 _times(ratio(entry)),
-                f"{entry['limit_ms'] / ours[1]:.0%}" if ours else "",
+                _share_of_limit(entry, ours[0]) if ours else "",
             ]
         )
     header = ["Operator", "Workload", "Pass", *columns, "Fastest rival", "Ratio", "Of limit"]

@@ -13,19 +13,16 @@ from .operators import WORKLOADS
 from .workload import Row
 
 
-def _prepare_answers(row: Row, seconds: float) -> dict[str, Any]:
-    """What the other processes compare with, and the times that nothing can beat."""
+def _expected_answers(row: Row) -> dict[str, Any]:
+    """What the other processes compare with. A large row is a main one that has been checked."""
+    if row.group == "large":
+        return dict.fromkeys(row.passes)
     workload = WORKLOADS[row.operator]
-    drawn = None if row.group == "large" else measure.draw(workload, row)
-    results = {}
-    for name in row.passes:
-        both = name == "both"
-        bytes_moved = workload.elements_moved(row, both) * row.element_bytes
-        answer = drawn and measure.expected_answer(
-            workload, row, drawn[0], drawn[1] if both else None
-        )
-        results[name] = {"answer": answer, "copy_ms": limits.copy_ms(bytes_moved, seconds / 3)}
-    return results
+    inputs, dout = measure.draw(workload, row)
+    return {
+        name: measure.expected_answer(workload, row, inputs, dout if name == "both" else None)
+        for name in row.passes
+    }
 
 
 def _time_library(job: dict[str, Any], row: Row, answers: dict[str, Any]) -> dict[str, Any]:
@@ -40,7 +37,7 @@ def _time_library(job: dict[str, Any], row: Row, answers: dict[str, Any]) -> dic
                 job["library"], workload, row, inputs, sens, job["threads"]
             )
             if prepared:
-                answer = answers[name]["answer"]
+                answer = answers[name]
                 results[name] = measure.check_and_time(prepared, answer, row.dtype, job["seconds"])
                 results[name]["peak_mb"] = _peak_megabytes() - before
         except Exception as error:
@@ -48,6 +45,11 @@ def _time_library(job: dict[str, Any], row: Row, answers: dict[str, Any]) -> dic
             if job["library"] in libraries.OURS:
                 raise
             results[name] = measure.failure(error)
+    if job["library"] in libraries.OURS:
+        # Beside the row, since memory bandwidth drifts on a shared machine.
+        for name, time in results.items():
+            moved = workload.elements_moved(row, name == "both") * row.element_bytes
+            time["copy_ms"] = limits.copy_ms(moved, job["threads"], job["seconds"] / 2)
     return results
 
 
@@ -63,7 +65,7 @@ def main(job_file: str, result_file: str) -> None:
         "versions": libraries.configure("torch" if is_oracle else job["library"], job["threads"])
     }
     if is_oracle:
-        result["rows"] = [_prepare_answers(row, job["seconds"]) for row in rows]
+        result["rows"] = [_expected_answers(row) for row in rows]
         result["operations_per_ms"] = limits.operations_per_ms(job["seconds"])
     else:
         result["rows"] = [_time_library(job, *pair) for pair in zip(rows, job["answers"])]

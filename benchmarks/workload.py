@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,10 @@ class Row:
         """ "both" is forward and the gradients of all inputs. Libraries differ at ties, so the hard
         inputs have no gradient to agree on."""
         return ("forward",) if self.group == "hard" else ("forward", "both")
+
+    def tiny(self) -> Row:
+        options = {**self.options, "points": 40} if "points" in self.options else self.options
+        return replace(self, shape=tuple(min(size, 5) for size in self.shape), options=options)
 
     @property
     def element_bytes(self) -> int:
