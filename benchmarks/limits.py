@@ -10,7 +10,7 @@ from .measure import time_calls
 
 
 def copy_ms(bytes_moved: int, threads: int, seconds: float) -> float:
-    """memcpy of `bytes_moved` in all, read and written, on one thread or on all if that is faster."""
+    """memcpy that reads and writes `bytes_moved` in all, on one thread or on all if faster."""
     source, target = np.ones((2, threads, max(bytes_moved // (2 * threads), 1)), np.uint8)
     with ThreadPoolExecutor(threads) as pool:
         copies = (
