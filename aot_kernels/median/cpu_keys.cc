@@ -56,7 +56,8 @@ MS_OPS_INLINE Bracket<Key> bracket_at_once(const Key* keys, int64_t size, int64_
     for (int chain = 0; chain < kChains; ++chain) through -= above[v][chain];
     const auto reaches = through > static_cast<Key>(rank);
     high = reaches ? lesser(high, pivots[v]) : high;
-    low = reaches ? low : greater(low, pivots[v] + 1);
+    // kMost always reaches, but its lane must not overflow on the way.
+    low = reaches ? low : greater(low, lesser(pivots[v], splat<V>(kMost<Key> - 1)) + 1);
     below = reaches ? below : greater(below, through);
   }
   return {greatest_lane(low), least_lane(high), greatest_lane(below)};
