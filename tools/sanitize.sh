@@ -1,4 +1,4 @@
-# The quick kernel tests under the sanitizers. Arguments after the kind go to pytest.
+# The kernel tests under the sanitizers. Arguments after the kind go to pytest.
 #
 # address: the CPU and the simulated CUDA kernels, under AddressSanitizer and UBSan. Instrumenting
 #          is slow, so only one instruction set is built unless INSTRUCTION_SETS lists more.
@@ -27,12 +27,12 @@ for kind in ${1:-address thread}; do
     build_libraries build/address -DMS_OPS_SIMULATOR=ON -DMS_OPS_SANITIZE=address,undefined \
       "-DMS_OPS_INSTRUCTION_SETS=${INSTRUCTION_SETS:-$one_set}"
     ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-      run_tests build/address address,undefined libasan.so tests/kernels -m level0 "${@:2}"
+      run_tests build/address address,undefined libasan.so tests/kernels "${@:2}"
   else
     TARGETS="ms_ops_simulated ms_ops_planted_bugs" \
       build_libraries build/thread -DMS_OPS_SIMULATOR=ON -DMS_OPS_SANITIZE=thread
     TSAN_OPTIONS=halt_on_error=1 MS_OPS_TEST_BACKENDS=simulated MS_OPS_FUZZ_SCALE=0.2 \
-      run_tests build/thread thread libtsan.so tests/kernels -m level0 "${@:2}"
+      run_tests build/thread thread libtsan.so tests/kernels "${@:2}"
     build_libraries build/pool -DMS_OPS_SANITIZE=thread -DMS_OPS_OPERATORS=bias_add \
       "-DMS_OPS_INSTRUCTION_SETS=$one_set"
     TSAN_OPTIONS=halt_on_error=1 MS_OPS_TEST_BACKENDS=cpu \
