@@ -67,8 +67,12 @@ class GridSample(Workload):
 
         return call
 
-    def mindspore(self, row: Row) -> Function:
+    def mindspore(self, row: Row) -> Function | None:
         from mindspore import ops
+
+        # Its float16 kernel had not finished one call on 8x32x128x128 after eight minutes.
+        if row.dtype == "float16":
+            return None
 
         def call(x: Any, grid: Any) -> Any:
             return ops.grid_sample(x, grid)
