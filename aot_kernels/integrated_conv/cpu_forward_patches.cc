@@ -8,8 +8,9 @@
 namespace ms_ops::MS_OPS_ISA {
 namespace {
 
+/// With 16 registers the longest strips spill, but a 7x7 map gains more from one strip a row.
 template <bool kHasGate>
-constexpr int kMaxStrip = kHasGate ? 4 : kStripVectors;
+constexpr int kMaxStrip = kHasGate ? 4 : 8;
 
 template <class C>
 struct Workspace {

@@ -7,11 +7,11 @@
 
 namespace ms_ops::MS_OPS_ISA {
 
-inline constexpr int kStripVectors = kVectorRegisters == 32 ? 8 : 6;
+inline constexpr int kStripVectors = kVectorRegisters == 32 ? 8 : 5;
 
-/// Zen 5 runs max on the adder's pipes, which would then have three of the four operations. Zen 3,
-/// which stops at AVX2, runs it on the multiplier's.
-inline constexpr Pipes kFirstAddition = kVectorBytes == 64 ? Pipes::kMultiplier : Pipes::kAdder;
+/// Zen 3 and Zen 5 run max on the adder's pipes, which would otherwise have three of the four
+/// operations.
+inline constexpr Pipes kFirstAddition = kVectorBytes >= 32 ? Pipes::kMultiplier : Pipes::kAdder;
 
 /// Longer rows are cut into bands side by side.
 inline constexpr int64_t kWidestBand = 2048;
