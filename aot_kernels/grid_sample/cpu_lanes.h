@@ -64,11 +64,44 @@ struct StridedThird {
   }
 };
 
+#ifdef __AVX2__
+/// The vector whose 16-byte pieces are `piece(0)`, `piece(1)`, ...
+template <class Piece>
+static MS_OPS_INLINE Vec<float> join_pieces(Piece piece) {
+#ifdef __AVX512F__
+  __m512 joined = _mm512_maskz_broadcast_f32x4(0xffff, piece(0));
+  joined = _mm512_mask_broadcast_f32x4(joined, 0x00f0, piece(1));
+  joined = _mm512_mask_broadcast_f32x4(joined, 0x0f00, piece(2));
+  return _mm512_mask_broadcast_f32x4(joined, 0xf000, piece(3));
+#else
+  return _mm256_set_m128(piece(1), piece(0));
+#endif
+}
+#endif
+
+/// The first or second lane of each pair in a and b, without crossing 16 bytes.
+template <int kCount, int kSide>
+struct SideOfPairs {
+  static constexpr int of(int lane) {
+    return lane / 2 % 2 * kCount + lane / 4 * 4 + lane % 2 * 2 + kSide;
+  }
+};
+
 /// Component kAxis of one vector of points, which are stored point by point.
 template <int kRank, int kAxis, class C>
 static MS_OPS_INLINE Vec<C> load_component(const C* points) {
   constexpr int kCount = kLanes<C>;
   if constexpr (kRank == 1) return load(points);
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  // Here a pick across 16 bytes is three instructions, two of them slow.
+  if constexpr (kRank == 2 && std::is_same_v<C, float>) {
+    const auto pieces = [&](int first) MS_OPS_LAMBDA {
+      return join_pieces(
+          [&](int piece) { return load_raw<VecN<C, 4>>(points + first + 8 * piece); });
+    };
+    return pick_lanes<SideOfPairs<kCount, kAxis>>(pieces(0), pieces(4));
+  }
+#endif
   const auto two = pick_lanes<Strided<kCount, kRank, kAxis>>(load(points), load(points + kCount));
   if constexpr (kRank == 2) return two;
   return pick_lanes<StridedThird<kCount, kAxis>>(two, load(points + 2 * kCount));
@@ -158,21 +191,6 @@ static MS_OPS_INLINE V sum_squares(V (&rows)[kRows]) {
   if constexpr (kRows >= 4 * kPiece) fold_rows<2 * kPiece, 4 * kPiece, 2 * kPiece>(rows);
   return rows[0];
 }
-
-#ifdef __AVX2__
-/// The vector whose 16-byte pieces are `piece(0)`, `piece(1)`, ...
-template <class Piece>
-static MS_OPS_INLINE Vec<float> join_pieces(Piece piece) {
-#ifdef __AVX512F__
-  __m512 joined = _mm512_maskz_broadcast_f32x4(0xffff, piece(0));
-  joined = _mm512_mask_broadcast_f32x4(joined, 0x00f0, piece(1));
-  joined = _mm512_mask_broadcast_f32x4(joined, 0x0f00, piece(2));
-  return _mm512_mask_broadcast_f32x4(joined, 0xf000, piece(3));
-#else
-  return _mm256_set_m128(piece(1), piece(0));
-#endif
-}
-#endif
 
 template <class V>
 static MS_OPS_INLINE bool is_zero(V integers) {

@@ -6,23 +6,48 @@
 
 namespace ms_ops::MS_OPS_ISA {
 
+/// Each lane's sum in float64. GCC would keep a single vector of twice the width in memory.
+template <class C>
+class WideSum {
+  using Part = VecN<C, kLanes<double>>;
+  static constexpr int kParts = kLanes<C> / kLanes<double>;
+  struct Parts {
+    Part of[kParts];
+  };
+
+ public:
+  MS_OPS_INLINE void add(Vec<C> terms) {
+    const auto parts = bit_cast<Parts>(terms);
+    MS_OPS_UNROLL
+    for (int i = 0; i < kParts; ++i) sums_[i] += __builtin_convertvector(parts.of[i], Vec<double>);
+  }
+
+  MS_OPS_INLINE Vec<C> rounded() const {
+    Parts parts;
+    MS_OPS_UNROLL
+    for (int i = 0; i < kParts; ++i) parts.of[i] = __builtin_convertvector(sums_[i], Part);
+    return bit_cast<Vec<C>>(parts);
+  }
+
+ private:
+  Vec<double> sums_[kParts] = {};
+};
+
 /// `partials` is an array (outer, parts, inner), and `result` becomes its sum over the parts.
 template <class C>
 void sum_partials(const C* partials, int64_t outer, int64_t parts, int64_t inner,
                   const Output& result) {
-  using Wide = VecN<Total<C>, kLanes<C>>;
   const int64_t step = parts > 64 ? 64 : 4096, pieces = ceil_div(inner, step);
   dispatch_stored<C>(result.type, [&](auto tag) {
     auto* to = result.as<TypeOf<decltype(tag)>>().data;
     parallel_for(outer * pieces, 2 * outer * parts * inner * sizeof(C), [&](int64_t task) {
       const int64_t row = task / pieces, first = task % pieces * step;
       for_each_vector<C>(first, lesser(first + step, inner), [&](int64_t i, auto count) {
-        Wide sum{};
+        WideSum<C> sum;
         for (int64_t part = 0; part < parts; ++part) {
-          sum += __builtin_convertvector(load(partials + (row * parts + part) * inner + i, count),
-                                         Wide);
+          sum.add(load(partials + (row * parts + part) * inner + i, count));
         }
-        store(to + row * inner + i, __builtin_convertvector(sum, Vec<C>), count);
+        store(to + row * inner + i, sum.rounded(), count);
       });
     });
   });

@@ -135,19 +135,13 @@ class PlanarReader {
   struct PairOrder {
     static constexpr int of(int pair) { return pair / 2 * 4 + 2 * kHalf + pair % 2; }
   };
-  template <int kSide>
-  struct SideOfPairs {
-    static constexpr int of(int lane) {
-      return lane / 2 % 2 * kCount + lane / 4 * 4 + lane % 2 * 2 + kSide;
-    }
-  };
 
   static MS_OPS_INLINE Pair load_pairs(const T* plane, const uint32_t* offsets) {
     if constexpr (std::is_same_v<T, float>) {
       constexpr std::make_integer_sequence<int, kCount / 2> kPairs;
       const auto a = bit_cast<V>(load_words<double, PairOrder<0>>(plane, offsets, kPairs));
       const auto b = bit_cast<V>(load_words<double, PairOrder<1>>(plane, offsets, kPairs));
-      return {pick_lanes<SideOfPairs<0>>(a, b), pick_lanes<SideOfPairs<1>>(a, b)};
+      return {pick_lanes<SideOfPairs<kCount, 0>>(a, b), pick_lanes<SideOfPairs<kCount, 1>>(a, b)};
     } else if constexpr (std::is_same_v<T, double>) {
       return {load_words<T, InOrder>(plane, offsets, AllLanes{}),
               load_words<T, InOrder>(plane + 1, offsets, AllLanes{})};
