@@ -6,7 +6,6 @@ import functools
 import os
 from pathlib import Path
 
-import mindspore as ms
 from mindspore._c_expression import MSContext, ms_ctx_param
 
 from ._library import Kernel, Library
@@ -27,8 +26,7 @@ CUDA_LIBRARY = _PACKAGE / "libms_ops_cuda.so"
 
 def current_library() -> Library:
     """The library for MindSpore's device target at this moment."""
-    # What ms.get_context reads, which would add a fifth to the time of a small eager call.
-    return library_for(MSContext.get_instance().get_param(ms_ctx_param.device_target))
+    return library_for(_setting(ms_ctx_param.device_target))
 
 
 def current_kernel(name: str) -> Kernel:
@@ -39,7 +37,12 @@ def current_kernel(name: str) -> Kernel:
 
 
 def is_deterministic() -> bool:
-    return bool(ms.get_context("deterministic") == "ON")
+    return _setting(ms_ctx_param.deterministic) == "ON"
+
+
+def _setting(name: ms_ctx_param) -> str:
+    """What ms.get_context reads, which would double the Python time of an eager call."""
+    return str(MSContext.get_instance().get_param(name))
 
 
 @functools.cache

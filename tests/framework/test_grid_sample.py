@@ -10,10 +10,9 @@ from mindspore import ops
 
 import ms_ops
 from ms_ops import operations
-from ms_ops._library import Kernel
 from tests.cases.grid_sample import OPERATOR, PADDINGS, make_case
 from tests.harness.arrays import HALVES, Array, assert_close, normal
-from tests.harness.framework import Net, array, tensor, tensors
+from tests.harness.framework import Net, array, run_python, tensor, tensors
 
 VECTORS = json.loads((Path(__file__).parents[1] / "vectors/grid_sampler_grad.json").read_text())
 ROW = [[[[10, 20, 30, 40]]]]
@@ -198,23 +197,30 @@ def test_a_graph_drops_the_gradient_that_it_does_not_need(position, kept, pruned
     assert pruned.encode() not in graph
 
 
-@in_both_modes
-def test_the_deterministic_setting_reaches_the_kernel(monkeypatch):
-    asked, header = [], Kernel.header
+DETERMINISTIC_RUN = """
+import mindspore as ms
+import ms_ops
+from ms_ops._library import Kernel
 
-    def watched_header(self, options, *rest):
-        asked.append((self.name, options["deterministic"]))
-        return header(self, options, *rest)
+def watched_header(self, options, *rest, header=Kernel.header):
+    print(self.name, options["deterministic"])
+    return header(self, options, *rest)
 
-    monkeypatch.setattr("ms_ops._aot._primitives", {})
-    monkeypatch.setattr(Kernel, "header", watched_header)
-    get_context = ms.get_context
-    monkeypatch.setattr(
-        ms, "get_context", lambda key: "ON" if key == "deterministic" else get_context(key)
-    )
-    dx, _ = DIFFERENTIATE(_sampler())(tensor(ROW), _along_row([0]), tensor([[[[1]]]]))
-    np.testing.assert_array_equal(_flat(dx), [0, 0.5, 0.5, 0])
-    assert ("GridSampleInputGrad", True) in asked
+Kernel.header = watched_header
+ms.set_device("CPU")
+ms.set_deterministic(True)
+gradient = ms.grad(ms_ops.grid_sample)
+print({call}(ms.ops.ones((1, 1, 1, 4)), ms.ops.zeros((1, 1, 1, 2))).tolist())
+"""
+
+
+@pytest.mark.parametrize("call", ["gradient", "ms.jit(gradient)"])
+def test_the_deterministic_setting_reaches_the_kernel(call):
+    """In a process of its own, since MindSpore lets it be set only once."""
+    run = run_python("-c", DETERMINISTIC_RUN.format(call=call))
+    assert run.returncode == 0, run.stderr
+    assert "GridSampleInputGrad True" in run.stdout
+    assert "[[[[0.0, 0.5, 0.5, 0.0]]]]" in run.stdout
 
 
 @in_both_modes
