@@ -9,14 +9,11 @@ from __future__ import annotations
 
 from typing import Any
 
-import mindspore as ms
-from mindspore import Tensor
+from mindspore import Tensor, ops
 
 from . import Kernels, Rule
 
 Gradients = tuple[Any, ...]
-
-_FLOAT_TYPES = (ms.float16, ms.bfloat16, ms.float32, ms.float64)
 
 
 def rules(kernels: Kernels) -> dict[str, Rule]:
@@ -26,7 +23,7 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
     scatter, spread = kernels("MedianScatter"), kernels("MedianSpread")
 
     def median(x: Tensor, out: tuple[Tensor, Tensor], dout: tuple[Tensor, Tensor]) -> Gradients:
-        if x.dtype not in _FLOAT_TYPES:
+        if not ops.is_floating_point(x):
             return (None,)
         if splits_evenly and is_midpoint:
             return (spread(x, dout[0], lower(x)[0], higher(x)[0]),)

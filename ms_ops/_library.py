@@ -57,6 +57,7 @@ class Kernel:
         self.library = library
         self.name: str = description["name"]
         self.function: str = description["function"]
+        self.extra_inputs: int = description["extra_inputs"]
         self.written_input: int = description["written_input"]
         self.options = {option["name"]: option for option in description["options"]}
         self.returns_tuple: bool = description["outputs"] > 1 or library.has_scratch_output

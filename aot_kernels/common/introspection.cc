@@ -50,7 +50,7 @@ const Kernel& find_kernel(std::string_view name) {
 void describe(std::ostream& json, const Kernel& kernel) {
   const Signature& signature = kernel.signature;
   json << "{\"name\":\"" << kernel.name << "\",\"function\":\"" << signature.function
-       << "\",\"inputs\":" << signature.inputs << ",\"outputs\":" << signature.outputs
+       << "\",\"extra_inputs\":" << signature.extra_inputs << ",\"outputs\":" << signature.outputs
        << ",\"written_input\":" << signature.written_input << ",\"options\":";
   const std::vector<Option> options(signature.options, signature.options + signature.option_count);
   write_list(json, options, [&](const Option& option) {

@@ -9,15 +9,13 @@ import mindspore as ms
 from mindspore import Tensor, nn, ops
 
 from .._aot import launcher
+from .._devices import current_kernel
 from .._tensors import FLOAT_TYPES, cast, fail, require_tensor
 from ..bprop.median import rules
 
 Axis = Union[int, tuple[int, ...], None]
 
 _launch = launcher(rules)
-
-# The kernels take the axes as masks of this many bits.
-_MAX_RANK = 16
 
 
 def median(
@@ -226,6 +224,7 @@ def _encode_axis(function: str, axis: Any) -> tuple[int, int, bool]:
     if axis is None:
         return 0, 0, True
     is_sequence = isinstance(axis, (tuple, list))
+    most = current_kernel("Median").options["axes"]["largest"].bit_length()
     masks = [0, 0]
     for each in axis if is_sequence else (axis,):
         if isinstance(each, bool) or not isinstance(each, (int, numbers.Integral)):
@@ -233,9 +232,9 @@ def _encode_axis(function: str, axis: Any) -> tuple[int, int, bool]:
                 f"{function}: axis must be an int, a tuple of ints or None, got {axis!r}"
             )
         number = int(each)
-        if not -_MAX_RANK <= number < _MAX_RANK:
+        if not -most <= number < most:
             raise ValueError(
-                f"{function}: axis must be one of the input's {_MAX_RANK} axes at most, got {axis}"
+                f"{function}: axis must be one of the input's {most} axes at most, got {axis}"
             )
         bit = 1 << max(number, ~number)
         if masks[number < 0] & bit:

@@ -12,12 +12,12 @@ from mindspore import Parameter, Tensor, nn, ops
 from mindspore.nn.cell import _pynative_executor
 
 from .._aot import launcher
+from .._devices import current_kernel
 from .._tensors import as_parameter, cast, fail, is_float, require_tensor
 from ..bprop.weighted_sum import rules
 
 _launch = launcher(rules)
 
-_MAX_INPUTS = 64
 _NUMBERS = (int, float, np.integer, np.floating)
 
 
@@ -173,9 +173,11 @@ def _operands(function: str, inputs: Any, weights: Any) -> tuple[Tensor, ...]:
     return tuple(inputs) + (as_parameter(weights, inputs[0]),)
 
 
+@ms.constexpr(check=False)
 def require_input_count(function: str, subject: str, count: int) -> None:
-    if not 1 <= count <= _MAX_INPUTS:
-        fail("ValueError", f"{function}: {subject} must be from 1 to {_MAX_INPUTS}, got {count}")
+    most = 1 + current_kernel("WeightedSum").extra_inputs
+    if not 1 <= count <= most:
+        raise ValueError(f"{function}: {subject} must be from 1 to {most}, got {count}")
 
 
 def _join_weights(function: str, weights: Any, dtype: Any) -> Tensor:
