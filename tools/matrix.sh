@@ -76,21 +76,34 @@ stage_cuda() {
   done
 }
 
+# try_installed FOLDER CUDA_LINE: away from the checkout, in FOLDER's environment.
+try_installed() (
+  cd "$1"
+  [[ $(cat environment/lib/*/site-packages/ms_ops-*.dist-info/top_level.txt) == ms_ops ]]
+  ls environment/lib/*/site-packages/ms_ops/{py.typed,_native.pyi}
+  environment/bin/python -m ms_ops | tee status
+  grep -q "^CUDA: $2" status
+  environment/bin/python -m examples.digits --require 0.92
+  environment/bin/pip uninstall --quiet --yes ms_ops
+)
+
 stage_package() {
-  local work
+  local work nvcc expected
   work=$(mktemp -d)
   pip install --quiet build
   python -m build --sdist --outdir "$work"
+  cp -r examples "$work"
   make_venv "$work/environment"
   # CMake looks no further for nvcc when CUDACXX names something else.
-  for nvcc in "$(command -v nvcc)" /bin/false; do
-    CUDACXX=$nvcc pip wheel --no-deps --no-cache-dir --wheel-dir "$work" "$work"/*.tar.gz
-    for source in "$(echo "$work"/*.whl)" "git+file://$PWD"; do
-      "$work/environment/bin/pip" uninstall --quiet --yes ms_ops
-      CUDACXX=$nvcc "$work/environment/bin/pip" install --quiet --no-cache-dir "ms_ops[examples] @ ${source/#\//file:///}"
-      cp -r examples "$work"
-      (cd "$work" && environment/bin/python -m ms_ops && environment/bin/python -m examples.digits --require 0.92)
-    done
+  for pair in "/bin/false not" "$(command -v nvcc) toolkit"; do
+    read -r nvcc expected <<<"$pair"
+    time CUDACXX=$nvcc CUDAARCHS=80 \
+      pip wheel --quiet --no-deps --no-cache-dir --wheel-dir "$work" "$work"/*.tar.gz
+    "$work/environment/bin/pip" install --quiet "$(echo "$work"/*.whl)[examples]"
+    try_installed "$work" "$expected"
+    CUDACXX=$nvcc CUDAARCHS=80 \
+      "$work/environment/bin/pip" install --quiet --no-cache-dir "git+file://$PWD"
+    try_installed "$work" "$expected"
   done
   rm -r "$work"
 }
