@@ -73,7 +73,7 @@ def load(path: Path) -> Library:
     """Opens a library, and checks that it is this release's and that MindSpore will accept it."""
     try:
         library = Library(path)
-    except (OSError, AttributeError) as error:
+    except (OSError, AttributeError, KeyError) as error:
         raise RuntimeError(f"ms_ops cannot load {path}: {error}. {_REMEDY}") from error
     if library.version != native.version:
         raise RuntimeError(

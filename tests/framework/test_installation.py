@@ -53,6 +53,13 @@ def test_libraries_that_cannot_be_used(monkeypatch, tmp_path):
 
 
 @pytest.mark.level0
+def test_a_library_that_describes_itself_otherwise(monkeypatch):
+    monkeypatch.setattr(_devices.Library, "ask", lambda *arguments: {"version": "0.0.1"})
+    with pytest.raises(RuntimeError, match=r"cannot load.*Install ms_ops again"):
+        _devices.load(_devices.CPU_LIBRARY)
+
+
+@pytest.mark.level0
 def test_a_library_that_lacks_a_kernel(monkeypatch):
     monkeypatch.setattr(_devices.current_library(), "kernels", {})
     with pytest.raises(RuntimeError, match=r"has no kernel BiasAdd.*Install ms_ops again"):
