@@ -87,7 +87,7 @@ class Band {
     Cell* const cells = cells_.data();
     const Cell* const gradients = gradients_.data();
     for (size_t done = 0; done < taps; done += kTaps) {
-      const auto* offsets = reinterpret_cast<const uint32_t*>(plan_.offsets(first) + done);
+      const uint32_t* offsets = lanes_of(plan_.offsets(first)[done]);
       const auto* weights = reinterpret_cast<const C*>(plan_.weights(first) + done);
       const auto add_point = [&](size_t vector, size_t lane) MS_OPS_LAMBDA {
         const Cell gradient = gradients[vector + lane];

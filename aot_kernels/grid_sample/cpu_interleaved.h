@@ -76,10 +76,6 @@ class InterleavedReader {
   }
 
  private:
-  static MS_OPS_INLINE const uint32_t* lanes_of(const Offsets& offsets) {
-    return reinterpret_cast<const uint32_t*>(&offsets);
-  }
-
   MS_OPS_INLINE void turn_to_cells(const Plan<C>& plan) const {
     const auto fill = splat<Offsets>(pixels_);
     Offsets* const end = plan.offsets(plan.points() + kCount - 1);

@@ -104,7 +104,7 @@ void Plan<C>::make(int64_t sample, int64_t first, int64_t end) {
   }
   (this->*maker_)(coordinates);
   // One of two steps being short is evidence enough for a hint.
-  const auto* lanes = reinterpret_cast<const uint32_t*>(offsets(points_ / 2));
+  const uint32_t* lanes = lanes_of(*offsets(points_ / 2));
   const auto is_short = [&](int lane) { return lanes[lane + 1] - lanes[lane] <= 2; };
   follows_rows_ = is_short(0) || is_short(kLanes<C> - 2);
 }

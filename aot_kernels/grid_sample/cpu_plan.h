@@ -44,6 +44,11 @@ MS_OPS_INLINE Cell& cell_at(Cell* cells, size_t steps) {
                                   steps * (sizeof(Cell) / kStepsPerCell<Cell>));
 }
 
+template <class Offsets>
+MS_OPS_INLINE const uint32_t* lanes_of(const Offsets& offsets) {
+  return reinterpret_cast<const uint32_t*>(&offsets);
+}
+
 template <class C>
 class Plan {
  public:
@@ -74,7 +79,7 @@ class Plan {
   template <class Pixel>
   MS_OPS_INLINE void prefetch_next_row(const Pixel* pixels, int point) const {
     if (!follows_rows_) return;
-    const auto* last_tap = reinterpret_cast<const uint32_t*>(offsets(point) + taps_ - 1);
+    const uint32_t* last_tap = lanes_of(offsets(point)[taps_ - 1]);
     MS_OPS_UNROLL
     for (int lane = 0; lane < kLanes<C>; lane += 64 / sizeof(Pixel)) {
       prefetch<1>(

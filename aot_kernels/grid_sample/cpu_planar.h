@@ -2,6 +2,8 @@
 // few to pay for a copy. Gather instructions are no faster, and these loads fetch two taps at once.
 #pragma once
 
+#include <algorithm>
+
 #include "grid_sample/cpu_lanes.h"
 #include "grid_sample/cpu_plan.h"
 
@@ -23,24 +25,28 @@ class PlanarReader {
   void sample(const Plan<C>& plan, Planes<T> out) const {
     const PlanarReader reader = *this;
     const int taps = plan.taps();
+    const Offsets* offsets = plan.offsets(0);
+    const V* weights = plan.weights(0);
     for (int point = 0, end = plan.points(); point < end; point += kCount) {
-      const Offsets* offsets = plan.offsets(point);
-      const V* weights = plan.weights(point);
       V sums[kMostChannels];
-      for (int tap = 0; tap < taps; tap += 2) {
-        const V for_left = weights[tap], for_right = taps > 1 ? weights[tap + 1] : V{};
-        const Offsets second = taps > 1 ? offsets[tap + 1] : splat<Offsets>(kOutside);
-        reader.read_pair(offsets[tap], second, [&](int channel, V left, V right) MS_OPS_LAMBDA {
-          V sum = for_left * left;
-          if (taps > 1) sum = mul_add(for_right, right, sum);
-          if (tap > 0) sum += sums[channel];
-          sums[channel] = sum;
-          if (tap + 2 < taps) return;
-          plan.prefetch_next_row(reader.planes_[channel], point);
-          prefetch<1>(out[channel] + point, kChannelPrefetchBytes);
-          store_up_to(out[channel] + point, sum, end - point);
+      // Adding -0.0 changes no number, not even 0.0 or -0.0.
+      std::fill_n(sums, reader.channels(), splat<V>(-0.0));
+      if (taps == 1) {
+        reader.read_padded_pair(offsets[0], splat<Offsets>(kOutside),
+                                [&](int channel, V left, V)
+                                    MS_OPS_LAMBDA { sums[channel] = weights[0] * left; });
+      }
+      for (int tap = 0; tap + 1 < taps; tap += 2) {
+        reader.read_pair(offsets + tap, [&](int channel, V left, V right) MS_OPS_LAMBDA {
+          sums[channel] += mul_add(weights[tap + 1], right, weights[tap] * left);
         });
       }
+      for (int channel = 0; channel < reader.channels(); ++channel) {
+        plan.prefetch_next_row(reader.planes_[channel], point);
+        prefetch<1>(out[channel] + point, kChannelPrefetchBytes);
+        store_up_to(out[channel] + point, sums[channel], end - point);
+      }
+      offsets += taps, weights += taps;
     }
   }
 
@@ -60,12 +66,11 @@ class PlanarReader {
       use(point, [&](auto add) MS_OPS_LAMBDA {
         for (int tap = 0; tap < plan.taps(); tap += 2) {
           V left_dot{}, right_dot{};
-          read_pair(
-              offsets[tap], offsets[tap + 1], [&](int channel, V left, V right) MS_OPS_LAMBDA {
-                if (tap == 0) references[channel] = left;
-                left_dot = mul_add(gradients[channel], left - references[channel], left_dot);
-                right_dot = mul_add(gradients[channel], right - references[channel], right_dot);
-              });
+          read_pair(offsets + tap, [&](int channel, V left, V right) MS_OPS_LAMBDA {
+            if (tap == 0) references[channel] = left;
+            left_dot = mul_add(gradients[channel], left - references[channel], left_dot);
+            right_dot = mul_add(gradients[channel], right - references[channel], right_dot);
+          });
           add(tap, left_dot), add(tap + 1, right_dot);
         }
       });
@@ -77,7 +82,20 @@ class PlanarReader {
 
   /// Calls `use(channel, left, right)` with the values of two taps that are neighbours along x.
   template <class Use>
-  MS_OPS_INLINE void read_pair(Offsets left, Offsets right, Use use) const {
+  MS_OPS_INLINE void read_pair(const Offsets* taps, Use use) const {
+    const Offsets &left = taps[0], &right = taps[1];
+    const Offsets start = lesser(left, splat<Offsets>(last_start_));
+    const bool is_plain = planes_.stride > 1 && is_zero((left ^ start) | (right ^ (start + 1)));
+    if (__builtin_expect(!is_plain, false)) return read_padded_pair(left, right, use);
+    // Straight from the plan: loading lanes that were stored a moment ago takes twice as long.
+    for (int channel = 0; channel < channels(); ++channel) {
+      const Pair pair = load_pairs(planes_[channel], lanes_of(left));
+      use(channel, pair.left, pair.right);
+    }
+  }
+
+  template <class Use>
+  MS_OPS_INLINE void read_padded_pair(Offsets left, Offsets right, Use use) const {
     const auto left_outside = left == kOutside, right_outside = right == kOutside;
     // One load serves unless the padding parts the taps, or it would leave the channel.
     const Offsets start = lesser(lesser(left, right - 1), splat<Offsets>(last_start_));
