@@ -60,13 +60,14 @@ void write_hits(const Group<G> group) {
 /// False if one is out of range.
 template <class Mark>
 bool narrow_indices(const int64_t* indices, int64_t count, int64_t length, Mark* marks) {
-  Vec<int64_t> signs{};
+  // Unsigned, since the caller's indices may be any numbers at all.
+  Vec<uint64_t> signs{};
   for_each_vector<int64_t>(0, count, [&](int64_t i, auto lanes) MS_OPS_LAMBDA {
-    const Vec<int64_t> some = load(indices + i, lanes);
-    signs |= some | (length - 1 - some);
+    const auto some = bit_cast<Vec<uint64_t>>(load(indices + i, lanes));
+    signs |= some | (static_cast<uint64_t>(length - 1) - some);
     store_raw(marks + i, __builtin_convertvector(some, VecN<Mark, kLanes<int64_t>>));
   });
-  return !any_lane(signs < 0);
+  return !any_lane(bit_cast<Vec<int64_t>>(signs) < 0);
 }
 
 /// Writes zeros and hits in one pass, a position of many medians at a time. False if it cannot.

@@ -185,6 +185,15 @@ def test_an_index_out_of_range_makes_its_slice_nan(backend, length):
     np.testing.assert_array_equal(ddy.values, [NAN, 1, NAN])
 
 
+@pytest.mark.parametrize("index", [-(2**63), 2**63 - 1, 2**32 + 1])
+def test_an_extreme_index_among_many_columns(backend, index):
+    x, dy = Array.of(np.ones((3, 100)), "float32"), Array.of(np.full(100, 5), "float32")
+    indices, expected = np.full(100, 1), np.tile([[0.0], [5], [0]], 100)
+    indices[7], expected[:, 7] = index, NAN
+    (dx,) = backend.run("MedianScatter", kernel_options(axis=0), [x, dy, Array(indices, "int64")])
+    np.testing.assert_array_equal(dx.values, expected)
+
+
 @pytest.mark.parametrize("axis", [1, (1,)], ids=str)
 def test_an_infinite_gradient_reaches_only_the_median(backend, axis):
     x = Array.of([[1, 2, 3]], "float32")
