@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import argparse
 import ast
-import dataclasses
 import json
 import os
 import platform
 import re
 import subprocess
 import sys
-import tempfile
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from . import report
+from . import limits, measure, report, worker
 from .libraries import IN_RIVALS_ENVIRONMENT, OURS, RIVALS
 from .operators import WORKLOADS
 from .workload import GROUPS, Row
@@ -66,63 +66,63 @@ def _choose_rows(arguments: argparse.Namespace) -> list[Row]:
     return [Row(workloads[0].name, "main", shape, options, arguments.dtype)]
 
 
-def _run_worker(
-    arguments: argparse.Namespace, library: str, rows: list[Row], answers: list[Any]
-) -> dict[str, Any]:
-    print(f"{library}: {len(rows)} rows", file=sys.stderr, flush=True)
-    job = {
-        "library": library,
-        "rows": [dataclasses.asdict(row) for row in rows],
-        "answers": answers,
-        "threads": arguments.threads,
-        "seconds": arguments.seconds,
+def _time_pass(
+    row: Row, name: str, answer: Any, workers: dict[str, worker.Remote], settings: Any
+) -> tuple[dict[str, Any], float]:
+    """Each library's time, and that of the faster copy of the same bytes."""
+    times = {
+        library: outcome
+        for library, each in workers.items()
+        if (outcome := each.ask("prepare", row, name, answer))
     }
-    python = arguments.rivals_python if library in IN_RIVALS_ENVIRONMENT else sys.executable
-    environment = {**os.environ, "OMP_NUM_THREADS": str(arguments.threads), "GLOG_v": "4"}
-    with tempfile.TemporaryDirectory() as folder:
-        job_file, result_file = Path(folder, "job"), Path(folder, "result")
-        job_file.write_text(json.dumps(job))
-        command = [python, "-m", "benchmarks.worker", str(job_file), str(result_file)]
-        subprocess.run(command, env=environment, check=True)
-        return dict(json.loads(result_file.read_text()))
-
-
-def _batches(library: str, rows: list[Row]) -> list[list[int]]:
-    """The rows of each of the library's processes. A large row has its own, to show its memory."""
-    large = [[index] for index, row in enumerate(rows) if row.group == "large"]
-    others = [
-        index
-        for index, row in enumerate(rows)
-        if row.group != "large"
-        and (row.group == "main" or library not in WORKLOADS[row.operator].slow_rivals)
-    ]
-    return [others] * bool(others) + (large if library == "ours-jit" else [])
+    moved = WORKLOADS[row.operator].elements_moved(row, name == "both") * row.element_bytes
+    copies = {
+        f"copy-{threads}": partial(measure.sample_calls, limits.prepare_copy(moved, threads))
+        for threads in {1, settings.threads}
+    }
+    able = [library for library in times if "error" not in times[library]]
+    samplers = {library: partial(workers[library].ask, "sample") for library in able}
+    timed = measure.time_in_turns({**samplers, **copies}, settings.seconds)
+    for library in able:
+        times[library].update(timed[library])
+    return times, min(timed[copy]["ms"] for copy in copies)
 
 
 def _measure(arguments: argparse.Namespace, rows: list[Row]) -> dict[str, Any]:
-    oracle = _run_worker(arguments, "oracle", rows, [])
-    entries = {}
-    for index, row in enumerate(rows):
-        for name in row.passes:
-            operations = WORKLOADS[row.operator].operations(row, name == "both")
-            limit = operations / oracle["operations_per_ms"]
-            entries[index, name] = report.entry(row, name, limit, {})
-    versions = {}
-    for library in arguments.libraries:
-        for batch in _batches(library, rows):
-            answers = [oracle["rows"][index] for index in batch]
-            result = _run_worker(arguments, library, [rows[index] for index in batch], answers)
-            versions.update(result["versions"])
-            for index, times in zip(batch, result["rows"]):
-                for name, time in times.items():
-                    entries[index, name]["times"][library] = time
+    versions: dict[str, str] = {}
+
+    def start(library: str, stack: ExitStack) -> worker.Remote:
+        python = arguments.rivals_python if library in IN_RIVALS_ENVIRONMENT else sys.executable
+        remote = stack.enter_context(worker.start(python, library, arguments.threads))
+        versions.update(remote.ask("configure"))
+        return remote
+
+    def workers_for(row: Row, stack: ExitStack) -> dict[str, worker.Remote]:
+        # A large row has a new process, whose peak memory is then the row's.
+        if row.group == "large":
+            return {"ours-jit": start("ours-jit", stack)}
+        left_out = () if row.group == "main" else WORKLOADS[row.operator].slow_rivals
+        return {library: each for library, each in workers.items() if library not in left_out}
+
+    entries = []
+    with ExitStack() as stack:
+        oracle = start("torch-eager", stack)
+        workers = {library: start(library, stack) for library in arguments.libraries}
+        rate = oracle.ask("operations_per_ms", arguments.seconds)
+        for row, name in [(each, name) for each in rows for name in each.passes]:
+            print(row.operator, row.label, name, file=sys.stderr, flush=True)
+            answer = None if row.group == "large" else oracle.ask("answer", row, name)
+            with ExitStack() as own:
+                times, copy_ms = _time_pass(row, name, answer, workers_for(row, own), arguments)
+            arithmetic_ms = WORKLOADS[row.operator].operations(row, name == "both") / rate
+            entries.append(report.entry(row, name, max(copy_ms, arithmetic_ms), times))
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return {
         "processor": model[1] if model else platform.machine(),
         "threads": arguments.threads,
         "versions": versions,
-        "gigaflops": oracle["operations_per_ms"] / 1e6,
-        "entries": list(entries.values()),
+        "gigaflops": rate / 1e6,
+        "entries": entries,
     }
 
 
@@ -135,6 +135,8 @@ def main() -> None:
     arguments.json.write_text(json.dumps(results, indent=1))
     machine = f"{results['processor']}, {results['threads']} threads"
     print(machine, results["versions"], report.table(entries), report.summary(entries), sep="\n\n")
+    if {"main", "large"} <= {each["group"] for each in entries}:
+        print("", report.growth(entries), sep="\n")
     report.draw_chart(entries, f"Speed against the fastest rival ({machine})", arguments.chart)
     if not arguments.operators:
         print(flush=True)

@@ -86,9 +86,10 @@ class Bench:
         times = {}
         for library, prepared in calls.items():
             try:
-                times[library] = measure.check_and_time(
-                    prepared, expected, row.dtype, self.seconds, self.timer
-                )
+                times[library] = {
+                    "agrees": measure.is_right(prepared, expected, row.dtype),
+                    **measure.time_calls(prepared.call, self.seconds, self.timer),
+                }
             except Exception as error:
                 # A rival may run out of memory or lack its compiler; the other rows still count.
                 if library == "ours":

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
 from .measure import time_calls
 
 
-def copy_ms(bytes_moved: int, threads: int, seconds: float) -> float:
-    """memcpy that reads and writes `bytes_moved` in all, on one thread or on all if faster."""
+def prepare_copy(bytes_moved: int, threads: int) -> Callable[[], Any]:
+    """memcpy that reads and writes `bytes_moved` in all, on so many threads."""
     source, target = np.ones((2, threads, max(bytes_moved // (2 * threads), 1)), np.uint8)
-    with ThreadPoolExecutor(threads) as pool:
-        copies = (
-            lambda: np.copyto(target, source),
-            lambda: list(pool.map(np.copyto, target, source)),
-        )
-        return min(float(time_calls(copy, seconds / 2)["ms"]) for copy in copies)
+    if threads == 1:
+        return lambda: np.copyto(target, source)
+    pool = ThreadPoolExecutor(threads)
+    return lambda: list(pool.map(np.copyto, target, source))
 
 
 def operations_per_ms(seconds: float) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,11 @@ from .workload import Row, Workload, normal
 # Wide enough for the rivals' roundings and their choices at ties; the tests hold ours to more.
 _AGREEMENT = {"float16": 2e-2, "bfloat16": 5e-2}
 _SAMPLES = 4096
+_TURNS = 4
 
 Timer = Callable[[Callable[[], Any]], float]
+# From seconds to the times of the calls made in them.
+Sampler = Callable[[float], list[float]]
 
 
 def draw(workload: Workload, row: Row) -> tuple[list[np.ndarray], np.ndarray]:
@@ -60,25 +63,39 @@ def wall_clock(call: Callable[[], Any]) -> float:
     return time.perf_counter() - start
 
 
-def time_calls(
-    call: Callable[[], Any], seconds: float, timer: Timer = wall_clock
-) -> dict[str, Any]:
+def sample_calls(call: Callable[[], Any], seconds: float, timer: Timer = wall_clock) -> list[float]:
     """Calls for about `seconds`, and at least once; the first call counts only if it is alone."""
     deadline, samples = time.perf_counter() + seconds, [timer(call)]
     while time.perf_counter() < deadline:
         samples.append(timer(call))
-    low, median, high = np.percentile(samples[1:] or samples, [25, 50, 75])
+    return samples[1:] or samples
+
+
+def _statistics(samples: list[float]) -> dict[str, Any]:
+    low, median, high = np.percentile(samples, [25, 50, 75])
     return {"ms": median * 1e3, "spread": (high - low) / median, "calls": len(samples)}
 
 
-def check_and_time(
-    prepared: Prepared, expected: Any, dtype: str, seconds: float, timer: Timer = wall_clock
+def time_calls(
+    call: Callable[[], Any], seconds: float, timer: Timer = wall_clock
 ) -> dict[str, Any]:
+    return _statistics(sample_calls(call, seconds, timer))
+
+
+def time_in_turns(samplers: Mapping[str, Sampler], seconds: float) -> dict[str, dict[str, Any]]:
+    """Gives each `seconds`, in short turns: a shared machine's speed can halve within a minute."""
+    samples: dict[str, list[float]] = {name: [] for name in samplers}
+    for _ in range(_TURNS):
+        for name, sampler in samplers.items():
+            if not samples[name] or sum(samples[name]) < seconds:
+                samples[name] += sampler(seconds / _TURNS)
+    return {name: _statistics(each) for name, each in samples.items()}
+
+
+def is_right(prepared: Prepared, expected: Any, dtype: str) -> bool:
     """`expected` is None for rows too large for the oracle."""
     results = prepared.call()
-    right = expected is None or agrees(summarise(results, prepared.to_numpy), expected, dtype)
-    del results
-    return {"agrees": bool(right), **time_calls(prepared.call, seconds, timer)}
+    return expected is None or agrees(summarise(results, prepared.to_numpy), expected, dtype)
 
 
 def failure(error: Exception) -> dict[str, Any]:

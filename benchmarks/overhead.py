@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import mindspore as ms
 
 from . import libraries, measure, report
@@ -9,19 +11,20 @@ from .operators import WORKLOADS
 from .workload import Workload
 
 
-def _microseconds(library: str, workload: Workload) -> float:
+def _sampler(library: str, workload: Workload) -> measure.Sampler:
     row = workload.rows()[0].tiny()
     prepared = libraries.prepare(library, workload, row, measure.draw(workload, row)[0], None, 1)
     assert prepared is not None
-    return 1e3 * float(measure.time_calls(prepared.call, 0.3)["ms"])
+    return partial(measure.sample_calls, prepared.call)
 
 
 def main() -> None:
     ms.set_device("CPU")
     lines = []
     for name, workload in WORKLOADS.items():
-        ours, theirs = (_microseconds(each, workload) for each in ("ours-eager", "mindspore-eager"))
-        lines.append([name, f"{ours:.0f}", f"{theirs:.0f}"])
+        samplers = {each: _sampler(each, workload) for each in ("ours-eager", "mindspore-eager")}
+        times = measure.time_in_turns(samplers, 0.5).values()
+        lines.append([name, *(f"{1e3 * time['ms']:.0f}" for time in times)])
     print(report.markdown(["Tiny eager call, µs", "ms_ops", "MindSpore"], lines), end="\n\n")
 
 

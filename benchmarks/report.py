@@ -67,8 +67,7 @@ def _with_spread(time: dict[str, Any] | None) -> str:
 
 
 def _share_of_limit(entry: Entry, library: str) -> str:
-    time = entry["times"][library]
-    return f"{max(entry['limit_ms'], time.get('copy_ms', 0)) / time['ms']:.0%}"
+    return f"{entry['limit_ms'] / entry['times'][library]['ms']:.0%}"
 
 
 def table(entries: Sequence[Entry]) -> str:
@@ -92,6 +91,19 @@ def table(entries: Sequence[Entry]) -> str:
         )
     header = ["Operator", "Workload", "Pass", *columns, "Fastest rival", "Ratio", "Of limit"]
     return markdown(header, lines)
+
+
+def growth(entries: Sequence[Entry]) -> str:
+    """Each large row against its operator's first, which is a tenth of the size."""
+    first: dict[tuple[str, str], Entry] = {}
+    lines = []
+    for entry in entries:
+        small = first.setdefault((entry["operator"], entry["pass"]), entry)["times"].get("ours-jit")
+        if entry["group"] == "large" and small:
+            large = entry["times"]["ours-jit"]
+            cells = [_times(large["ms"] / small["ms"]), f"{large['peak_mb']:.0f}"]
+            lines.append([entry["operator"], entry["label"], entry["pass"], *cells])
+    return markdown(["Operator", "Ten times the size", "Pass", "Time", "Peak MiB"], lines)
 
 
 def summary(entries: Sequence[Entry], with_targets: bool = True) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,8 +14,7 @@ from mindspore import Parameter, Tensor, nn, ops
 import ms_ops
 from examples.digits import data, network
 
-from . import report
-from .measure import time_calls
+from . import measure, report
 from .operators import WORKLOADS
 from .workload import Row
 
@@ -64,10 +64,11 @@ def _time_steps(seconds: float) -> list[float]:
     if not np.isclose(first, second, rtol=1e-4):
         sys.exit("the two networks disagree")
 
-    def milliseconds(step: nn.Cell) -> float:
-        return float(time_calls(lambda: float(step(frames, labels)), seconds)["ms"])
+    def sampler(step: nn.Cell) -> measure.Sampler:
+        return partial(measure.sample_calls, lambda: float(step(frames, labels)))
 
-    return [milliseconds(step) for step in steps]
+    times = measure.time_in_turns(dict(zip(("ours", "theirs"), map(sampler, steps))), seconds)
+    return [time["ms"] for time in times.values()]
 
 
 def main() -> None:

@@ -1,11 +1,16 @@
-"""One library's process: `python -m benchmarks.worker JOB RESULT`, both JSON files."""
+"""One library in a process of its own, which runs only while it is asked something."""
 
 from __future__ import annotations
 
-import json
+import multiprocessing
+import os
 import resource
+import signal
+import subprocess
 import sys
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
 from typing import Any
 
 from . import libraries, limits, measure
@@ -13,64 +18,92 @@ from .operators import WORKLOADS
 from .workload import Row
 
 
-def _expected_answers(row: Row) -> dict[str, Any]:
-    """What the other processes compare with. A large row is a main one that has been checked."""
-    if row.group == "large":
-        return dict.fromkeys(row.passes)
-    workload = WORKLOADS[row.operator]
-    inputs, dout = measure.draw(workload, row)
-    return {
-        name: measure.expected_answer(workload, row, inputs, dout if name == "both" else None)
-        for name in row.passes
-    }
+class Worker:
+    """What the process can be asked. Only plain Python values pass, since NumPy versions differ."""
 
+    def __init__(self, library: str, threads: int) -> None:
+        self._library, self._threads = library, threads
+        self._row: Row | None = None
+        self._prepared: libraries.Prepared | None = None
 
-def _time_library(job: dict[str, Any], row: Row, answers: dict[str, Any]) -> dict[str, Any]:
-    workload = WORKLOADS[row.operator]
-    inputs, dout = measure.draw(workload, row)
-    results: dict[str, Any] = {}
-    before = _peak_megabytes()
-    for name in row.passes:
-        sens = dout if name == "both" else None
+    def configure(self) -> dict[str, str]:
+        return libraries.configure(self._library, self._threads)
+
+    def operations_per_ms(self, seconds: float) -> float:
+        return limits.operations_per_ms(seconds)
+
+    def answer(self, row: Row, name: str) -> list[list[float]]:
+        return measure.expected_answer(WORKLOADS[row.operator], row, *self._operands(row, name))
+
+    def prepare(self, row: Row, name: str, answer: Any) -> dict[str, Any] | None:
+        """Sets up the call that `sample` times, and checks it. None if the library has none."""
+        self._prepared = None
+        operands, before = self._operands(row, name), _peak_megabytes()
         try:
-            prepared = libraries.prepare(
-                job["library"], workload, row, inputs, sens, job["threads"]
+            self._prepared = libraries.prepare(
+                self._library, WORKLOADS[row.operator], row, *operands, self._threads
             )
-            if prepared:
-                answer = answers[name]
-                results[name] = measure.check_and_time(prepared, answer, row.dtype, job["seconds"])
-                results[name]["peak_mb"] = _peak_megabytes() - before
+            if self._prepared is None:
+                return None
+            agrees = measure.is_right(self._prepared, answer, row.dtype)
         except Exception as error:
             # Rivals lack kernels for some types, and each says so in its own way.
-            if job["library"] in libraries.OURS:
+            if self._library in libraries.OURS:
                 raise
-            results[name] = measure.failure(error)
-    if job["library"] in libraries.OURS:
-        # Beside the row, since memory bandwidth drifts on a shared machine.
-        for name, time in results.items():
-            moved = workload.elements_moved(row, name == "both") * row.element_bytes
-            time["copy_ms"] = limits.copy_ms(moved, job["threads"], job["seconds"] / 2)
-    return results
+            return measure.failure(error)
+        if row.group != "large":
+            return {"agrees": agrees}
+        return {"agrees": agrees, "peak_mb": _peak_megabytes() - before}
+
+    def sample(self, seconds: float) -> list[float]:
+        assert self._prepared is not None
+        return measure.sample_calls(self._prepared.call, seconds)
+
+    def _operands(self, row: Row, name: str) -> tuple[Any, Any]:
+        if row != self._row:
+            self._row, self._drawn = row, measure.draw(WORKLOADS[row.operator], row)
+        inputs, dout = self._drawn
+        return inputs, dout if name == "both" else None
 
 
 def _peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def main(job_file: str, result_file: str) -> None:
-    job = json.loads(Path(job_file).read_text())
-    rows = [Row(**{**fields, "shape": tuple(fields["shape"])}) for fields in job["rows"]]
-    is_oracle = job["library"] == "oracle"
-    result: dict[str, Any] = {
-        "versions": libraries.configure("torch" if is_oracle else job["library"], job["threads"])
-    }
-    if is_oracle:
-        result["rows"] = [_expected_answers(row) for row in rows]
-        result["operations_per_ms"] = limits.operations_per_ms(job["seconds"])
-    else:
-        result["rows"] = [_time_library(job, *pair) for pair in zip(rows, job["answers"])]
-    Path(result_file).write_text(json.dumps(result))
+class Remote:
+    """Calls a Worker's methods. Between calls it is stopped, or its idle threads would spin."""
+
+    def __init__(self, process: subprocess.Popen[bytes], connection: Connection) -> None:
+        self._process, self._connection = process, connection
+
+    def ask(self, method: str, *arguments: Any) -> Any:
+        self._process.send_signal(signal.SIGCONT)
+        self._connection.send((method, arguments))
+        answer = self._connection.recv()
+        self._process.send_signal(signal.SIGSTOP)
+        return answer
+
+
+@contextmanager
+def start(python: str, library: str, threads: int) -> Iterator[Remote]:
+    near, far = multiprocessing.Pipe()
+    command = [python, "-m", __name__, library, str(threads), str(far.fileno())]
+    environment = {**os.environ, "OMP_NUM_THREADS": str(threads), "GLOG_v": "4"}
+    with subprocess.Popen(command, env=environment, pass_fds=[far.fileno()]) as process:
+        far.close()
+        try:
+            yield Remote(process, near)
+        finally:
+            process.kill()
+
+
+def _serve(library: str, threads: str, descriptor: str) -> None:
+    worker, connection = Worker(library, int(threads)), Connection(int(descriptor))
+    with suppress(EOFError):
+        while True:
+            method, arguments = connection.recv()
+            connection.send(getattr(worker, method)(*arguments))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    _serve(*sys.argv[1:])
