@@ -37,6 +37,9 @@ int64_t bytes_of(const Terms& terms, int tensors) {
 /// as a dozen interleaved ones.
 constexpr int kMostStreams = 3;
 
+/// Zen 3, which stops at AVX2, reads several streams an eighth faster when left to itself.
+constexpr bool kPrefetchesStreams = kVectorBytes != 32;
+
 /// Stores `before`, if given, plus the terms [first, first + count) in `out`, which starts at the
 /// chunk. An element's inputs are all read before it is stored, so `out` may be any of them.
 template <class Mix, class Result, class C = typename Mix::Scalar>
@@ -67,7 +70,7 @@ void add_terms(const Terms& terms, int first, int count, Chunk chunk, const C* b
           const auto weight = splat<Vec<C>>(streams[s].weight);
           Mix::visit(streams[s].type, [&](auto tag) MS_OPS_LAMBDA {
             const auto* from = static_cast<const TypeOf<decltype(tag)>*>(streams[s].data) + index;
-            prefetch<kVectors>(from);
+            if (kPrefetchesStreams) prefetch<kVectors>(from);
             MS_OPS_UNROLL
             for (int v = 0; v < kVectors; ++v) {
               sums[v] = mul_add(weight, load(from + v * kLanes<C>, lanes), sums[v]);
