@@ -36,7 +36,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--dtype", default="float32", choices=("float16", "bfloat16", "float32", "float64"))
     add("--libraries", nargs="+", choices=OURS + RIVALS, default=OURS + RIVALS)
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    add("--seconds", type=float, default=0.5, help="how long to time each call for")
+    add("--seconds", type=float, default=0.3, help="how long to time each call for")
     add("--json", type=Path, default=Path("build/bench.json"))
     add("--chart", type=Path, default=Path("build/bench.png"))
     add("--rivals-python", default=os.environ.get("MS_OPS_RIVALS_PYTHON", sys.executable),
@@ -101,8 +101,15 @@ def _measure(arguments: argparse.Namespace, rows: list[Row]) -> dict[str, Any]:
         # A large row has a new process, whose peak memory is then the row's.
         if row.group == "large":
             return {"ours-jit": start("ours-jit", stack)}
-        left_out = () if row.group == "main" else WORKLOADS[row.operator].slow_rivals
-        return {library: each for library, each in workers.items() if library not in left_out}
+        slow = WORKLOADS[row.operator].slow_rivals
+        return {library: each for library, each in workers.items() if library not in slow}
+
+    def time_alone(library: str, row: Row, name: str, answer: Any) -> dict[str, Any]:
+        with ExitStack() as own:
+            try:
+                return _time_pass(row, name, answer, {library: start(library, own)}, arguments)[0]
+            except (EOFError, ConnectionError):
+                return {library: {"error": "its process died, perhaps for lack of memory"}}
 
     entries = []
     with ExitStack() as stack:
@@ -114,6 +121,9 @@ def _measure(arguments: argparse.Namespace, rows: list[Row]) -> dict[str, Any]:
             answer = None if row.group == "large" else oracle.ask("answer", row, name)
             with ExitStack() as own:
                 times, copy_ms = _time_pass(row, name, answer, workers_for(row, own), arguments)
+            for library in WORKLOADS[row.operator].slow_rivals if row.group == "main" else ():
+                if library in workers:
+                    times.update(time_alone(library, row, name, answer))
             arithmetic_ms = WORKLOADS[row.operator].operations(row, name == "both") / rate
             entries.append(report.entry(row, name, max(copy_ms, arithmetic_ms), times))
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())

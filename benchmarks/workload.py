@@ -55,7 +55,7 @@ class Workload:
     # (group, shape, options) or (group, shape, options, dtype). The first row's options are the
     # defaults for a user's own shape.
     table: Sequence[tuple[Any, ...]]
-    # Rivals that take seconds a call, and so run on the main rows only.
+    # Rivals that take seconds and gigabytes a call. They run on the main rows only, one at a time.
     slow_rivals: tuple[str, ...] = ()
 
     def rows(self) -> list[Row]:
