@@ -30,7 +30,10 @@ def current_library() -> Library:
 
 
 def current_kernel(name: str) -> Kernel:
-    library = current_library()
+    return kernel_of(current_library(), name)
+
+
+def kernel_of(library: Library, name: str) -> Kernel:
     if name not in library.kernels:
         raise RuntimeError(f"{library.path} is out of date: it has no kernel {name}. {_REMEDY}")
     return library.kernels[name]

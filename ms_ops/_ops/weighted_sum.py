@@ -12,7 +12,7 @@ from mindspore import Parameter, Tensor, nn, ops
 from mindspore.nn.cell import _pynative_executor
 
 from .._aot import launcher
-from .._devices import current_kernel
+from .._devices import kernel_of, library_for
 from .._tensors import as_parameter, cast, fail, is_float, require_tensor
 from ..bprop.weighted_sum import rules
 
@@ -175,7 +175,8 @@ def _operands(function: str, inputs: Any, weights: Any) -> tuple[Tensor, ...]:
 
 @ms.constexpr(check=False)
 def require_input_count(function: str, subject: str, count: int) -> None:
-    most = 1 + current_kernel("WeightedSum").extra_inputs
+    # The CPU's, since a layer may be built before the device target is chosen.
+    most = 1 + kernel_of(library_for("CPU"), "WeightedSum").extra_inputs
     if not 1 <= count <= most:
         raise ValueError(f"{function}: {subject} must be from 1 to {most}, got {count}")
 

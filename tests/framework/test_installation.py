@@ -21,6 +21,12 @@ def test_ascend_is_refused():
 
 
 @pytest.mark.level0
+def test_a_layer_is_built_whatever_the_device_target(monkeypatch):
+    monkeypatch.setattr(_devices, "current_library", lambda: find_library("Ascend"))
+    assert ms_ops.nn.WeightedSum(3).weight.shape == (3,)
+
+
+@pytest.mark.level0
 def test_gpu_without_the_cuda_library(monkeypatch, tmp_path):
     monkeypatch.setattr(_devices, "CUDA_LIBRARY", tmp_path / "absent.so")
     assert ms_ops.build_info()["cuda_toolkit"] is None
