@@ -47,17 +47,17 @@ def _draw(rng, pattern, shape, dtype):
 
 
 def _check(x, rng, label, derivatives=True, **options):
-    todo = list(itertools.islice(calls(x, rng, **options), None if derivatives else 1))
+    planned = list(itertools.islice(calls(x, rng, **options), None if derivatives else 1))
     for backend in all_backends():
-        values, indices = backend.run("Median", todo[0].options, [x])
+        values, indices = backend.run("Median", planned[0].options, [x])
         where = f"{label} {x.dtype} {x.shape} {options} on {backend.name}"
-        np.testing.assert_array_equal(indices.values, todo[0].expected[1], where)
-        expected = Array.of(todo[0].expected[0], x.dtype).values
+        np.testing.assert_array_equal(indices.values, planned[0].expected[1], where)
+        expected = Array.of(planned[0].expected[0], x.dtype).values
         np.testing.assert_array_equal(values.values, expected, where)
         if options["method"] != "midpoint":
             zeros = expected == 0
             assert (np.signbit(values.values[zeros]) == np.signbit(expected[zeros])).all(), where
-        for call in todo[1:]:
+        for call in planned[1:]:
             backend.check(call, where)
 
 
