@@ -90,9 +90,7 @@ class Pool {
     const int offered = std::min(workers - 1, threads_);
     offer(offered);
     attempt(0);
-    const int taken = offered - offers_.exchange(0);
-    const auto all_finished = [&] { return finished_ == taken; };
-    while (!spin_until(all_finished)) std::this_thread::yield();
+    wait_for(offered - offers_.exchange(0));
     const std::exception_ptr error = std::exchange(error_, nullptr);
     in_use_ = false;
     if (error) std::rethrow_exception(error);
@@ -111,6 +109,24 @@ class Pool {
     const std::lock_guard<std::mutex> lock(mutex_);
     offers_ = count;
     for (int woken = 0; woken < std::min(count, sleepers_); ++woken) wake_.notify_one();
+  }
+
+  /// A late worker has usually lost its core to one of MindSpore's spinning threads. Sleeping lets
+  /// the system move it to this one.
+  void wait_for(int workers) {
+    const auto all_finished = [&] { return finished_ == workers; };
+    if (spin_until(all_finished)) return;
+    std::unique_lock<std::mutex> lock(mutex_);
+    caller_sleeps_ = true;
+    wake_caller_.wait(lock, all_finished);
+    caller_sleeps_ = false;
+  }
+
+  void report_finished() {
+    ++finished_;
+    if (!caller_sleeps_) return;
+    const std::lock_guard<std::mutex> lock(mutex_);
+    wake_caller_.notify_one();
   }
 
   void attempt(int worker) {
@@ -137,14 +153,14 @@ class Pool {
       int worker = offers_;
       if (worker > 0 && offers_.compare_exchange_strong(worker, worker - 1)) {
         attempt(worker);
-        ++finished_;
+        report_finished();
       }
     }
   }
 
-  std::atomic<bool> in_use_{false};
+  std::atomic<bool> in_use_{false}, caller_sleeps_{false};
   std::mutex mutex_;
-  std::condition_variable wake_;
+  std::condition_variable wake_, wake_caller_;
   int threads_ = 0, sleepers_ = 0;
   Work work_ = nullptr;
   void* context_ = nullptr;
