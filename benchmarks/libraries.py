@@ -73,17 +73,21 @@ def _mindspore(
     def forward(*operands: Any) -> Any:
         return (function(*operands),)
 
-    # An eager gradient runs the forward pass anyway; a graph would drop it unless it is returned.
+    # An eager gradient runs the forward pass first. A graph would drop it unless it is returned,
+    # and might run it last.
     def both(*operands: Any) -> Any:
-        return gradients(*operands) + (function(*operands[:-1]),)
+        out = function(*operands[:-1])
+        return (out,) + gradients(*operands[:-1], ms.ops.depend(operands[-1], out))
 
     step = forward if dout is None else both if compiled else gradients
     if compiled:
         step = ms.jit(step)
 
     def call() -> Sequence[Any]:
-        # asnumpy waits and does not copy. ms.runtime.synchronize does not wait on CPU.
-        return [result.asnumpy() for result in step(*tensors)][: len(inputs)]
+        # asnumpy waits and does not copy. It sleeps until its own tensor is made, then spins on a
+        # core until the graph ends, so the last result is asked for first.
+        arrays = [result.asnumpy() for result in reversed(step(*tensors))]
+        return arrays[: len(inputs)][::-1]
 
     return Prepared(call)
 
