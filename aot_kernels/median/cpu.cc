@@ -84,7 +84,7 @@ void run(const Median& problem) {
                              TileReader<Key>(layout, problem.x.type).on(problem.x, 0), problem,
                              write_results<T>};
     const int64_t cached_keys = (least_group<Key>(layout) + 1) * layout.length();
-    if (layout.length() <= kMaxNetworkLength) {
+    if (layout.length() <= kMaxNetworkLength<Key>) {
       search_short(search);
     } else if (cached_keys <= kMaxCachedBytes / int64_t{sizeof(Key)}) {
       search_cached(search);

@@ -10,7 +10,8 @@
 namespace ms_ops::MS_OPS_ISA {
 
 /// The longest medians that go through a sorting network.
-inline constexpr int64_t kMaxNetworkLength = kVectorBytes == 64 ? 256 : 128;
+template <class Key>
+inline constexpr int64_t kMaxNetworkLength = kLanes<Key> >= 8 ? 256 : 128;
 /// The most medians that are searched together.
 inline constexpr int64_t kMaxGroup = 256;
 

@@ -96,7 +96,7 @@ class AnyLength {
 
   Middle<Key> middle(Lanes<Key> lanes, bool needs_next) const {
     // Each half follows a key that is below all others.
-    V sorted[kMaxNetworkLength + 2 * kBlock + 2];
+    V sorted[kMaxNetworkLength<Key> + 2 * kBlock + 2];
     V *front = sorted + 1, *back = front + round_up(front_.size, kBlock) + 1;
     front[-1] = back[-1] = splat<V>(kLeast<Key>);
     front_.sort(lanes, front);
@@ -105,7 +105,7 @@ class AnyLength {
             needs_next ? key_of_rank(front, back, (length + 1) / 2) : V{}};
   }
 
-  static constexpr int kMaxLength = kMaxNetworkLength;
+  static constexpr int kMaxLength = kMaxNetworkLength<Key>;
   const int length;
 
  private:
@@ -257,7 +257,7 @@ MS_OPS_INLINE void select_by_length(const Search<Key>& search, const AnyLength<K
 
 template <class Key>
 void search_short(const Search<Key>& search) {
-  static_assert(kMaxNetworkLength <= TileReader<Key>::kMaxTransposedLine);
+  static_assert(kMaxNetworkLength<Key> <= TileReader<Key>::kMaxTransposedLine);
   constexpr int64_t kTileBytes = 8 << 10;
   const auto length = static_cast<int>(search.layout.length());
   const AnyLength<Key> sorter(length);
