@@ -43,7 +43,7 @@ MS_OPS_INLINE void sum_strip(const Workspace<C>& space, int64_t at) {
     const V* gate_src = space.gate_src + at + piece.offsets[tap];
     MS_OPS_UNROLL
     for (int i = 0; i < kWidth; ++i) {
-      out[i] = add_tap<kHasGate>(tap_argument<kFirstAddition>(src[i], dest[i], piece.add[tap]),
+      out[i] = add_tap<kHasGate>(tap_argument<kSecondAddition>(src[i], dest[i], piece.add[tap]),
                                  tap_argument(gate_src[i], gate_dest[i], piece.gate_add[tap]),
                                  piece.mul[tap], out[i]);
     }

@@ -17,6 +17,14 @@ struct Position {
   int64_t in_image, in_copy;
 };
 
+/// Side by side, so that the innermost loop has one pointer to keep.
+template <class C>
+struct Tap {
+  /// From an output's position in the copy to its source.
+  int64_t offset;
+  C add, mul;
+};
+
 template <class T>
 class BandWorker {
   using C = Compute<T>;
@@ -27,10 +35,10 @@ class BandWorker {
       : problem_(problem), layout_(problem.layout), bands_(bands), copy_(bands.copy_size),
         positions_(bands.height * bands.row_vectors + kStripVectors) {
     std::fill_n(copy_.data(), bands.copy_size, C{});
-    int64_t* offset = offsets_;
+    Tap<C>* tap = taps_;
     for (int64_t row = 0; row < layout_.window_height; ++row) {
       for (int64_t column = 0; column < layout_.window_width; ++column) {
-        *offset++ = row * bands.pitch + bands.margin + column - layout_.window_width / 2;
+        tap++->offset = row * bands.pitch + bands.margin + column - layout_.window_width / 2;
       }
     }
   }
@@ -52,8 +60,13 @@ class BandWorker {
     place_vectors(std::min(bands_.height, layout_.height - top),
                   bands_.left(band % bands_.across + 1) - left);
     copy_source(src, top, left);
-    sum_taps(src + corner, dest + corner, problem_.pos_add.as<C>()[item] + weights,
-             problem_.pos_mul.as<C>()[item] + weights, out + corner);
+    const C *add = problem_.pos_add.as<C>()[item] + weights,
+            *mul = problem_.pos_mul.as<C>()[item] + weights;
+    for (int64_t tap = 0; tap < layout_.taps(); ++tap) {
+      taps_[tap].add = add[tap];
+      taps_[tap].mul = mul[tap];
+    }
+    sum_taps(src + corner, dest + corner, out + corner);
   }
 
  private:
@@ -89,8 +102,8 @@ class BandWorker {
     }
   }
 
-  void sum_taps(const T* src, const T* dest, const C* add, const C* mul, T* out) const {
-    const int64_t taps = layout_.taps();
+  __attribute__((noinline)) void sum_taps(const T* src, const T* dest, T* out) const {
+    const Tap<C>* const end = taps_ + layout_.taps();
     // The next band is fetched meanwhile, since its src is read in one burst.
     const int64_t next_band = std::max(
         Bands::kPixels / 2, bands_.across > 1 ? bands_.width : bands_.height * bands_.width);
@@ -108,12 +121,12 @@ class BandWorker {
         prefetch(dest + at[i].in_image);
         prefetch(out + at[i].in_image);
       }
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        const V tap_add = splat<V>(add[tap]), tap_mul = splat<V>(mul[tap]);
+      for (const Tap<C>* tap = taps_; tap != end; ++tap) {
+        const V tap_add = splat<V>(tap->add), tap_mul = splat<V>(tap->mul);
         MS_OPS_UNROLL
         for (int i = 0; i < kStripVectors; ++i) {
           const V argument =
-              tap_argument<kFirstAddition>(load(sources[i] + offsets_[tap]), dests[i], tap_add);
+              tap_argument<kSecondAddition>(load(sources[i] + tap->offset), dests[i], tap_add);
           sums[i] = add_tap<false>(argument, argument, tap_mul, sums[i]);
         }
       }
@@ -127,7 +140,7 @@ class BandWorker {
   const Bands& bands_;
   Buffer<C> copy_;
   Buffer<Position> positions_;
-  int64_t offsets_[kPieceTaps];
+  Tap<C> taps_[kPieceTaps];
   /// Of the band that `positions_` describes.
   int64_t height_ = 0, width_ = 0, vectors_ = 0;
 };

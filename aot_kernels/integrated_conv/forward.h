@@ -10,8 +10,8 @@ namespace ms_ops::MS_OPS_ISA {
 inline constexpr int kStripVectors = kVectorRegisters == 32 ? 8 : 5;
 
 /// Zen 3 and Zen 5 run max on the adder's pipes, which would otherwise have three of the four
-/// operations.
-inline constexpr Pipes kFirstAddition = kVectorBytes >= 32 ? Pipes::kMultiplier : Pipes::kAdder;
+/// operations. The first addition would need a copy of `dest` there.
+inline constexpr Pipes kSecondAddition = kVectorBytes >= 32 ? Pipes::kMultiplier : Pipes::kAdder;
 
 /// Longer rows are cut into bands side by side.
 inline constexpr int64_t kWidestBand = 2048;

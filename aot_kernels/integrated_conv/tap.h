@@ -98,14 +98,14 @@ class Gate<V, std::void_t<IfVector<V>>> {
 
 #endif
 
-/// Where a processor does the first addition. The bits are the same.
+/// Where a processor does the second addition. The bits are the same.
 enum class Pipes { kAdder, kMultiplier };
 
 /// relu's argument. The order of the additions decides which taps are open, so it is the same on
 /// every device.
 template <Pipes kPipes = Pipes::kAdder, class V>
 MS_OPS_INLINE V tap_argument(V src, V dest, V add) {
-  if constexpr (kPipes == Pipes::kMultiplier) return mul_add(src, splat<V>(1), dest) + add;
+  if constexpr (kPipes == Pipes::kMultiplier) return mul_add(src + dest, splat<V>(1), add);
   return (src + dest) + add;
 }
 
