@@ -1,6 +1,7 @@
 // Chooses what the vector lanes hold. Rows, which are neighbouring pixels, pay at every tap for
-// spare lanes and for loads that straddle cache lines. Patches suit any shape, and pay for a
-// transpose of each tensor. Costs are measured, in the time of one forward tap on one vector.
+// spare lanes and for loads that straddle cache lines. Planes have fewer spare lanes, and pay for
+// more copies. Patches suit any shape, and pay for a transpose of each tensor. Costs are measured,
+// in the time of one forward tap on one vector.
 
 #include "integrated_conv/backward.h"
 #include "integrated_conv/bands.h"
@@ -16,19 +17,46 @@ int lanes_of(const ConvOperands& problem) {
   return problem.input.type == DType::kFloat64 ? kLanes<double> : kLanes<float>;
 }
 
-bool fits_rows(const ConvOperands& problem) {
-  return !problem.has_gate && problem.layout.taps() <= kPieceTaps &&
-         problem.layout.width >= lanes_of(problem);
+bool is_one_plain_piece(const ConvOperands& problem) {
+  return !problem.has_gate && problem.layout.taps() <= kPieceTaps;
 }
 
-bool prefers_rows(const IntegratedConv& problem) {
-  if (!fits_rows(problem)) return false;
-  constexpr int64_t kCopy = 5, kBand = 100, kTransposes = kAlwaysStraddles ? 16 : 12;
-  const int64_t taps = problem.layout.taps(), lanes = lanes_of(problem);
-  const Bands bands(problem.layout, lanes, kWidestBand);
+bool fits_rows(const ConvOperands& problem) {
+  return is_one_plain_piece(problem) && problem.layout.width >= lanes_of(problem);
+}
+
+// The forward pass's costs for one image.
+
+constexpr int64_t kUnfit = INT64_MAX;
+
+int64_t unaligned_taps(const ConvLayout& layout) {
+  return layout.taps() + kAlwaysStraddles * layout.taps() / 4;
+}
+
+int64_t cost_by_patches(const IntegratedConv& problem) {
+  constexpr int64_t kTransposes = kAlwaysStraddles ? 16 : 12, kImage = 30;
+  const ConvLayout& layout = problem.layout;
+  return layout.plane() * (layout.taps() + kTransposes) / lanes_of(problem) + kImage;
+}
+
+int64_t cost_by_rows(const IntegratedConv& problem) {
+  if (!fits_rows(problem)) return kUnfit;
+  constexpr int64_t kCopy = 5, kBand = 100;
+  const Bands bands(problem.layout, lanes_of(problem), kWidestBand);
   const int64_t vectors = round_up(bands.height * bands.row_vectors, kStripVectors);
-  const int64_t by_rows = vectors * (taps + kAlwaysStraddles * taps / 4 + kCopy) + kBand;
-  return by_rows * lanes <= bands.height * bands.width * (taps + kTransposes);
+  const int64_t per_band = vectors * (unaligned_taps(problem.layout) + kCopy) + kBand;
+  return per_band * problem.layout.plane() / (bands.height * bands.width);
+}
+
+int64_t cost_by_planes(const IntegratedConv& problem) {
+  // Two images' copies share the first-level cache with the streams that pass through it.
+  constexpr int64_t kMostCopyBytes = 6 << 10, kImage = 10;
+  const ConvLayout& layout = problem.layout;
+  const int64_t lanes = lanes_of(problem), vectors = ceil_div(layout.plane(), lanes);
+  const bool fits = is_one_plain_piece(problem) && layout.plane() >= lanes &&
+                    layout.window_width <= kWidestPlaneWindow &&
+                    layout.window_width * vectors * kVectorBytes <= kMostCopyBytes;
+  return fits ? vectors * (unaligned_taps(layout) + 2 * layout.window_width) + kImage : kUnfit;
 }
 
 bool prefers_rows(const IntegratedConvGrad& problem) {
@@ -47,7 +75,9 @@ bool prefers_rows(const IntegratedConvGrad& problem) {
 
 void run(const IntegratedConv& problem) {
   if (problem.layout.is_empty()) return;
-  prefers_rows(problem) ? forward_by_rows(problem) : forward_by_patches(problem);
+  const int64_t by_rows = cost_by_rows(problem), by_patches = cost_by_patches(problem);
+  if (cost_by_planes(problem) < lesser(by_rows, by_patches)) return forward_by_planes(problem);
+  by_rows <= by_patches ? forward_by_rows(problem) : forward_by_patches(problem);
 }
 
 void run(const IntegratedConvGrad& problem) {

@@ -12,33 +12,19 @@
 namespace ms_ops::MS_OPS_ISA {
 namespace {
 
-/// Where one vector of outputs lies, from the band's first pixel.
-struct Position {
-  int64_t in_image, in_copy;
-};
-
-/// Side by side, so that the innermost loop has one pointer to keep.
-template <class C>
-struct Tap {
-  /// From an output's position in the copy to its source.
-  int64_t offset;
-  C add, mul;
-};
-
 template <class T>
 class BandWorker {
   using C = Compute<T>;
-  using V = Vec<T>;
 
  public:
   BandWorker(const IntegratedConv& problem, const Bands& bands)
       : problem_(problem), layout_(problem.layout), bands_(bands), copy_(bands.copy_size),
         positions_(bands.height * bands.row_vectors + kStripVectors) {
     std::fill_n(copy_.data(), bands.copy_size, C{});
-    Tap<C>* tap = taps_;
+    int64_t* offset = offsets_;
     for (int64_t row = 0; row < layout_.window_height; ++row) {
       for (int64_t column = 0; column < layout_.window_width; ++column) {
-        tap++->offset = row * bands.pitch + bands.margin + column - layout_.window_width / 2;
+        *offset++ = row * bands.pitch + bands.margin + column - layout_.window_width / 2;
       }
     }
   }
@@ -60,13 +46,9 @@ class BandWorker {
     place_vectors(std::min(bands_.height, layout_.height - top),
                   bands_.left(band % bands_.across + 1) - left);
     copy_source(src, top, left);
-    const C *add = problem_.pos_add.as<C>()[item] + weights,
-            *mul = problem_.pos_mul.as<C>()[item] + weights;
-    for (int64_t tap = 0; tap < layout_.taps(); ++tap) {
-      taps_[tap].add = add[tap];
-      taps_[tap].mul = mul[tap];
-    }
-    sum_taps(src + corner, dest + corner, out + corner);
+    sum_taps({offsets_, problem_.pos_add.as<C>()[item] + weights,
+              problem_.pos_mul.as<C>()[item] + weights, layout_.taps()},
+             src + corner, dest + corner, out + corner);
   }
 
  private:
@@ -102,36 +84,23 @@ class BandWorker {
     }
   }
 
-  __attribute__((noinline)) void sum_taps(const T* src, const T* dest, T* out) const {
-    const Tap<C>* const end = taps_ + layout_.taps();
+  /// Inlined, its innermost loop would reload its pointers from the stack.
+  __attribute__((noinline)) void sum_taps(const Taps<C> taps, const T* src, const T* dest,
+                                          T* out) const {
     // The next band is fetched meanwhile, since its src is read in one burst.
     const int64_t next_band = std::max(
         Bands::kPixels / 2, bands_.across > 1 ? bands_.width : bands_.height * bands_.width);
     for (const Position* at = positions_.data(); at < positions_.data() + vectors_;
          at += kStripVectors) {
-      V dests[kStripVectors], sums[kStripVectors];
-      const C* sources[kStripVectors];
       MS_OPS_UNROLL
       for (int i = 0; i < kStripVectors; ++i) {
-        dests[i] = load(dest + at[i].in_image);
-        sums[i] = V{};
-        sources[i] = copy_.data() + at[i].in_copy;
         if (i * kLanes<T> * sizeof(T) % 64 != 0) continue;
         prefetch(src + at[i].in_image, next_band * sizeof(T));
         prefetch(dest + at[i].in_image);
         prefetch(out + at[i].in_image);
       }
-      for (const Tap<C>* tap = taps_; tap != end; ++tap) {
-        const V tap_add = splat<V>(tap->add), tap_mul = splat<V>(tap->mul);
-        MS_OPS_UNROLL
-        for (int i = 0; i < kStripVectors; ++i) {
-          const V argument =
-              tap_argument<kSecondAddition>(load(sources[i] + tap->offset), dests[i], tap_add);
-          sums[i] = add_tap<false>(argument, argument, tap_mul, sums[i]);
-        }
-      }
-      MS_OPS_UNROLL
-      for (int i = 0; i < kStripVectors; ++i) store(out + at[i].in_image, sums[i]);
+      sum_pixels<kStripVectors>(
+          taps, [&](int i) MS_OPS_LAMBDA { return at[i]; }, copy_.data(), dest, out);
     }
   }
 
@@ -140,7 +109,7 @@ class BandWorker {
   const Bands& bands_;
   Buffer<C> copy_;
   Buffer<Position> positions_;
-  Tap<C> taps_[kPieceTaps];
+  int64_t offsets_[kPieceTaps];
   /// Of the band that `positions_` describes.
   int64_t height_ = 0, width_ = 0, vectors_ = 0;
 };

@@ -1,4 +1,4 @@
-// What the CPU's two forward passes share. Both keep a strip of output vectors in registers while
+// What the CPU's forward passes share. They keep a strip of output vectors in registers while
 // the taps go by, at one load and four vector operations a tap.
 #pragma once
 
@@ -16,7 +16,45 @@ inline constexpr Pipes kSecondAddition = kVectorBytes >= 32 ? Pipes::kMultiplier
 /// Longer rows are cut into bands side by side.
 inline constexpr int64_t kWidestBand = 2048;
 
+/// One channel's window. An offset leads from an output's position in a copy of src to its source.
+template <class C>
+struct Taps {
+  const int64_t* offsets;
+  const C *add, *mul;
+  int64_t count;
+};
+
+/// Where one vector of outputs lies.
+struct Position {
+  int64_t in_image, in_copy;
+};
+
+/// Writes kWidth vectors of neighbouring pixels, number i being at `place(i)`.
+template <int kWidth, class T, class C, class Place>
+MS_OPS_INLINE void sum_pixels(const Taps<C>& taps, Place place, const C* copy, const T* dest,
+                              T* out) {
+  using V = Vec<T>;
+  V dests[kWidth], sums[kWidth] = {};
+  MS_OPS_UNROLL
+  for (int i = 0; i < kWidth; ++i) dests[i] = load(dest + place(i).in_image);
+  for (int64_t tap = 0; tap < taps.count; ++tap) {
+    const V add = splat<V>(taps.add[tap]), mul = splat<V>(taps.mul[tap]);
+    const C* src = copy + taps.offsets[tap];
+    MS_OPS_UNROLL
+    for (int i = 0; i < kWidth; ++i) {
+      const V argument = tap_argument<kSecondAddition>(load(src + place(i).in_copy), dests[i], add);
+      sums[i] = add_tap<false>(argument, argument, mul, sums[i]);
+    }
+  }
+  MS_OPS_UNROLL
+  for (int i = 0; i < kWidth; ++i) store(out + place(i).in_image, sums[i]);
+}
+
+/// Planes pay for a copy for each column of the window.
+inline constexpr int kWidestPlaneWindow = 5;
+
 void forward_by_patches(const IntegratedConv& problem);
+void forward_by_planes(const IntegratedConv& problem);
 void forward_by_rows(const IntegratedConv& problem);
 
 }  // namespace ms_ops::MS_OPS_ISA

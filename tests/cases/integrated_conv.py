@@ -27,6 +27,12 @@ class IntegratedConv(Operator):
         conv_case((3, 19, 7, 7), (3, 3)),
         conv_case((2, 32, 14, 14), (7, 7), dtypes=WIDE, simulate=False),
         conv_case((5, 3, 1, 1), (1, 1)),
+        # Images that the CPU takes whole: a window wider and taller than one, each window width,
+        # and more channels than one task holds.
+        conv_case((2, 3, 8, 2), (3, 5), quick=True, dtypes=WIDE),
+        conv_case((1, 3, 2, 8), (7, 3), dtypes=WIDE),
+        conv_case((2, 3, 9, 5), (3, 1), dtypes=("float16", "float64")),
+        conv_case((2, 45, 14, 14), (3, 3), simulate=False),
         # Narrow images; a single column is taken as a row.
         conv_case((2, 2, 150, 3), (5, 3), dtypes=WIDE),
         conv_case((2, 3, 70, 1), (9, 1), dtypes=WIDE),

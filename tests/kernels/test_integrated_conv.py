@@ -57,7 +57,7 @@ def test_every_device_opens_the_same_taps(backend):
     assert (dx.values.ravel().tolist(), dadd.values.item(), dmul.values.item()) == ([3, 3], 3, 0)
 
 
-@pytest.mark.parametrize("shape", [(2, 3, 5, 7), (1, 2, 3, 64)], ids=str)
+@pytest.mark.parametrize("shape", [(2, 3, 2, 3), (2, 3, 5, 7), (1, 2, 3, 640)], ids=str)
 @pytest.mark.parametrize("special", [np.nan, np.inf, -np.inf])
 def test_a_special_value_reaches_just_the_outputs_that_see_it(backend, shape, special):
     case = conv_case(shape, (3, 3))
