@@ -94,7 +94,8 @@ class Band {
         MS_OPS_UNROLL
         for (int tap = 0; tap < kTaps; ++tap) {
           const size_t at = vector * taps + tap * kCount + lane;
-          cell_at(cells, offsets[at]) += weights[at] * gradient;
+          Cell& cell = cell_at(cells, offsets[at]);
+          cell = mul_add(splat<Cell>(weights[at]), gradient, cell);
         }
       };
       if (selected == ~uint64_t{0}) {

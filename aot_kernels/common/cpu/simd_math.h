@@ -36,6 +36,18 @@ static MS_OPS_INLINE IfVector<V> mul_add(V a, V b, V c) {
 #endif
 }
 
+#ifdef __AVX2__
+static MS_OPS_INLINE VecN<float, 4> mul_add(VecN<float, 4> a, VecN<float, 4> b, VecN<float, 4> c) {
+  return _mm_fmadd_ps(a, b, c);
+}
+#endif
+#ifdef __AVX512F__
+static
+    MS_OPS_INLINE VecN<double, 4> mul_add(VecN<double, 4> a, VecN<double, 4> b, VecN<double, 4> c) {
+  return _mm256_fmadd_pd(a, b, c);
+}
+#endif
+
 template <class V>
 static MS_OPS_INLINE IfVector<V> magnitude(V value) {
   using Bits = MaskOf<V>;
