@@ -2,9 +2,8 @@
 // or coordinates.
 #pragma once
 
-#include <utility>
-
 #include "common/cpu/streaming.h"
+#include "common/cpu/transpose.h"
 #include "common/math.h"
 
 namespace ms_ops::MS_OPS_ISA {
@@ -37,17 +36,6 @@ template <class T>
 static MS_OPS_INLINE void store_up_to(T* to, Vec<T> value, int64_t available) {
   if (__builtin_expect(available >= kLanes<T>, true)) return store(to, value);
   store_tail(to, value, static_cast<int>(available));
-}
-
-template <class Source, class V, int... kLane>
-static MS_OPS_INLINE V pick_lanes(V a, V b, std::integer_sequence<int, kLane...>) {
-  return __builtin_shuffle(a, b, MaskOf<V>{Source::of(kLane)...});
-}
-
-/// Lane i is lane `Source::of(i)` of a followed by b.
-template <class Source, class V>
-static MS_OPS_INLINE V pick_lanes(V a, V b) {
-  return pick_lanes<Source>(a, b, std::make_integer_sequence<int, sizeof(V) / sizeof(Lane<V>)>{});
 }
 
 /// Every kStep-th lane from kFirst on, of kCount lanes per vector.
@@ -138,58 +126,6 @@ static MS_OPS_INLINE void store_components(T* points, const Vec<T>* components, 
   store_up_to(points + kPart * kCount, part, available * kRank - kPart * kCount);
   if constexpr (kPart + 1 < kRank)
     store_components<kRank, kPart + 1>(points, components, available);
-}
-
-/// Runs of kRun lanes from a and b in turn, out of the low or high half of each kSpan lanes.
-template <int kCount, int kSpan, int kRun, bool kHigh>
-struct Zipped {
-  static constexpr int of(int lane) {
-    const int within = lane % kSpan, run = within / kRun;
-    return run % 2 * kCount + lane - within + kHigh * kSpan / 2 + run / 2 * kRun + within % kRun;
-  }
-};
-
-/// One round of a transposition, on the pairs of rows that lie kDistance apart.
-template <int kDistance, int kSpan, int kRun, class V, int kRows>
-static MS_OPS_INLINE void zip_rows(V (&rows)[kRows]) {
-  constexpr int kCount = sizeof(V) / sizeof(Lane<V>);
-  MS_OPS_UNROLL
-  for (int row = 0; row < kRows; ++row) {
-    if (row & kDistance) continue;
-    const V a = rows[row], b = rows[row + kDistance];
-    rows[row] = pick_lanes<Zipped<kCount, kSpan, kRun, false>>(a, b);
-    rows[row + kDistance] = pick_lanes<Zipped<kCount, kSpan, kRun, true>>(a, b);
-  }
-}
-
-/// Transposes each square of kRows lanes by kRows rows. The first rounds stay within 16 bytes and
-/// the others move 16 bytes whole, which makes each step one instruction on every instruction set.
-template <class V, int kRows>
-static MS_OPS_INLINE void transpose_squares(V (&rows)[kRows]) {
-  constexpr int kPiece = 16 / sizeof(Lane<V>);
-  if constexpr (kRows >= 4 && kPiece == 4) zip_rows<2, kPiece, 1>(rows);
-  if constexpr (kRows >= 2) zip_rows<1, kPiece, 1>(rows);
-  if constexpr (kRows >= 2 * kPiece) zip_rows<kPiece, 2 * kPiece, kPiece>(rows);
-  if constexpr (kRows >= 4 * kPiece) zip_rows<2 * kPiece, 4 * kPiece, 2 * kPiece>(rows);
-}
-
-/// One round of sum_squares, which leaves its sums in every (2 * kDistance)-th row.
-template <int kDistance, int kSpan, int kRun, class V, int kRows>
-static MS_OPS_INLINE void fold_rows(V (&rows)[kRows]) {
-  zip_rows<kDistance, kSpan, kRun>(rows);
-  MS_OPS_UNROLL
-  for (int row = 0; row + kDistance < kRows; ++row) rows[row] += rows[row + kDistance];
-}
-
-/// The sum of the rows that transpose_squares would give, with half its shuffles or fewer.
-template <class V, int kRows>
-static MS_OPS_INLINE V sum_squares(V (&rows)[kRows]) {
-  constexpr int kPiece = 16 / sizeof(Lane<V>);
-  if constexpr (kPiece == 4) fold_rows<2, kPiece, 1>(rows);
-  fold_rows<1, kPiece, 1>(rows);
-  if constexpr (kRows >= 2 * kPiece) fold_rows<kPiece, 2 * kPiece, kPiece>(rows);
-  if constexpr (kRows >= 4 * kPiece) fold_rows<2 * kPiece, 4 * kPiece, 2 * kPiece>(rows);
-  return rows[0];
 }
 
 template <class V>

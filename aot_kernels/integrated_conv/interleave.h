@@ -76,13 +76,13 @@ __attribute__((noinline)) void interleave(const LaneRuns<const T>& runs, int64_t
         if (is_whole) {
           MS_OPS_UNROLL
           for (int lane = 0; lane < kCount; ++lane) block[lane] = load(runs.address(lane, index));
-          transpose(block);
+          transpose_squares(block);
           MS_OPS_UNROLL
           for (int i = 0; i < kCount; ++i) to[slots[index + i]] = block[i];
         } else {
           Vec<T> ragged[kCount];
           for (int lane = 0; lane < kCount; ++lane) ragged[lane] = load_existing(runs, lane, index);
-          transpose(ragged);
+          transpose_squares(ragged);
           for (int i = 0; i < count; ++i) to[slots[index + i]] = ragged[i];
         }
       });
@@ -100,14 +100,14 @@ __attribute__((noinline)) void deinterleave(const Vec<T>* from, const int64_t* s
     if (is_whole) {
       MS_OPS_UNROLL
       for (int i = 0; i < kCount; ++i) block[i] = from[slots[index + i]];
-      transpose(block);
+      transpose_squares(block);
       MS_OPS_UNROLL
       for (int lane = 0; lane < kCount; ++lane) store(runs.address(lane, index), block[lane]);
     } else {
       Vec<T> ragged[kCount];
       MS_OPS_UNROLL
       for (int i = 0; i < kCount; ++i) ragged[i] = from[slots[index + std::min(i, count - 1)]];
-      transpose(ragged);
+      transpose_squares(ragged);
       for (int lane = 0; lane < kCount; ++lane) {
         const int64_t existing = runs.range(lane).end - index;
         if (existing >= kCount) {

@@ -65,7 +65,7 @@ MS_OPS_INLINE void transpose_square(const Key* from, int64_t from_pitch, Key* to
   Vec<Key> lines[kLanes<Key>];
   MS_OPS_UNROLL
   for (int line = 0; line < kLanes<Key>; ++line) lines[line] = load(from + line * from_pitch);
-  transpose(lines);
+  transpose_squares(lines);
   MS_OPS_UNROLL
   for (int line = 0; line < kMostKept; ++line) {
     if (line < kept) store(to + line * to_pitch, lines[line]);

@@ -1,60 +1,73 @@
-// Transposes a square block of vectors in registers.
+// Shuffles that are known at compile time, and transposes in registers built on them.
 #pragma once
+
+#include <utility>
 
 #include "common/cpu/simd.h"
 
 namespace ms_ops {
 
-/// Shuffles are cheapest when they stay within 16 bytes, or move 16 bytes at a time.
-template <class V>
-static constexpr int kLanesPerCell = 16 / sizeof(Lane<V>);
-
-/// Within each cell, the lanes of one half of `a` and of `b` in turn.
-template <int kHalf, class V, int... kLane>
-static MS_OPS_INLINE V zip_within_cells(V a, V b, std::integer_sequence<int, kLane...>) {
-  constexpr int kCell = kLanesPerCell<V>, kCount = sizeof...(kLane);
-  return __builtin_shuffle(a, b,
-                           MaskOf<V>{kLane % 2 * kCount + kLane / kCell * kCell +
-                                     (kHalf * kCell + kLane % kCell) / 2 ...});
+template <class Source, class V, int... kLane>
+static MS_OPS_INLINE V pick_lanes(V a, V b, std::integer_sequence<int, kLane...>) {
+  return __builtin_shuffle(a, b, MaskOf<V>{Source::of(kLane)...});
 }
 
-/// The even or the odd cells of `a`, then those of `b`.
-template <int kParity, class V, int... kLane>
-static MS_OPS_INLINE V unzip_cells(V a, V b, std::integer_sequence<int, kLane...>) {
-  constexpr int kCell = kLanesPerCell<V>;
-  return __builtin_shuffle(a, b,
-                           MaskOf<V>{(kLane / kCell * 2 + kParity) * kCell + kLane % kCell...});
+/// Lane i is lane `Source::of(i)` of a followed by b.
+template <class Source, class V>
+static MS_OPS_INLINE V pick_lanes(V a, V b) {
+  return pick_lanes<Source>(a, b, std::make_integer_sequence<int, sizeof(V) / sizeof(Lane<V>)>{});
 }
 
-/// Lane j of `rows[i]` becomes lane i of `rows[j]`.
-template <class V, int kCount>
-static MS_OPS_INLINE void transpose(V (&rows)[kCount]) {
-  static_assert(sizeof(V) == kCount * sizeof(Lane<V>));
-  constexpr int kCell = kLanesPerCell<V>, kCells = kCount / kCell;
-  constexpr auto kAll = std::make_integer_sequence<int, kCount>{};
-  V next[kCount];
-  MS_OPS_UNROLL
-  for (int round = 1; round < kCell; round *= 2) {
-    MS_OPS_UNROLL
-    for (int i = 0; i < kCount; i += 2) {
-      const int from = i / kCell * kCell + i % kCell / 2;
-      next[i] = zip_within_cells<0>(rows[from], rows[from + kCell / 2], kAll);
-      next[i + 1] = zip_within_cells<1>(rows[from], rows[from + kCell / 2], kAll);
-    }
-    MS_OPS_UNROLL
-    for (int i = 0; i < kCount; ++i) rows[i] = next[i];
+/// Runs of kRun lanes from a and b in turn, out of the low or high half of each kSpan lanes.
+template <int kCount, int kSpan, int kRun, bool kHigh>
+struct Zipped {
+  static constexpr int of(int lane) {
+    const int within = lane % kSpan, run = within / kRun;
+    return run % 2 * kCount + lane - within + kHigh * kSpan / 2 + run / 2 * kRun + within % kRun;
   }
+};
+
+/// One round of a transposition, on the pairs of rows that lie kDistance apart.
+template <int kDistance, int kSpan, int kRun, class V, int kRows>
+static MS_OPS_INLINE void zip_rows(V (&rows)[kRows]) {
+  constexpr int kCount = sizeof(V) / sizeof(Lane<V>);
   MS_OPS_UNROLL
-  for (int round = 1; round < kCells; round *= 2) {
-    MS_OPS_UNROLL
-    for (int i = 0; i < kCount / 2; ++i) {
-      const int from = i / kCell * 2 * kCell + i % kCell;
-      next[i] = unzip_cells<0>(rows[from], rows[from + kCell], kAll);
-      next[i + kCount / 2] = unzip_cells<1>(rows[from], rows[from + kCell], kAll);
-    }
-    MS_OPS_UNROLL
-    for (int i = 0; i < kCount; ++i) rows[i] = next[i];
+  for (int row = 0; row < kRows; ++row) {
+    if (row & kDistance) continue;
+    const V a = rows[row], b = rows[row + kDistance];
+    rows[row] = pick_lanes<Zipped<kCount, kSpan, kRun, false>>(a, b);
+    rows[row + kDistance] = pick_lanes<Zipped<kCount, kSpan, kRun, true>>(a, b);
   }
+}
+
+/// Transposes each square of kRows lanes by kRows rows. The first rounds stay within 16 bytes and
+/// the others move 16 bytes whole, which makes each step one instruction on every instruction set.
+template <class V, int kRows>
+static MS_OPS_INLINE void transpose_squares(V (&rows)[kRows]) {
+  constexpr int kPiece = 16 / sizeof(Lane<V>);
+  if constexpr (kRows >= 4 && kPiece == 4) zip_rows<2, kPiece, 1>(rows);
+  if constexpr (kRows >= 2) zip_rows<1, kPiece, 1>(rows);
+  if constexpr (kRows >= 2 * kPiece) zip_rows<kPiece, 2 * kPiece, kPiece>(rows);
+  if constexpr (kRows >= 4 * kPiece) zip_rows<2 * kPiece, 4 * kPiece, 2 * kPiece>(rows);
+}
+
+/// One round of sum_squares, which leaves its sums in every (2 * kDistance)-th row.
+template <int kDistance, int kSpan, int kRun, class V, int kRows>
+static MS_OPS_INLINE void fold_rows(V (&rows)[kRows]) {
+  zip_rows<kDistance, kSpan, kRun>(rows);
+  MS_OPS_UNROLL
+  for (int row = 0; row + kDistance < kRows; ++row) rows[row] += rows[row + kDistance];
+}
+
+/// The sum of the rows that transpose_squares would give, with half its shuffles or fewer.
+template <class V, int kRows>
+static MS_OPS_INLINE V sum_squares(V (&rows)[kRows]) {
+  constexpr int kPiece = 16 / sizeof(Lane<V>);
+  if constexpr (kPiece == 4) fold_rows<2, kPiece, 1>(rows);
+  fold_rows<1, kPiece, 1>(rows);
+  if constexpr (kRows >= 2 * kPiece) fold_rows<kPiece, 2 * kPiece, kPiece>(rows);
+  if constexpr (kRows >= 4 * kPiece) fold_rows<2 * kPiece, 4 * kPiece, 2 * kPiece>(rows);
+  return rows[0];
 }
 
 }  // namespace ms_ops
