@@ -2,36 +2,10 @@
 #pragma once
 
 #include "common/cpu/parallel.h"
+#include "common/cpu/wide_sum.h"
 #include "grid_sample/grid_sample.h"
 
 namespace ms_ops::MS_OPS_ISA {
-
-/// Each lane's sum in float64. GCC would keep a single vector of twice the width in memory.
-template <class C>
-class WideSum {
-  using Part = VecN<C, kLanes<double>>;
-  static constexpr int kParts = kLanes<C> / kLanes<double>;
-  struct Parts {
-    Part of[kParts];
-  };
-
- public:
-  MS_OPS_INLINE void add(Vec<C> terms) {
-    const auto parts = bit_cast<Parts>(terms);
-    MS_OPS_UNROLL
-    for (int i = 0; i < kParts; ++i) sums_[i] += __builtin_convertvector(parts.of[i], Vec<double>);
-  }
-
-  MS_OPS_INLINE Vec<C> rounded() const {
-    Parts parts;
-    MS_OPS_UNROLL
-    for (int i = 0; i < kParts; ++i) parts.of[i] = __builtin_convertvector(sums_[i], Part);
-    return bit_cast<Vec<C>>(parts);
-  }
-
- private:
-  Vec<double> sums_[kParts] = {};
-};
 
 /// `partials` is an array (outer, parts, inner), and `result` becomes its sum over the parts.
 template <class C>

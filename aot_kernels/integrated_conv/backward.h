@@ -6,6 +6,7 @@
 // write the same pixel.
 #pragma once
 
+#include "common/cpu/wide_sum.h"
 #include "integrated_conv/cpu.h"
 #include "integrated_conv/tap.h"
 
@@ -71,15 +72,12 @@ struct SlidingRun {
 /// A tap's sums for every lane, over one task.
 template <class C>
 struct LaneTotals {
-  typedef Total<C> Wide
-      __attribute__((vector_size(kLanes<C> * sizeof(Total<C>)), aligned(kVectorBytes)));
-
   MS_OPS_INLINE void add(const TapSums<Vec<C>>& sums) {
-    dout += __builtin_convertvector(sums.dout, Wide);
-    dmul += __builtin_convertvector(sums.dmul, Wide);
+    dout.add(sums.dout);
+    dmul.add(sums.dmul);
   }
 
-  Wide dout, dmul;
+  WideSum<C> dout, dmul;
 };
 
 void backward_by_patches(const IntegratedConvGrad& problem);

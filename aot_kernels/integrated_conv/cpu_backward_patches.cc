@@ -141,14 +141,11 @@ void finish_weight_gradients(const IntegratedConvGrad& problem, const Tiling& ti
             sum.dout += totals[task * taps + tap].dout;
             sum.dmul += totals[task * taps + tap].dmul;
           }
-          for (int lane = kLanes<C> - 1; lane >= tiling.group_size; --lane) {
-            sum.dout[lane - tiling.group_size] += sum.dout[lane];
-            sum.dmul[lane - tiling.group_size] += sum.dmul[lane];
-          }
           for (int member = 0; member < step.members; ++member) {
-            dadd[(first + member) * taps + tap] =
-                static_cast<C>(sum.dout[member] * mul[member * taps + tap]);
-            dmul[(first + member) * taps + tap] = static_cast<C>(sum.dmul[member]);
+            dadd[(first + member) * taps + tap] = static_cast<C>(
+                sum.dout.total(member, tiling.group_size) * mul[member * taps + tap]);
+            dmul[(first + member) * taps + tap] =
+                static_cast<C>(sum.dmul.total(member, tiling.group_size));
           }
         }
       });

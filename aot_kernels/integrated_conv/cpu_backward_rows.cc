@@ -213,8 +213,8 @@ void backward(const IntegratedConvGrad& problem) {
           differentiate_band<T>(problem, bands, number, work);
         }
         for (int64_t tap = 0; tap < taps; ++tap) {
-          partials[task * taps + tap] = {sum_lanes(work.totals[tap].dout),
-                                         sum_lanes(work.totals[tap].dmul)};
+          partials[task * taps + tap] = {work.totals[tap].dout.total(),
+                                         work.totals[tap].dmul.total()};
         }
       });
 

@@ -1,0 +1,48 @@
+// A float64 sum for each lane of a vector.
+#pragma once
+
+#include "common/cpu/simd.h"
+
+namespace ms_ops::MS_OPS_ISA {
+
+/// GCC would keep a single vector of twice the width in memory.
+template <class C>
+class WideSum {
+  using Part = VecN<C, kLanes<double>>;
+  static constexpr int kParts = kLanes<C> / kLanes<double>;
+  struct Parts {
+    Part of[kParts];
+  };
+
+ public:
+  MS_OPS_INLINE void add(Vec<C> terms) {
+    const auto parts = bit_cast<Parts>(terms);
+    MS_OPS_UNROLL
+    for (int i = 0; i < kParts; ++i) sums_[i] += __builtin_convertvector(parts.of[i], Vec<double>);
+  }
+
+  MS_OPS_INLINE void operator+=(const WideSum& other) {
+    MS_OPS_UNROLL
+    for (int i = 0; i < kParts; ++i) sums_[i] += other.sums_[i];
+  }
+
+  /// The sum of lanes `first`, `first + step`, ...
+  double total(int first = 0, int step = 1) const {
+    double sum = 0;
+    for (int lane = first; lane < kLanes<C>; lane += step)
+      sum += sums_[lane / kLanes<double>][lane % kLanes<double>];
+    return sum;
+  }
+
+  MS_OPS_INLINE Vec<C> rounded() const {
+    Parts parts;
+    MS_OPS_UNROLL
+    for (int i = 0; i < kParts; ++i) parts.of[i] = __builtin_convertvector(sums_[i], Part);
+    return bit_cast<Vec<C>>(parts);
+  }
+
+ private:
+  Vec<double> sums_[kParts] = {};
+};
+
+}  // namespace ms_ops::MS_OPS_ISA
