@@ -11,12 +11,12 @@ import re
 import subprocess
 import sys
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from . import limits, measure, report, worker
-from .libraries import IN_RIVALS_ENVIRONMENT, OURS, RIVALS
+from . import report
+from .contest import Contest
+from .libraries import OURS, RIVALS
 from .operators import WORKLOADS
 from .workload import GROUPS, Row
 
@@ -66,72 +66,26 @@ def _choose_rows(arguments: argparse.Namespace) -> list[Row]:
     return [Row(workloads[0].name, "main", shape, options, arguments.dtype)]
 
 
-def _time_pass(
-    row: Row, name: str, answer: Any, workers: dict[str, worker.Remote], settings: Any
-) -> tuple[dict[str, Any], float]:
-    """Each library's time, and that of the faster copy of the same bytes."""
-    times = {
-        library: outcome
-        for library, each in workers.items()
-        if (outcome := each.ask("prepare", row, name, answer))
-    }
-    moved = WORKLOADS[row.operator].elements_moved(row, name == "both") * row.element_bytes
-    copies = {
-        f"copy-{threads}": partial(measure.sample_calls, limits.prepare_copy(moved, threads))
-        for threads in {1, settings.threads}
-    }
-    able = [library for library in times if "error" not in times[library]]
-    samplers = {library: partial(workers[library].ask, "sample") for library in able}
-    timed = measure.time_in_turns({**samplers, **copies}, settings.seconds)
-    for library in able:
-        times[library].update(timed[library])
-    return times, min(timed[copy]["ms"] for copy in copies)
-
-
 def _measure(arguments: argparse.Namespace, rows: list[Row]) -> dict[str, Any]:
-    versions: dict[str, str] = {}
-
-    def start(library: str, stack: ExitStack) -> worker.Remote:
-        python = arguments.rivals_python if library in IN_RIVALS_ENVIRONMENT else sys.executable
-        remote = stack.enter_context(worker.start(python, library, arguments.threads))
-        versions.update(remote.ask("configure"))
-        return remote
-
-    def workers_for(row: Row, stack: ExitStack) -> dict[str, worker.Remote]:
-        # A large row has a new process, whose peak memory is then the row's.
-        if row.group == "large":
-            return {"ours-jit": start("ours-jit", stack)}
-        slow = WORKLOADS[row.operator].slow_rivals
-        return {library: each for library, each in workers.items() if library not in slow}
-
-    def time_alone(library: str, row: Row, name: str, answer: Any) -> dict[str, Any]:
-        with ExitStack() as own:
-            try:
-                return _time_pass(row, name, answer, {library: start(library, own)}, arguments)[0]
-            except (EOFError, ConnectionError):
-                return {library: {"error": "its process died, perhaps for lack of memory"}}
-
     entries = []
     with ExitStack() as stack:
-        oracle = start("torch-eager", stack)
-        workers = {library: start(library, stack) for library in arguments.libraries}
-        rate = oracle.ask("operations_per_ms", arguments.seconds)
-        for row, name in [(each, name) for each in rows for name in each.passes]:
-            print(row.operator, row.label, name, file=sys.stderr, flush=True)
-            answer = None if row.group == "large" else oracle.ask("answer", row, name)
-            with ExitStack() as own:
-                times, copy_ms = _time_pass(row, name, answer, workers_for(row, own), arguments)
-            for library in WORKLOADS[row.operator].slow_rivals if row.group == "main" else ():
-                if library in workers:
-                    times.update(time_alone(library, row, name, answer))
-            arithmetic_ms = WORKLOADS[row.operator].operations(row, name == "both") / rate
-            entries.append(report.entry(row, name, max(copy_ms, arithmetic_ms), times))
+        contest = Contest(
+            stack,
+            arguments.libraries,
+            arguments.threads,
+            arguments.seconds,
+            arguments.rivals_python,
+        )
+        for row in rows:
+            for name in row.passes:
+                print(row.operator, row.label, name, file=sys.stderr, flush=True)
+                entries.append(contest.run(row, name))
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return {
         "processor": model[1] if model else platform.machine(),
         "threads": arguments.threads,
-        "versions": versions,
-        "gigaflops": rate / 1e6,
+        "versions": contest.versions,
+        "gigaflops": contest.operations_per_ms / 1e6,
         "entries": entries,
     }
 

@@ -24,6 +24,7 @@ class Worker:
     def __init__(self, library: str, threads: int) -> None:
         self._library, self._threads = library, threads
         self._row: Row | None = None
+        self._drawn: tuple[Any, Any] = ([], None)
         self._prepared: libraries.Prepared | None = None
 
     def configure(self) -> dict[str, str]:
