@@ -11,14 +11,13 @@ namespace ms_ops::MS_OPS_ISA {
 
 /// A chunk of points, seen through one group of channels.
 struct Chunk {
-  int64_t sample, group, first_point;
+  int64_t sample, group, first_point, first_channel;
+  int channels;
 
   /// Its part of one sample of a tensor shaped like the sampled values.
   template <class T>
   Planes<T> of(T* values, const Sampling& sampling) const {
-    const int64_t channel = group * kGroupSize;
-    return {values + channel * sampling.points + first_point, sampling.points,
-            static_cast<int>(lesser<int64_t>(sampling.channels - channel, kGroupSize))};
+    return {values + first_channel * sampling.points + first_point, sampling.points, channels};
   }
 };
 
@@ -26,28 +25,31 @@ template <class T>
 class Gather {
   using C = Compute<T>;
   static constexpr int64_t kPointsPerTask = 2048, kPixelsPerTask = 2048;
+  /// A group is the channels that are read through one plan.
+  static constexpr int kPlainGroup = 16, kLargestGroup = 64;
 
  public:
   /// `values` is the tensor that the channels are read from or written to, point by point.
   Gather(const Sampling& sampling, bool by_coordinate, const T* values)
-      : sampling_(sampling), by_coordinate_(by_coordinate),
-        groups_(ceil_div(sampling.channels, kGroupSize)),
-        group_size_(lesser<int64_t>(sampling.channels, kGroupSize)),
-        units_(sampling.images() * groups_), lead_(lead_in(values, sampling.points)) {}
+      : sampling_(sampling), by_coordinate_(by_coordinate), group_size_(choose_group_size()),
+        groups_(ceil_div(sampling.channels, group_size_)), units_(sampling.images() * groups_),
+        lead_(lead_in(values, sampling.points)) {}
+
+  int64_t groups() const { return groups_; }
 
   /// Calls `body(reader, plan, chunk)` for every chunk of every group of channels.
   template <class Body>
   void run(Body body) const {
     constexpr int kNarrow = std::is_same_v<C, float> ? 4 : kLanes<C>;
     if (sampling_.channels <= kNarrow) {
-      if (copying_pays(kNarrow)) return run_on_copies<kNarrow>(body);
-    } else if (copying_pays(kLanes<C>)) {
+      if (copying_pays(group_size_, kNarrow)) return run_on_copies<kNarrow>(body);
+    } else if (copying_pays(group_size_, kLanes<C>)) {
       return run_on_copies<kLanes<C>>(body);
     }
     share_spans(0, units_, [&](int64_t unit, const Plan<C>& plan, Chunk chunk) {
       const Planes<const T> planes = planes_of(unit);
       if (planes.count == 1) return body(PlanarReader<T, 1>(planes, fill_of(unit)), plan, chunk);
-      body(PlanarReader<T, kGroupSize>(planes, fill_of(unit)), plan, chunk);
+      body(PlanarReader<T, kPlainGroup>(planes, fill_of(unit)), plan, chunk);
     });
   }
 
@@ -56,11 +58,31 @@ class Gather {
   using Visitor = std::function<void(int64_t unit, const Plan<C>&, Chunk)>;
 
   /// A load for each lane costs about four times the copying of a value.
-  bool copying_pays(int width) const {
+  bool copying_pays(int64_t channels, int width) const {
     const int64_t reads =
         sampling_.samples_per_image() * sampling_.points * sampling_.stencil_size();
-    return group_size_ > 1 && sampling_.pixels <= kMaxCells &&
-           4 * reads * group_size_ >= sampling_.pixels * round_up(group_size_, width);
+    return channels > 1 && sampling_.pixels <= kMaxCells &&
+           4 * reads * channels >= sampling_.pixels * round_up(channels, width);
+  }
+
+  /// Larger groups plan less often, as long as their copy stays in the cache and many cores still
+  /// have tasks. The grid's gradient is summed by group, so the thread count must have no say.
+  int64_t choose_group_size() const {
+    constexpr int64_t kMostCopyBytes = 2 << 20, kLeastTasks = 64;
+    for (int64_t most = kLargestGroup; most > kPlainGroup; most /= 2) {
+      const int64_t size = lesser(sampling_.channels, most);
+      if (copying_pays(size, kLanes<C>) &&
+          sampling_.pixels * size <= kMostCopyBytes / int64_t{sizeof(C)} &&
+          sampling_.images() * ceil_div(sampling_.channels, size) * spans() >= kLeastTasks) {
+        return size;
+      }
+    }
+    return lesser<int64_t>(sampling_.channels, kPlainGroup);
+  }
+
+  int64_t first_channel_of(int64_t unit) const { return unit % groups_ * group_size_; }
+  int channels_of(int64_t unit) const {
+    return static_cast<int>(lesser(sampling_.channels - first_channel_of(unit), group_size_));
   }
 
   int64_t item_of(int64_t unit) const {
@@ -69,10 +91,9 @@ class Gather {
 
   Planes<const T> planes_of(int64_t unit) const {
     const int64_t image = sampling_.shares_image ? 0 : unit / groups_ % sampling_.batch;
-    const int64_t channel = unit % groups_ * kGroupSize;
     const T* item = sampling_.image.as<T>()[item_of(unit)];
-    return {item + (image * sampling_.channels + channel) * sampling_.pixels, sampling_.pixels,
-            static_cast<int>(lesser<int64_t>(sampling_.channels - channel, kGroupSize))};
+    return {item + (image * sampling_.channels + first_channel_of(unit)) * sampling_.pixels,
+            sampling_.pixels, channels_of(unit)};
   }
 
   C fill_of(int64_t unit) const {
@@ -149,15 +170,17 @@ class Gather {
         unit / groups_ * sampling_.samples_per_image() + span / spans_per_sample();
     const int64_t start = span % spans_per_sample() * kPointsPerTask;
     const int64_t end = lesser(lead_ + start + kPointsPerTask, sampling_.points);
-    for (int64_t point = start == 0 ? 0 : lead_ + start; point < end; point += plan.points()) {
-      plan.make(sample, point, point < lead_ ? lead_ : end);
-      visit(unit, plan, {sample, unit % groups_, point});
+    Chunk chunk{sample, unit % groups_, start == 0 ? 0 : lead_ + start, first_channel_of(unit),
+                channels_of(unit)};
+    for (; chunk.first_point < end; chunk.first_point += plan.points()) {
+      plan.make(sample, chunk.first_point, chunk.first_point < lead_ ? lead_ : end);
+      visit(unit, plan, chunk);
     }
   }
 
   const Sampling& sampling_;
   bool by_coordinate_;
-  int64_t groups_, group_size_, units_, lead_;
+  int64_t group_size_, groups_, units_, lead_;
 };
 
 }  // namespace ms_ops::MS_OPS_ISA

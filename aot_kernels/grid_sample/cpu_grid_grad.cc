@@ -55,12 +55,11 @@ template <class T>
 void differentiate(const GridSampleGridGrad& problem) {
   using C = Compute<T>;
   const Sampling& sampling = problem.sampling;
-  const int64_t groups = ceil_div(sampling.channels, kGroupSize);
-  const int64_t size = sampling.points * sampling.rank;
+  const Gather<T> gather(sampling, true, problem.dout.as<T>().data);
+  const int64_t groups = gather.groups(), size = sampling.points * sampling.rank;
   const Buffer<C> partials(groups > 1 ? sampling.samples() * groups * size : 0);
   const Output target = groups > 1 ? Output{partials.data(), kTypeOf<C>, size, {}} : problem.dgrid;
 
-  const Gather<T> gather(sampling, true, problem.dout.as<T>().data);
   gather.run([&](const auto& reader, const Plan<C>& plan, Chunk chunk) {
     const T* dout =
         of_sample<T>(problem.dout, sampling, chunk.sample, sampling.channels * sampling.points);

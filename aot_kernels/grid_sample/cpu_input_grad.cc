@@ -1,7 +1,7 @@
 // The input's gradient, without atomics and with the same bits at any thread count.
 //
-// A task owns a band of pixels of a block of channels. It adds what falls there, in the order of
-// the points, to cells that hold the block's channels side by side, so a tap is one vector
+// A task owns a band of pixels of a group of channels. It adds what falls there, in the order of
+// the points, to cells that hold a block of channels side by side, so a tap is one vector
 // addition. A pixel's terms come in the same order however the image is cut, which leaves the bands
 // free to follow the thread count and the data. Where many points fall on few pixels they are also
 // cut into slices, by shape alone, whose results are summed in float64.
@@ -27,12 +27,13 @@ class Band {
   static constexpr int kCount = kLanes<C>;
 
  public:
-  Band(const Sampling& sampling, int64_t most_pixels)
-      : plan_(sampling, false), cells_(most_pixels + kCount), gradients_(kWord) {}
+  Band(const Sampling& sampling, int64_t most_pixels, int most_channels)
+      : plan_(sampling, false), cells_(most_channels / kWidth * (most_pixels + kCount)),
+        gradients_(kWord) {}
 
-  void start(PixelRange range) {
+  void start(PixelRange range, int channels) {
     range_ = range;
-    memset(cells_.data(), 0, (range.end - range.begin + kCount) * sizeof(Cell));
+    memset(cells_.data(), 0, ceil_div(channels, kWidth) * cells_per_block() * sizeof(Cell));
   }
 
   /// Adds the chunk that starts at point `first` of a sample, where `dout` starts too.
@@ -43,21 +44,29 @@ class Band {
       const int count = lesser(plan_.points() - point, kWord);
       const uint64_t selected = select(point, count);
       if (selected == 0) continue;
-      interleave<kWidth>(dout.from(0, point), count, reinterpret_cast<C*>(gradients_.data()));
-      if (plan_.taps() == 1) spread<1>(point, selected);
-      if (plan_.taps() == 2) spread<2>(point, selected);
-      if (plan_.taps() >= 4) spread<4>(point, selected);
+      Cell* block = cells_.data();
+      for (int channel = 0; channel < dout.count; channel += kWidth, block += cells_per_block()) {
+        interleave<kWidth>(dout.from(channel, point), count,
+                           reinterpret_cast<C*>(gradients_.data()));
+        if (plan_.taps() == 1) spread<1>(point, selected, block);
+        if (plan_.taps() == 2) spread<2>(point, selected, block);
+        if (plan_.taps() >= 4) spread<4>(point, selected, block);
+      }
     }
   }
 
   template <class T>
   void finish(Planes<T> dimage) const {
-    dimage.data += range_.begin;
-    deinterleave<kWidth>(reinterpret_cast<const C*>(cells_.data()), range_.end - range_.begin,
-                         dimage);
+    const Cell* block = cells_.data();
+    for (int channel = 0; channel < dimage.count; channel += kWidth, block += cells_per_block()) {
+      deinterleave<kWidth>(reinterpret_cast<const C*>(block), range_.end - range_.begin,
+                           dimage.from(channel, range_.begin));
+    }
   }
 
  private:
+  int64_t cells_per_block() const { return range_.end - range_.begin + kCount; }
+
   /// Turns offsets into cells, and tells which of a word of points touch the band. Other taps go to
   /// spare cells: one for each lane, since additions to a single one would wait for each other.
   uint64_t select(int first, int count) {
@@ -82,9 +91,8 @@ class Band {
 
   /// kTaps taps of each selected point of a word, then the next kTaps.
   template <int kTaps>
-  void spread(int first, uint64_t selected) {
+  void spread(int first, uint64_t selected, Cell* cells) {
     const size_t taps = plan_.taps();
-    Cell* const cells = cells_.data();
     const Cell* const gradients = gradients_.data();
     for (size_t done = 0; done < taps; done += kTaps) {
       const uint32_t* offsets = lanes_of(plan_.offsets(first)[done]);
@@ -128,12 +136,12 @@ class Scatter {
       : problem_(problem), sampling_(problem.sampling), chunk_(chunk_size(sampling_)),
         chunks_per_sample_(ceil_div(sampling_.points, chunk_)),
         chunks_(sampling_.samples_per_image() * chunks_per_sample_),
-        blocks_(ceil_div(sampling_.channels, kWidth)),
         chunks_per_slice_(ceil_div(kLongestNarrowSum * sampling_.pixels,
                                    lesser(chunk_, sampling_.points) * sampling_.stencil_size())),
-        slices_(ceil_div(chunks_, chunks_per_slice_)),
-        units_(sampling_.images() * slices_ * blocks_),
-        cost_(sampling_.images() * blocks_ * (kWidth + 16) * 2 *
+        slices_(ceil_div(chunks_, chunks_per_slice_)), group_size_(choose_group_size()),
+        groups_(ceil_div(sampling_.channels, group_size_)),
+        units_(sampling_.images() * slices_ * groups_),
+        cost_(sampling_.images() * ceil_div(sampling_.channels, kWidth) * (kWidth + 16) * 2 *
               (sampling_.samples_per_image() * sampling_.points * sampling_.stencil_size() +
                sampling_.pixels)) {}
 
@@ -142,11 +150,12 @@ class Scatter {
     const int64_t band_size = choose_band_size(), bands = ceil_div(pixels, band_size);
     const Buffer<C> partials(slices_ > 1 ? sampling_.images() * slices_ * image_size : 0);
     parallel_for(
-        units_ * bands, cost_, [&] { return Band<C, kWidth>(sampling_, band_size); },
+        units_ * bands, cost_, [&] { return Band<C, kWidth>(sampling_, band_size, group_size_); },
         [&](int64_t task, Band<C, kWidth>& band) {
           const int64_t begin = task % bands * band_size, unit = task / bands;
-          const int64_t channel = unit % blocks_ * kWidth, part = unit / blocks_;
-          const int count = static_cast<int>(lesser<int64_t>(sampling_.channels - channel, kWidth));
+          const int64_t channel = unit % groups_ * group_size_, part = unit / groups_;
+          const int count =
+              static_cast<int>(lesser<int64_t>(sampling_.channels - channel, group_size_));
           fill(band, {begin, lesser(begin + band_size, pixels)}, part, channel, count);
           const int64_t offset = part * image_size + channel * pixels;
           if (slices_ > 1) return band.finish(Planes<C>{&partials[offset], pixels, count});
@@ -159,13 +168,24 @@ class Scatter {
 
  private:
   // An image's chunks are numbered through all its samples. A part is one slice of one image, and a
-  // unit one block of channels of one part.
+  // unit one group of channels of one part.
+
+  /// Small images take several blocks of channels through one plan, while that leaves the threads
+  /// enough units.
+  int choose_group_size() const {
+    constexpr int64_t kMostBlocks = 8;
+    const int64_t blocks = ceil_div(sampling_.channels, kWidth);
+    const int64_t for_threads = sampling_.images() * slices_ * blocks / (8 * thread_count());
+    const int64_t for_cache = kCachedPixels / sampling_.pixels;
+    return kWidth * static_cast<int>(clamp<int64_t>(lesser(for_threads, for_cache), 1,
+                                                    lesser(blocks, kMostBlocks)));
+  }
 
   void fill(Band<C, kWidth>& band, PixelRange range, int64_t part, int64_t channel, int count) {
     const int64_t points = sampling_.points, image = part / slices_;
     const int64_t first = image * chunks_ + part % slices_ * chunks_per_slice_;
     const int64_t end = lesser(first + chunks_per_slice_, (image + 1) * chunks_);
-    band.start(range);
+    band.start(range, count);
     for (int64_t chunk = first; chunk < end; ++chunk) {
       const PixelRange reach = reaches_.empty() ? range : reaches_[chunk];
       if (reach.end <= range.begin || range.end <= reach.begin) continue;
@@ -209,8 +229,9 @@ class Scatter {
 
   const GridSampleInputGrad& problem_;
   const Sampling& sampling_;
-  const int64_t chunk_, chunks_per_sample_, chunks_, blocks_, chunks_per_slice_, slices_, units_;
-  const int64_t cost_;
+  const int64_t chunk_, chunks_per_sample_, chunks_, chunks_per_slice_, slices_;
+  const int group_size_;
+  const int64_t groups_, units_, cost_;
   /// By chunk; empty where one band covers the image.
   std::vector<PixelRange> reaches_;
 };

@@ -12,9 +12,6 @@ namespace ms_ops::MS_OPS_ISA {
 
 inline constexpr int kMaxChunk = 256;
 
-/// The most channels that are read through one plan.
-inline constexpr int kGroupSize = 16;
-
 /// Points to a plan: a multiple of 64 that keeps it well inside the first-level cache.
 inline int chunk_size(const Sampling& sampling) {
   return clamp(4 * kMaxChunk / sampling.stencil_size(), 64, kMaxChunk);

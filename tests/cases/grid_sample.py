@@ -63,6 +63,9 @@ class GridSample(Operator):
         make_case((2, 3, 4, 4), (2, 0, 2), quick=True),
         make_case((2, 37, 7, 7), (2, 7, 7), "bilinear", "constant"),
         make_case((3, 90, 30, 20), (1, 5)),
+        # Enough small images for groups of 64 and of 32 channels, with a short last group.
+        make_case((33, 70, 3, 5), (33, 3, 5), "bilinear", "constant", simulate=False),
+        make_case((22, 65, 6), (22, 70), "bicubic", simulate=False),
         make_case((1, 18, 9, 8), (5, 40), "nearest", "constant"),
         make_case((1, 3, 40, 70), (1, 33, 65), "bicubic", "reflection", simulate=False),
         make_case((1, 1, 150, 190), (1, 130, 170), "bilinear", "circular", simulate=False),
