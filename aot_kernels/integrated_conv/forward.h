@@ -35,14 +35,18 @@ MS_OPS_INLINE void sum_pixels(const Taps<C>& taps, Place place, const C* copy, c
                               T* out) {
   using V = Vec<T>;
   V dests[kWidth], sums[kWidth] = {};
+  const C* sources[kWidth];
   MS_OPS_UNROLL
-  for (int i = 0; i < kWidth; ++i) dests[i] = load(dest + place(i).in_image);
+  for (int i = 0; i < kWidth; ++i) {
+    dests[i] = load(dest + place(i).in_image);
+    sources[i] = copy + place(i).in_copy;
+  }
   for (int64_t tap = 0; tap < taps.count; ++tap) {
     const V add = splat<V>(taps.add[tap]), mul = splat<V>(taps.mul[tap]);
-    const C* src = copy + taps.offsets[tap];
     MS_OPS_UNROLL
     for (int i = 0; i < kWidth; ++i) {
-      const V argument = tap_argument<kSecondAddition>(load(src + place(i).in_copy), dests[i], add);
+      const V argument =
+          tap_argument<kSecondAddition>(load(sources[i] + taps.offsets[tap]), dests[i], add);
       sums[i] = add_tap<false>(argument, argument, mul, sums[i]);
     }
   }
