@@ -68,7 +68,7 @@ class InterleavedReader {
             for_each_row([&](auto row) MS_OPS_LAMBDA {
               rows[row] = (load_row(block, offsets[tap], row) - references[row]) * gradients[row];
             });
-            add(tap, sum_squares(rows));
+            add(tap, sum_transposed(rows));
           }
         });
       }

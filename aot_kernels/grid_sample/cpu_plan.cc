@@ -174,8 +174,8 @@ void Plan<C>::make_derivative_taps(const C* coordinates) {
       load_components(directions_[index] + point * kRank, components[index]);
     }
     for (int number = 0; number < terms; ++number) {
-      const Term<Vec<C>, kRank> term(number, direction_count,
-                                     [&](int index, int axis) { return components[index][axis]; });
+      const DerivativeTerm<Vec<C>, kRank> term(
+          number, direction_count, [&](int index, int axis) { return components[index][axis]; });
       for (int set = 0; set < sets_; ++set) {
         Vec<C>* sums = weights(point) + set * kSize;
         stencil.weigh(

@@ -146,7 +146,7 @@ __global__ void __launch_bounds__(kPointThreads, kLeastBlocks<Compute<T>, kTaps>
   C totals[kRank] = {};
   MS_OPS_NO_UNROLL
   for (int number = 0; number < terms; ++number) {
-    const Term<C, kRank> term = work.template term<kRank, kDirected>(at, number);
+    const DerivativeTerm<C, kRank> term = work.template term<kRank, kDirected>(at, number);
     C weights[kRank][kTaps], slopes[kRank][kTaps];
     term_weights(axes, term, 0, weights);
     term_weights(axes, term, 1, slopes);

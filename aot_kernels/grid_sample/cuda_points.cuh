@@ -130,11 +130,12 @@ struct Points {
   }
 
   template <int kRank, bool kDirected = true>
-  __device__ __forceinline__ Term<C, kRank> term(const Place& at, int number) const {
-    return Term<C, kRank>(number, kDirected ? direction_count : 0, [&](int index, int axis) {
-      const Input& direction = directions[index];
-      return load_as<C>(direction.data, direction.type, start_of<kRank>(direction, at) + axis);
-    });
+  __device__ __forceinline__ DerivativeTerm<C, kRank> term(const Place& at, int number) const {
+    return DerivativeTerm<C, kRank>(
+        number, kDirected ? direction_count : 0, [&](int index, int axis) {
+          const Input& direction = directions[index];
+          return load_as<C>(direction.data, direction.type, start_of<kRank>(direction, at) + axis);
+        });
   }
 
  private:
@@ -148,7 +149,7 @@ struct Points {
 /// Each axis's weights in a term, after `further` more derivatives. Axis 0 takes the term's scale.
 template <class C, int kRank, int kTaps>
 __device__ __forceinline__ void term_weights(const AxisTaps<C, kTaps> (&axes)[kRank],
-                                             const Term<C, kRank>& term, int further,
+                                             const DerivativeTerm<C, kRank>& term, int further,
                                              C (&weights)[kRank][kTaps]) {
   MS_OPS_UNROLL
   for (int axis = 0; axis < kRank; ++axis) {

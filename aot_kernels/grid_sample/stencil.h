@@ -220,13 +220,13 @@ MS_OPS_INLINE void tap_weights(const AxisTaps<V, kTaps>& taps, int order, V (&we
 
 /// A derivative along n directions has rank^n terms, one for each choice of an axis per direction.
 template <class V, int kRank>
-struct Term {
+struct DerivativeTerm {
   int orders[kRank] = {};
   V scale = splat<V>(1);
 
   /// Term number `number`. `component(direction, axis)` reads the directions.
   template <class Component>
-  MS_OPS_INLINE Term(int number, int directions, Component component) {
+  MS_OPS_INLINE DerivativeTerm(int number, int directions, Component component) {
     MS_OPS_NO_UNROLL
     for (int direction = 0; direction < directions; ++direction, number /= kRank) {
       scale *= component(direction, number % kRank);

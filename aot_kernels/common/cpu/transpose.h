@@ -51,7 +51,7 @@ static MS_OPS_INLINE void transpose_squares(V (&rows)[kRows]) {
   if constexpr (kRows >= 4 * kPiece) zip_rows<2 * kPiece, 4 * kPiece, 2 * kPiece>(rows);
 }
 
-/// One round of sum_squares, which leaves its sums in every (2 * kDistance)-th row.
+/// One round of sum_transposed, which leaves its sums in every (2 * kDistance)-th row.
 template <int kDistance, int kSpan, int kRun, class V, int kRows>
 static MS_OPS_INLINE void fold_rows(V (&rows)[kRows]) {
   zip_rows<kDistance, kSpan, kRun>(rows);
@@ -61,7 +61,7 @@ static MS_OPS_INLINE void fold_rows(V (&rows)[kRows]) {
 
 /// The sum of the rows that transpose_squares would give, with half its shuffles or fewer.
 template <class V, int kRows>
-static MS_OPS_INLINE V sum_squares(V (&rows)[kRows]) {
+static MS_OPS_INLINE V sum_transposed(V (&rows)[kRows]) {
   constexpr int kPiece = 16 / sizeof(Lane<V>);
   if constexpr (kPiece == 4) fold_rows<2, kPiece, 1>(rows);
   fold_rows<1, kPiece, 1>(rows);
