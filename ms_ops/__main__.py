@@ -14,7 +14,7 @@ import ms_ops
 
 from . import _devices
 
-# A call, its inputs, then its value and the gradient of its sum by the first input, worked by hand.
+# A call, its inputs, then its known value and the gradient of its sum by the first input.
 _CHECKS: dict[str, tuple[Any, list[Any], Any, Any]] = {
     "integrated_conv": (
         ms_ops.integrated_conv,

@@ -1,5 +1,5 @@
-// Parallel loops. The same bits at any thread count follow from one rule: cut the work into tasks
-// by its shape alone, and let each task write its own result.
+// Parallel loops. The same bits at any thread count follow from one rule: the order of every sum
+// depends on the shapes alone, and each task writes its own result.
 #pragma once
 
 #include <atomic>
