@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import mindspore as ms
 import numpy as np
@@ -68,3 +69,7 @@ def run_python(*arguments, folder=ROOT, timeout=240, **variables):
         text=True,
         timeout=timeout,
     )
+
+
+def resident_megabytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
