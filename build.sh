@@ -3,6 +3,7 @@
 #
 #   build                  install the checkout into .venv, editable
 #   test [PYTEST ARGS]     the tests; `-m level0` for the quick ones
+#   virtual ARGS           `python ARGS`, with a virtual GPU as MindSpore's GPU target
 #   example [NAME] [ARGS]  train `digits` (the default) or `signed_distance`; --help for more
 #   bench [ARGS]           time the CPU kernels beside their rivals; --help for more
 #   lint                   ruff, mypy and clang-format
@@ -10,6 +11,7 @@
 #   gpu [STAGES]           build, test and time the CUDA kernels; offline, without MindSpore
 #   matrix [STAGES]        other releases of MindSpore and CUDA, and other processors
 set -euo pipefail
+caller=$PWD
 cd "$(dirname "$0")"
 source tools/environment.sh
 
@@ -20,11 +22,18 @@ case $command in
     install_checkout
     ;;
   test)
-    CMAKE_ARGS="${CMAKE_ARGS:-} -DMS_OPS_SIMULATOR=ON" install_checkout test
-    pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal "$@"
-    if python -c 'import mindspore; mindspore.set_device("GPU")' 2>/dev/null; then
-      MS_OPS_TEST_TARGET=GPU pytest tests/framework "$@"
+    install_for_tests
+    bash tools/test.sh "$@"
+    ;;
+  virtual)
+    install_for_tests >&2
+    if ! has_virtual_gpu; then
+      echo "The virtual GPU needs an x86-64 machine, and nvcc on PATH or in CUDACXX." >&2
+      exit 1
     fi
+    export PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH}
+    cd "$caller"
+    on_virtual_gpu exec python "$@"
     ;;
   example)
     name=digits

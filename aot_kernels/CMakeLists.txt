@@ -12,7 +12,7 @@ set(MS_OPS_OUTPUT "${PROJECT_SOURCE_DIR}/../ms_ops" CACHE PATH "Where the librar
 set(MS_OPS_OPERATORS "*" CACHE STRING "The operator folders to build, as a list of patterns")
 set(MS_OPS_SANITIZE "" CACHE STRING "The value of -fsanitize= for host code")
 option(MS_OPS_CUDA "Build the CUDA library if nvcc is found" ON)
-option(MS_OPS_SIMULATOR "Build the CUDA kernels for the host, for the tests" OFF)
+option(MS_OPS_SIMULATOR "Build what stands in for a GPU in the tests" OFF)
 option(MS_OPS_WERROR "Fail on warnings, register spills and local memory" OFF)
 
 include(cmake/common.cmake)
@@ -21,7 +21,7 @@ if(MS_OPS_CUDA)
   include(cmake/cuda.cmake)
 endif()
 if(MS_OPS_SIMULATOR)
-  add_subdirectory(../tests/simulator simulator)
+  add_subdirectory(../tests/virtual_gpu virtual_gpu)
 endif()
 
 # setup.py says where pybind11 is. Without it, only the libraries are built.

@@ -1,5 +1,9 @@
 """Times the CUDA kernels beside PyTorch and a device copy, without MindSpore.
 
+First every row is timed against eager PyTorch. Then other processes compile the rows, which fills
+torch.compile's cache on disk, and last the compiled rivals are timed on the idle card. The results
+are written after every row, and a rival that failed or was not reached is marked.
+
 With --simulate the same code runs on the host, against the simulated library and on tiny shapes.
 That keeps it working where there is no GPU; its times mean nothing.
 """
@@ -7,96 +11,93 @@ That keeps it working where there is no GPU; its times mean nothing.
 from __future__ import annotations
 
 import argparse
+import contextlib
 import dataclasses
-import functools
 import json
-import sys
+import multiprocessing
+import os
 import time
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from tests.harness.backends import Spec, open_library
-
 from . import measure, report
-from .libraries import Prepared, from_torch, prepare_torch, to_torch
+from .card import Card, DeviceSource, agrees
+from .libraries import prepare_torch
 from .operators import WORKLOADS
 from .workload import Row
 
+_LIBRARIES = ("ours", "torch-eager", "torch-compile")
+_MOST_COMPILING_PROCESSES = 12
+# Of the time that is left after the eager rows. The rest is for timing what was compiled.
+_COMPILING_SHARE = 0.55
+# No row starts with less time left than this, in seconds.
+_RESERVE = 15
 
-class Bench:
-    def __init__(self, simulate: bool) -> None:
-        self.library = open_library("simulated" if simulate else "cuda")
-        self.device = "cpu" if simulate else "cuda"
-        self.seconds = 0.0 if simulate else 0.1
-        self.timer: measure.Timer = measure.wall_clock if simulate else self._time_with_events
-        self.infer = functools.cache(lambda kernel, specs: kernel.infer(specs))
+Call = Callable[[], Sequence[Any]]
 
-    def launch(self, name: str, options: dict[str, Any], *operands: Any) -> list[Any]:
-        kernel = self.library.kernels[name]
-        specs = [Spec(tuple(x.shape), str(x.dtype).removeprefix("torch.")) for x in operands]
-        given = [kernel.header(options, 0, len(specs), specs[0].dtype), *specs]
-        made = self.infer(kernel, tuple(given))
-        outputs = [
-            torch.empty(x.shape, dtype=getattr(torch, x.dtype), device=self.device) for x in made
-        ]
-        stream = torch.cuda.current_stream().cuda_stream if self.device == "cuda" else 0
-        kernel.run(given + made, [0, *(x.data_ptr() for x in (*operands, *outputs))], stream)
-        return outputs[:-1]
 
-    @functools.cached_property
-    def _larger_than_the_cache(self) -> Any:
-        return torch.empty(256 << 20, dtype=torch.uint8, device="cuda")
+class Task:
+    """One pass of one row."""
 
-    def _time_with_events(self, call: Callable[[], Any]) -> float:
-        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-        self._larger_than_the_cache.zero_()
-        # Holds the GPU for a millisecond, so that Python's launches are queued before the start.
-        torch.cuda._sleep(2_000_000)
-        start.record()
-        call()
-        end.record()
-        end.synchronize()
-        return float(start.elapsed_time(end)) / 1e3
-
-    def copy_ms(self, bytes_moved: int) -> float:
-        source, target = torch.rand(2, max(bytes_moved // 8, 1), device=self.device)
-        return float(
-            measure.time_calls(lambda: target.copy_(source), self.seconds, self.timer)["ms"]
+    def __init__(self, row: Row, name: str) -> None:
+        self.row, self.name = row, name
+        self.entry = report.entry(
+            row, name, 0, {each: {"error": "out of time"} for each in _LIBRARIES}
         )
 
-    def time_row(self, row: Row, name: str, drawn: Any, compile_rival: bool) -> report.Entry:
-        workload = WORKLOADS[row.operator]
-        inputs, dout = drawn[0], drawn[1] if name == "both" else None
-        expected = measure.expected_answer(workload, row, inputs, dout, self.device)
-        tensors = [to_torch(each, row.dtype, self.device) for each in inputs]
-        sens = None if dout is None else to_torch(dout, row.dtype, self.device)
+    def __str__(self) -> str:
+        return f"{self.row.operator} {self.row.label} {self.name}"
 
-        def ours() -> list[Any]:
-            return workload.kernels(row, self.launch, tensors, sens)[sens is not None :]
+    def prepare(self, library: str, card: Card) -> Call:
+        """Draws the data anew, the same each time."""
+        row, workload = self.row, WORKLOADS[self.row.operator]
+        inputs, dout = measure.draw(workload, row, DeviceSource(card.device))
+        if self.name == "forward":
+            dout = None
+        if library == "ours":
+            first = 0 if dout is None else 1
+            return lambda: workload.kernels(row, card.launch, inputs, dout)[first:]
+        compiled = library == "torch-compile"
+        return prepare_torch(workload.torch(row), compiled, row.dtype, inputs, dout).call
 
-        calls = {"ours": Prepared(ours, from_torch)}
-        for library in ("torch-eager", "torch-compile")[: 1 + compile_rival]:
-            compiled = library == "torch-compile"
-            calls[library] = prepare_torch(
-                workload.torch(row), compiled, row.dtype, inputs, dout, self.device
-            )
-        times = {}
-        for library, prepared in calls.items():
-            try:
-                times[library] = {
-                    "agrees": measure.is_right(prepared, expected, row.dtype),
-                    **measure.time_calls(prepared.call, self.seconds, self.timer),
-                }
-            except Exception as error:
-                # A rival may run out of memory or lack its compiler; the other rows still count.
-                if library == "ours":
-                    raise
-                times[library] = measure.failure(error)
-        limit = self.copy_ms(workload.elements_moved(row, name == "both") * row.element_bytes)
-        return report.entry(row, name, limit, times)
+    def time(self, library: str, card: Card) -> None:
+        try:
+            expected = [each.detach() for each in self.prepare("torch-eager", card)()]
+            call = self.prepare(library, card)
+            result = {"agrees": agrees(call(), expected), **card.time(call)}
+            if library == "ours":
+                moved = WORKLOADS[self.row.operator].elements_moved(self.row, self.name == "both")
+                self.entry["limit_ms"] = card.copy_ms(moved * self.row.element_bytes)
+        except Exception as error:  # such as running out of memory; the other rows still count
+            traceback.print_exc()
+            result = measure.failure(error)
+        self.entry["times"][library] = result
+        print(self, library, result, flush=True)
+
+
+def _compile(job: tuple[int, Task, bool]) -> int:
+    """Runs in another process. A failure here shows again when the row is timed."""
+    number, task, simulate = job
+    with contextlib.suppress(Exception):
+        task.prepare("torch-compile", Card(simulate))()
+    torch.cuda.empty_cache()
+    return number
+
+
+def _compile_in_parallel(tasks: list[Task], simulate: bool, seconds: float) -> Iterator[Task]:
+    """Yields the tasks that finish in time."""
+    deadline = time.monotonic() + seconds
+    processes = min(len(os.sched_getaffinity(0)), len(tasks), _MOST_COMPILING_PROCESSES)
+    jobs = [(number, task, simulate) for number, task in enumerate(tasks)]
+    with multiprocessing.get_context("spawn").Pool(processes) as pool:
+        finished = pool.imap_unordered(_compile, jobs)
+        with contextlib.suppress(multiprocessing.TimeoutError):
+            for _ in tasks:
+                yield tasks[finished.next(max(deadline - time.monotonic(), 0))]
 
 
 def _rows(operators: list[str], simulate: bool) -> list[Row]:
@@ -111,31 +112,48 @@ def _sixteen_times(row: Row) -> Row:
     return dataclasses.replace(row, group="16x", shape=tuple(shape))
 
 
+def _write(entries: list[report.Entry], path: Path) -> str:
+    """The figures, and beside them their tables, which it also returns."""
+    incomplete = sum(any("error" in time for time in each["times"].values()) for each in entries)
+    sections = [
+        report.table(entries, with_absences=True),
+        report.summary(entries, with_targets=False),
+        f"{incomplete} of {len(entries)} rows lack a time. Ratios are against the rivals that ran.",
+    ]
+    path.write_text(json.dumps(entries, indent=1))
+    path.with_suffix(".md").write_text("\n\n".join(sections) + "\n")
+    return "\n\n".join(sections)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("operators", nargs="*", default=list(WORKLOADS))
     parser.add_argument("--simulate", action="store_true")
     parser.add_argument("--json", type=Path, default=Path("build/gpu/bench.json"))
-    parser.add_argument("--seconds", type=float, default=200,
-                        help="late rows go without torch.compile, then are left out")  # fmt: skip
+    parser.add_argument("--seconds", type=float, default=400, help="the time that it may take")
     arguments = parser.parse_args()
-    start, bench, entries = time.monotonic(), Bench(arguments.simulate), []
+    deadline, card = time.monotonic() + arguments.seconds - _RESERVE, Card(arguments.simulate)
+    rows = _rows(arguments.operators, arguments.simulate)
+    tasks = [Task(row, name) for row in rows for name in row.passes]
+    entries = [task.entry for task in tasks]
     arguments.json.parent.mkdir(parents=True, exist_ok=True)
-    for row in _rows(arguments.operators, arguments.simulate):
-        used = (time.monotonic() - start) / arguments.seconds
-        if used > 0.85:
-            print(f"out of time: {row.operator} {row.label}", file=sys.stderr)
-            continue
-        compile_rival = used < 0.6 and not arguments.simulate
-        drawn = measure.draw(WORKLOADS[row.operator], row)
-        for name in row.passes:
-            try:
-                entries.append(bench.time_row(row, name, drawn, compile_rival))
-            except torch.cuda.OutOfMemoryError:
-                print(f"out of memory: {row.operator} {row.label} {name}", file=sys.stderr)
-            # After every row, so that a run that is cut short leaves its figures.
-            arguments.json.write_text(json.dumps(entries, indent=1))
-    print(report.table(entries), report.summary(entries, with_targets=False), sep="\n\n")
+
+    def time_all(chosen: list[Task], *libraries: str) -> None:
+        for task in chosen:
+            for library in libraries:
+                if time.monotonic() < deadline:
+                    task.time(library, card)
+                    _write(entries, arguments.json)
+
+    time_all(tasks, "ours", "torch-eager")
+    # The processes are the parallelism, and they need the card's memory.
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    torch.cuda.empty_cache()
+    seconds = (deadline - time.monotonic()) * _COMPILING_SHARE
+    wanted = tasks[:1] if arguments.simulate else tasks
+    compiled = list(_compile_in_parallel(wanted, arguments.simulate, seconds))
+    time_all([task for task in tasks if task in compiled], "torch-compile")
+    print(_write(entries, arguments.json))
     report.exit_if_ours_disagree(entries)
 
 

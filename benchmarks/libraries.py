@@ -93,29 +93,25 @@ def _mindspore(
 
 
 def prepare_torch(
-    function: Function,
-    compiled: bool,
-    dtype: str,
-    inputs: list[np.ndarray],
-    dout: Any,
-    device: str = "cpu",
+    function: Function, compiled: bool, dtype: str, inputs: list[Any], dout: Any
 ) -> Prepared:
     import torch
 
-    tensors = [to_torch(each, dtype, device).requires_grad_(dout is not None) for each in inputs]
+    tensors = [to_torch(each, dtype).requires_grad_(dout is not None) for each in inputs]
     if compiled:
         torch.compiler.reset()
         function = torch.compile(function, dynamic=False)
     if dout is None:
         return Prepared(lambda: [function(*tensors)], from_torch)
-    sens = to_torch(dout, dtype, device)
+    sens = to_torch(dout, dtype)
     return Prepared(lambda: torch.autograd.grad(function(*tensors), tensors, sens), from_torch)
 
 
-def to_torch(array: np.ndarray, dtype: str, device: str = "cpu") -> Any:
+def to_torch(array: Any, dtype: str) -> Any:
+    """A copy of a NumPy array, or of a tensor on its own device."""
     import torch
 
-    return torch.from_numpy(np.asarray(array)).to(device, getattr(torch, dtype), copy=True)
+    return torch.as_tensor(array).to(getattr(torch, dtype), copy=True)
 
 
 def from_torch(tensor: Any) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .libraries import Prepared, from_torch, prepare_torch, to_torch
-from .workload import Row, Workload, normal
+from .workload import Row, Source, Workload
 
 # Wide enough for the rivals' roundings and their choices at ties; the tests hold ours to more.
 _AGREEMENT = {"float16": 2e-2, "bfloat16": 5e-2}
@@ -21,10 +21,10 @@ Timer = Callable[[Callable[[], Any]], float]
 Sampler = Callable[[float], list[float]]
 
 
-def draw(workload: Workload, row: Row) -> tuple[list[np.ndarray], np.ndarray]:
-    """The inputs and an incoming gradient, the same in every process."""
-    rng = np.random.default_rng(0)
-    return workload.inputs(row, rng), normal(rng, workload.output_shape(row))
+def draw(workload: Workload, row: Row, source: Source | None = None) -> tuple[list[Any], Any]:
+    """The inputs and an incoming gradient, by default on the host."""
+    source = source or Source()
+    return workload.inputs(row, source), source.normal(workload.output_shape(row))
 
 
 def summarise(results: Sequence[Any], to_numpy: Callable[[Any], np.ndarray]) -> list[list[float]]:
@@ -38,13 +38,13 @@ def summarise(results: Sequence[Any], to_numpy: Callable[[Any], np.ndarray]) -> 
 
 
 def expected_answer(
-    workload: Workload, row: Row, inputs: list[np.ndarray], dout: Any, device: str = "cpu"
+    workload: Workload, row: Row, inputs: list[np.ndarray], dout: Any
 ) -> list[list[float]]:
     """PyTorch's eager answer in float32, on inputs rounded to the row's type."""
     rounded: list[Any] = [
         each if each is None else from_torch(to_torch(each, row.dtype)) for each in (*inputs, dout)
     ]
-    oracle = prepare_torch(workload.torch(row), False, "float32", rounded[:-1], rounded[-1], device)
+    oracle = prepare_torch(workload.torch(row), False, "float32", rounded[:-1], rounded[-1])
     return summarise(oracle.call(), oracle.to_numpy)
 
 

@@ -22,8 +22,8 @@ def entry(row: Row, name: str, limit_ms: float, times: dict[str, Any]) -> Entry:
 
 def exit_if_ours_disagree(entries: Iterable[Entry]) -> None:
     times = (pair for each in entries for pair in each["times"].items())
-    if any(library.startswith("ours") and not time["agrees"] for library, time in times):
-        sys.exit("ms_ops disagrees with PyTorch on the rows marked wrong")
+    if any(library.startswith("ours") and not time.get("agrees") for library, time in times):
+        sys.exit("ms_ops failed, or disagrees with PyTorch, on the rows so marked")
 
 
 def best(entry: Entry, ours: bool) -> tuple[str, float] | None:
@@ -63,6 +63,8 @@ def _ms(value: float) -> str:
 def _with_spread(time: dict[str, Any] | None) -> str:
     if not time:
         return ""
+    if "error" in time:
+        return "failed"
     return f"{_ms(time['ms'])} ±{time['spread'] / 2:.0%}" + ("" if time["agrees"] else " (wrong)")
 
 
@@ -70,7 +72,13 @@ def _share_of_limit(entry: Entry, library: str) -> str:
     return f"{entry['limit_ms'] / entry['times'][library]['ms']:.0%}"
 
 
-def table(entries: Sequence[Entry]) -> str:
+def _absences(entry: Entry) -> str:
+    """Who has no time for this row, and why."""
+    times = entry["times"].items()
+    return "; ".join(f"{library}: {time['error']}" for library, time in times if "error" in time)
+
+
+def table(entries: Sequence[Entry], with_absences: bool = False) -> str:
     """Milliseconds, with half the interquartile range."""
     columns = sorted(
         {name for each in entries for name in each["times"] if name.startswith("ours")}
@@ -87,10 +95,11 @@ def table(entries: Sequence[Entry]) -> str:
                 f"{_with_spread(entry['times'][rival[0]])} {rival[0]}" if rival else "",
                 _times(ratio(entry)),
                 _share_of_limit(entry, ours[0]) if ours else "",
+                *([_absences(entry)] if with_absences else []),
             ]
         )
     header = ["Operator", "Workload", "Pass", *columns, "Fastest rival", "Ratio", "Of limit"]
-    return markdown(header, lines)
+    return markdown(header + (["Did not run"] if with_absences else []), lines)
 
 
 def growth(entries: Sequence[Entry]) -> str:

@@ -44,6 +44,26 @@ class Row:
         return {"float64": 8, "float32": 4}.get(self.dtype, 2)
 
 
+class Source:
+    """Makes float32 arrays on the host, the same in every process."""
+
+    def __init__(self) -> None:
+        self.rng = np.random.default_rng(0)
+
+    def normal(self, shape: Shape) -> Any:
+        return self.rng.standard_normal(shape, dtype=np.float32)
+
+    def uniform(self, shape: Shape) -> Any:
+        """From -1 to 1."""
+        return self.rng.uniform(-1, 1, shape).astype(np.float32)
+
+    def empty(self, shape: Shape) -> Any:
+        return np.empty(shape, np.float32)
+
+    def from_host(self, array: np.ndarray) -> Any:
+        return array
+
+
 class Workload:
     """The methods named after a library give the operator as a function of that library's tensors,
     or None where it has none. They import what they need, since each library has its own process.
@@ -61,7 +81,7 @@ class Workload:
     def rows(self) -> list[Row]:
         return [Row(self.name, *entry) for entry in self.table]
 
-    def inputs(self, row: Row, rng: np.random.Generator) -> list[np.ndarray]:
+    def inputs(self, row: Row, source: Source) -> list[Any]:
         """float32 arrays, which each library rounds to the row's type."""
         raise NotImplementedError
 
@@ -96,7 +116,3 @@ class Workload:
         """The kernels of `ours`, through `launch(kernel, options, *operands)` and without
         MindSpore. Gives the output and, unless `dout` is None, the gradients after it."""
         raise NotImplementedError
-
-
-def normal(rng: np.random.Generator, shape: Shape) -> np.ndarray:
-    return rng.standard_normal(shape, dtype=np.float32)

@@ -6,17 +6,58 @@ import pytest
 
 from benchmarks.operators import WORKLOADS
 from tests.harness.framework import run_python
+from tools.gpu import LIMITS
 
-pytest.importorskip("torch", reason="the benchmarks check their answers against PyTorch")
+torch = pytest.importorskip("torch", reason="the benchmarks check their answers against PyTorch")
+from benchmarks.card import agrees  # noqa: E402
+
+_FAIL_THEN_HANG = """
+import itertools, time
+calls = itertools.count()
+def pytest_runtest_call():
+    assert next(calls), "a planted failure"
+    time.sleep(60)
+"""
 
 
 def test_gpu_command_on_the_simulator(tmp_path):
-    run = run_python("-m", "tools.gpu", "bench", "--simulate", "--folder", tmp_path)
+    run = run_python("-m", "tools.gpu", "--simulate", "--results", tmp_path)
     assert run.returncode == 0, run.stdout + run.stderr
-    assert "Simulated on the host" in (tmp_path / "report.md").read_text()
+    files = {"report.md", "test.log", "bench.log", "bench.json", "bench.md"}
+    assert {each.name for each in tmp_path.iterdir()} == files
+    report = (tmp_path / "report.md").read_text()
+    assert "Simulated on the host" in report and "## test: passed" in report
     entries = json.loads((tmp_path / "bench.json").read_text())
     assert {each["operator"] for each in entries} == set(WORKLOADS)
     assert all(each["times"]["ours"]["agrees"] for each in entries)
+    # The simulation compiles one row only, so the others show how a missing rival is marked.
+    assert entries[0]["times"]["torch-compile"]["agrees"]
+    assert report.count("torch-compile: out of time") == len(entries) - 1
+
+
+def test_gpu_command_keeps_what_it_had_when_time_runs_out(tmp_path):
+    plugin = tmp_path / "fail_then_hang.py"
+    plugin.write_text(_FAIL_THEN_HANG)
+    stage = ["test", "--simulate", f"--time-scale={8 / LIMITS['test']}", "--folder", tmp_path]
+    run = run_python("-m", "tools.gpu", *stage, PYTHONPATH=tmp_path, PYTEST_PLUGINS=plugin.stem)
+    assert run.returncode == 1
+    report = (tmp_path / "report.md").read_text()
+    assert "## test: FAILED: out of time" in report and "a planted failure" in report
+
+
+@pytest.mark.parametrize("stages", [("build", "test", "sanitize"), ("build", "bench")], ids="-".join)
+def test_gpu_stages_fit_nine_minutes(stages):
+    assert sum(LIMITS[name] for name in stages) < 9 * 60
+
+
+def test_the_gpu_benchmarks_check_allows_a_tie_but_no_error():
+    want = torch.zeros(1000, 8)
+    want[:, 0] = torch.linspace(1, 2, 1000)
+    tied = want.clone()
+    tied[0] = tied[0].roll(1)
+    assert agrees([tied], [want])
+    for wrong in (want.roll(1, 1), want * 1.01, want * torch.nan, want[:1]):
+        assert not agrees([wrong], [want])
 
 
 def test_bench_on_a_users_shape(tmp_path):

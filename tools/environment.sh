@@ -37,6 +37,20 @@ install_checkout() {
   pip show --quiet ms_ops 2>/dev/null || pip install --quiet --no-build-isolation --editable .
 }
 
+# install_for_tests: the checkout, with the fibers and, if there is an nvcc, the virtual GPU.
+install_for_tests() {
+  CMAKE_ARGS="${CMAKE_ARGS:-} -DMS_OPS_SIMULATOR=ON" install_checkout examples,test
+}
+
+virtual_toolkit=$PWD/build/editable/virtual_toolkit
+has_virtual_gpu() { [[ -f $virtual_toolkit/lib/libvirtual_target.so ]]; }
+
+# on_virtual_gpu COMMAND...: runs it where MindSpore finds a GPU (tests/virtual_gpu/README.md).
+on_virtual_gpu() {
+  CUDA_HOME=$virtual_toolkit LD_LIBRARY_PATH=$virtual_toolkit/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
+    LD_PRELOAD=libvirtual_target.so MS_OPS_TEST_TARGET=GPU "$@"
+}
+
 # build_libraries FOLDER [CMAKE ARGS]: the kernel libraries alone, for MS_OPS_TEST_BUILD=FOLDER.
 build_libraries() {
   cmake -GNinja -Saot_kernels "-B$1" "-DMS_OPS_OUTPUT=$(realpath -m "$1")" -DMS_OPS_CUDA=OFF "${@:2}"

@@ -1,6 +1,8 @@
-"""Builds, tests and times the CUDA kernels on the local GPU, and writes build/gpu/report.md.
+"""Builds, tests and times the CUDA kernels on the local GPU.
 
-Needs nvcc, CMake, NumPy, pytest and PyTorch, and neither MindSpore nor a network.
+Needs nvcc, CMake, Ninja, NumPy, pytest and PyTorch, and neither MindSpore nor a network. The
+results are report.md, a log for each stage, and the benchmark's figures. They are written as they
+arrive, so a run that is cut short leaves what it had.
 """
 
 from __future__ import annotations
@@ -15,8 +17,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-# What each stage may take, in seconds: under 8 minutes together.
-LIMITS = {"build": 110, "test": 90, "sanitize": 60, "bench": 210}
+# What each stage may take, in seconds. `build test sanitize` and `build bench` each stay under
+# 9 minutes.
+LIMITS = {"build": 120, "test": 240, "sanitize": 165, "bench": 405}
 SECONDS_LEFT = "<seconds left>"
 
 
@@ -25,60 +28,68 @@ class Stage(NamedTuple):
     skipped_because: str = ""
 
 
-def _plan(folder: Path, simulate: bool) -> dict[str, Stage]:
-    cores = len(os.sched_getaffinity(0))
-    pytest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
-    workers = [f"--numprocesses={min(cores, 8)}"] if importlib.util.find_spec("xdist") else []
-    sanitizer = shutil.which("compute-sanitizer")
-    subset = ["tests/kernels/test_case_table.py", "-m", "level0", "-k", "reference"]
-    configure = ["cmake", "-Saot_kernels", f"-B{folder}", f"-DMS_OPS_OUTPUT={folder.resolve()}"]
-    compile_ = ["cmake", "--build", str(folder), "--target", "ms_ops_cuda", f"-j{cores}"]
-    bench = [sys.executable, "-m", "benchmarks.gpu", f"--json={folder}/bench.json"]
-    bench += [f"--seconds={SECONDS_LEFT}"]
+def _plan(folder: Path, results: Path, simulate: bool) -> dict[str, Stage]:
+    pytest = [sys.executable, "-m", "pytest", "-q", "-pno:cacheprovider", "--tb=short"]
+    # After a fault, CUDA fails every later call of the process.
+    pytest += ["--failures-at-once", "--maxfail=20"]
+    workers = []
+    if importlib.util.find_spec("xdist"):
+        workers = [f"--numprocesses={min(len(os.sched_getaffinity(0)), 8)}"]
+    quick = [*pytest, "tests/kernels/test_case_table.py", "-m", "level0", "-k", "reference"]
+    everything = [*pytest, *workers, "tests/kernels", "--ignore=tests/kernels/test_huge.py"]
+    # Alone, since one of them takes 30 GB of the card.
+    huge = ["env", "MS_OPS_TEST_LONG=1", *pytest, "tests/kernels/test_huge.py"]
+
+    sanitizer = ["env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", "compute-sanitizer"]
+    sanitizer += ["--error-exitcode=1", "--kernel-name=kns=ms_ops"]
+    sanitized = [[*sanitizer, f"--tool={tool}", *quick] for tool in ("memcheck", "racecheck")]
+    can_sanitize = shutil.which("compute-sanitizer") and not simulate
+
+    configure = ["cmake", "--fresh", "-GNinja", "-Saot_kernels", f"-B{folder}"]
+    configure += [f"-DMS_OPS_OUTPUT={folder}"]
+    build = [configure, ["cmake", "--build", str(folder), "--target", "ms_ops_cuda"]]
+    bench = [sys.executable, "-m", "benchmarks.gpu", f"--json={results}/bench.json"]
+    bench += [f"--seconds={SECONDS_LEFT}", *(["--simulate"] if simulate else [])]
     return {
-        "build": Stage([configure, compile_], "the simulated library is built" * simulate),
-        "test": Stage([pytest + (subset if simulate else ["tests/kernels", *workers])]),
+        "build": Stage(build, "the simulated library is built" if simulate else ""),
+        "test": Stage([quick] if simulate else [everything, huge]),
         "sanitize": Stage(
-            [
-                ["env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1"]
-                + [
-                    str(sanitizer),
-                    f"--tool={tool}",
-                    "--error-exitcode=1",
-                    "--kernel-name=kns=ms_ops",
-                ]
-                + pytest
-                + subset
-                for tool in ("memcheck", "racecheck")
-            ],
-            "compute-sanitizer needs a GPU, and is looked for on PATH"
-            * (simulate or not sanitizer),
+            sanitized, "" if can_sanitize else "needs a GPU, and compute-sanitizer on PATH"
         ),
-        "bench": Stage([bench + ["--simulate"] * simulate]),
+        "bench": Stage([bench]),
     }
 
 
-def _run(stage: Stage, limit: float, environment: dict[str, str]) -> tuple[str, str]:
-    """The outcome, and the output."""
-    if stage.skipped_because:
-        return f"skipped: {stage.skipped_because}", ""
-    start, output = time.monotonic(), ""
-    for command in stage.commands:
-        # timeout(1) ends the whole process group, compilers included.
-        remaining = max(limit - (time.monotonic() - start), 1)
-        command = [word.replace(SECONDS_LEFT, f"{remaining:.0f}") for word in command]
-        done = subprocess.run(
-            ["timeout", f"{remaining:.0f}", *command],
-            env=environment,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-        output += done.stdout
-        if done.returncode:
-            cause = "out of time" if done.returncode == 124 else f"exit status {done.returncode}"
-            return f"FAILED: {cause}", output
-    return f"passed in {time.monotonic() - start:.0f} s", output
+def _run(stage: Stage, deadline: float, environment: dict[str, str], log: Path) -> str:
+    """Runs every command, also after a failure, and returns the outcome."""
+    start, failures = time.monotonic(), []
+    with log.open("w") as output:
+        for command in stage.commands:
+            seconds = f"{max(deadline - time.monotonic(), 1):.0f}"
+            command = [word.replace(SECONDS_LEFT, seconds) for word in command]
+            print("$", *command, file=output, flush=True)
+            # timeout(1) ends the whole process group, compilers included.
+            status = subprocess.call(
+                ["timeout", "--kill-after=3", seconds, *command],
+                env=environment,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+            )
+            if status:
+                failures.append("out of time" if status == 124 else f"exit status {status}")
+    if failures:
+        return f"FAILED: {', '.join(failures)}"
+    return f"passed in {time.monotonic() - start:.0f} s"
+
+
+def _excerpt(log: Path, failed: bool) -> str:
+    """The stage's tables if it has any, and the end of its log unless those say it all."""
+    tables = log.with_suffix(".md")
+    text = tables.read_text() if tables.exists() else ""
+    if failed or not text:
+        lines = log.read_text(errors="replace").splitlines()[-60 if failed else -12 :]
+        text += "\n".join(["```", *lines, "```"])
+    return text
 
 
 def _describe_machine(simulate: bool) -> str:
@@ -90,39 +101,53 @@ def _describe_machine(simulate: bool) -> str:
     return subprocess.run(query, capture_output=True, text=True, check=True).stdout.strip()
 
 
-def main() -> None:
+def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("./build.sh gpu", description=__doc__)
     parser.add_argument("stages", nargs="*", help=f"any of {', '.join(LIMITS)}; all by default")
     parser.add_argument("--simulate", action="store_true", help="after `./build.sh test`")
-    parser.add_argument("--folder", type=Path, default=Path("build/gpu"))
+    parser.add_argument("--folder", type=Path, default=Path("build/gpu"), help="for the build")
+    parser.add_argument("--results", type=Path, metavar="DIR", help="default: the build's folder")
     parser.add_argument("--time-scale", type=float, default=1, help="multiplies the time limits")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     if set(arguments.stages) - set(LIMITS):
         parser.error(f"the stages are {', '.join(LIMITS)}")
-    folder, simulate = arguments.folder, arguments.simulate
+    return arguments
+
+
+def main() -> None:
+    arguments = _parse_arguments()
+    folder, simulate = arguments.folder.resolve(), arguments.simulate
+    results = (arguments.results or folder).resolve()
     sections = ["# ms_ops on a GPU", _describe_machine(simulate)]
-    environment = {**os.environ, "MS_OPS_TEST_BACKENDS": "simulated" if simulate else "cuda"}
+    environment = {**os.environ, "PYTHONUNBUFFERED": "1", "OMP_NUM_THREADS": "1"}
+    environment["MS_OPS_TEST_BACKENDS"] = "simulated" if simulate else "cuda"
     if not simulate:
         environment["MS_OPS_TEST_BUILD"] = str(folder)
-    folder.mkdir(parents=True, exist_ok=True)
+    results.mkdir(parents=True, exist_ok=True)
 
-    plan, outcomes, deadline = _plan(folder, simulate), [], time.monotonic()
+    def write_report(*unfinished: str) -> None:
+        (results / "report.md").write_text("\n\n".join([*sections, *unfinished]) + "\n")
+
+    plan, deadline, any_failed = _plan(folder, results, simulate), time.monotonic(), False
     for name in arguments.stages or LIMITS:
         # A stage may also use the time that those before it left over.
         deadline += LIMITS[name] * arguments.time_scale
-        outcome, output = _run(plan[name], deadline - time.monotonic(), environment)
-        outcomes.append(outcome)
-        (folder / f"{name}.log").write_text(output)
-        tail = "\n".join(output.splitlines()[-90 if name == "bench" else -12 :])
-        sections.append(
-            f"## {name}: {outcome}\n\n" + (tail if name == "bench" else f"```\n{tail}\n```")
-        )
+        stage, log, failed = plan[name], results / f"{name}.log", False
+        if stage.skipped_because:
+            sections.append(f"## {name}: skipped: {stage.skipped_because}")
+        else:
+            write_report(f"## {name}: did not finish; see {log.name}")
+            log.with_suffix(".md").unlink(missing_ok=True)
+            outcome = _run(stage, deadline, environment, log)
+            failed = outcome.startswith("FAILED")
+            sections.append(f"## {name}: {outcome}\n\n{_excerpt(log, failed)}")
         print(sections[-1], flush=True)
-        (folder / "report.md").write_text("\n\n".join(sections) + "\n")
-        if name == "build" and outcome.startswith("FAILED"):
+        write_report()
+        any_failed |= failed
+        if failed and name == "build":
             break
-    print(f"\nThe report and the logs are in {folder}.")
-    sys.exit(any(outcome.startswith("FAILED") for outcome in outcomes))
+    print(f"\nThe report and the logs are in {results}.")
+    sys.exit(any_failed)
 
 
 if __name__ == "__main__":

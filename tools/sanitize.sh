@@ -18,6 +18,7 @@ run_tests() {
     python -m pytest --capture=sys --numprocesses=2 "${@:4}"
 }
 
+kernel_tests="tests/kernels tests/virtual_gpu/test_fibers.py"
 one_set=baseline
 if grep -qw avx2 /proc/cpuinfo; then one_set=avx2; fi
 if [[ $(uname -m) == aarch64 ]]; then one_set=neon; fi
@@ -27,12 +28,12 @@ for kind in ${1:-address thread}; do
     build_libraries build/address -DMS_OPS_SIMULATOR=ON -DMS_OPS_SANITIZE=address,undefined \
       "-DMS_OPS_INSTRUCTION_SETS=${INSTRUCTION_SETS:-$one_set}"
     ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-      run_tests build/address address,undefined libasan.so tests/kernels "${@:2}"
+      run_tests build/address address,undefined libasan.so $kernel_tests "${@:2}"
   else
-    TARGETS="ms_ops_simulated ms_ops_planted_bugs" \
+    TARGETS="ms_ops_simulated ms_ops_simulated_bugs" \
       build_libraries build/thread -DMS_OPS_SIMULATOR=ON -DMS_OPS_SANITIZE=thread
     TSAN_OPTIONS=halt_on_error=1 MS_OPS_TEST_BACKENDS=simulated MS_OPS_FUZZ_SCALE=0.2 \
-      run_tests build/thread thread libtsan.so tests/kernels "${@:2}"
+      run_tests build/thread thread libtsan.so $kernel_tests "${@:2}"
     build_libraries build/pool -DMS_OPS_SANITIZE=thread -DMS_OPS_OPERATORS=bias_add \
       "-DMS_OPS_INSTRUCTION_SETS=$one_set"
     TSAN_OPTIONS=halt_on_error=1 MS_OPS_TEST_BACKENDS=cpu \

@@ -44,7 +44,9 @@ function(add_kernel_library name)
   add_library(${name} SHARED ${ARGN})
   target_link_libraries(${name} PRIVATE ms_ops_settings)
   # MindSpore opens and closes a library again and again; nodelete keeps its threads' code mapped.
+  # The libraries export the same names, and -Bsymbolic makes each call its own.
   target_link_options(${name} PRIVATE
-    "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map" "LINKER:-z,nodelete")
+    "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map"
+    "LINKER:-z,nodelete,-Bsymbolic")
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${MS_OPS_OUTPUT}")
 endfunction()

@@ -63,8 +63,16 @@ if(MS_OPS_WERROR)
        -Xptxas=-warn-spills,-warn-lmem-usage,-Werror)
 endif()
 
-add_kernel_library(ms_ops_cuda
-  ${common_sources} ${entry_sources} ${common_cuda_sources} ${cuda_sources})
-target_compile_options(ms_ops_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${device_flags}>")
-target_compile_definitions(ms_ops_cuda PRIVATE MS_OPS_CUDA
+add_library(ms_ops_cuda_settings INTERFACE)
+target_link_libraries(ms_ops_cuda_settings INTERFACE ms_ops_settings)
+target_compile_options(ms_ops_cuda_settings INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:${device_flags}>")
+target_compile_definitions(ms_ops_cuda_settings INTERFACE MS_OPS_CUDA
   MS_OPS_CUDA_TOOLKIT="${CMAKE_CUDA_COMPILER_VERSION}" MS_OPS_CUDA_ARCHITECTURES="${architectures}")
+
+# Object libraries, since the tests link the same objects to the virtual GPU.
+add_library(ms_ops_cuda_common OBJECT ${common_sources} ${common_cuda_sources})
+add_library(ms_ops_cuda_operators OBJECT ${cuda_sources} ${entry_sources})
+target_link_libraries(ms_ops_cuda_common PRIVATE ms_ops_cuda_settings)
+target_link_libraries(ms_ops_cuda_operators PRIVATE ms_ops_cuda_settings)
+add_kernel_library(ms_ops_cuda)
+target_link_libraries(ms_ops_cuda PRIVATE ms_ops_cuda_common ms_ops_cuda_operators)

@@ -90,4 +90,23 @@ MS_OPS_INLINE T narrow(Compute<T> value) {
   }
 }
 
+/// To float32, with the last bit set if anything was lost. Rounding that to a half type gives what
+/// rounding `value` itself would; rounding to nearest twice can land on a false tie.
+MS_OPS_INLINE float round_to_odd(double value) {
+  const auto nearest = static_cast<float>(value);
+  const bool went_outward = value > 0 ? nearest > value : nearest < value;
+  const uint32_t toward_zero = bit_cast<uint32_t>(nearest) - went_outward;
+  return bit_cast<float>(toward_zero | (nearest != value));
+}
+
+/// Between any two float types, with one rounding.
+template <class To, class From>
+MS_OPS_INLINE To convert(From value) {
+  if constexpr (kIsHalf<To> && std::is_same_v<From, double>) {
+    return narrow<To>(round_to_odd(value));
+  } else {
+    return narrow<To>(static_cast<Compute<To>>(widen(value)));
+  }
+}
+
 }  // namespace ms_ops

@@ -151,16 +151,18 @@ class Scatter {
                          sampling_.stencil_size() * sampling_.terms()) {}
 
   void in_floating_point() {
-    const bool drifts = sizeof(C) < 8 && terms_per_plane_ > kLongestNarrowSum * sampling_.pixels;
-    if (!drifts && !is_half(sampling_.image.type)) {
-      C* dimage = problem_.dimage.as<C>().data;
-      stream_.zero(dimage, count_);
-      return add_terms(FloatSums<C>{dimage, nullptr});
+    if constexpr (std::is_same_v<C, float>) {
+      const bool drifts = terms_per_plane_ > kLongestNarrowSum * sampling_.pixels;
+      if (drifts || is_half(sampling_.image.type)) {
+        const FloatSums<C> sums{drifts ? nullptr : zeros<C>(count_),
+                                drifts ? zeros<double>(count_) : nullptr};
+        add_terms(sums);
+        return round_totals(sums);
+      }
     }
-    const FloatSums<C> sums{drifts ? nullptr : zeros<C>(count_),
-                            drifts ? zeros<double>(count_) : nullptr};
-    add_terms(sums);
-    round_totals(sums);
+    C* dimage = problem_.dimage.as<C>().data;
+    stream_.zero(dimage, count_);
+    add_terms(FloatSums<C>{dimage, nullptr});
   }
 
   void in_fixed_point() {

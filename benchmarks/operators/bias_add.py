@@ -5,9 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
-from ..workload import Function, Row, Shape, Workload, normal
+from ..workload import Function, Row, Shape, Source, Workload
 
 
 def _axis(row: Row) -> int:
@@ -34,8 +32,8 @@ class BiasAdd(Workload):
         ("large", (320, 128, 56, 56), {}),
     )
 
-    def inputs(self, row: Row, rng: np.random.Generator) -> list[np.ndarray]:
-        return [normal(rng, row.shape), normal(rng, (row.shape[_axis(row)],))]
+    def inputs(self, row: Row, source: Source) -> list[Any]:
+        return [source.normal(row.shape), source.normal((row.shape[_axis(row)],))]
 
     def elements_moved(self, row: Row, both: bool) -> int:
         backward = 3 if row.options.get("activation") else 1

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..workload import Function, Row, Shape, Workload, normal
+from ..workload import Function, Row, Shape, Source, Workload
 
 
 def _points(row: Row) -> Shape:
@@ -16,14 +16,15 @@ def _points(row: Row) -> Shape:
     return spatial if count is None else (1,) * (len(spatial) - 1) + (count,)
 
 
-def _smooth_flow(rng: np.random.Generator, batch: int, size: Shape) -> np.ndarray:
+def _smooth_flow(source: Source, batch: int, size: Shape) -> Any:
     """The identity, displaced by waves of up to 4 pixels and a quarter of the image in length."""
     centres = [(np.arange(n, dtype=np.float32) * 2 + 1) / n - 1 for n in size]
     axes = np.meshgrid(*centres, indexing="ij", sparse=True)
-    grid = np.empty((batch, *size, len(size)), np.float32)
+    grid = source.empty((batch, *size, len(size)))
     for item, axis in np.ndindex(batch, len(size)):
-        waves = sum(np.sin(4 * np.pi * each + rng.uniform(0, 2 * np.pi)) for each in axes)
-        grid[item, ..., -1 - axis] = axes[axis] + waves * (8 / len(size) / size[axis])
+        waves = [np.sin(4 * np.pi * each + source.rng.uniform(0, 2 * np.pi)) for each in axes]
+        shift = sum(map(source.from_host, waves)) * (8 / len(size) / size[axis])
+        grid[item, ..., -1 - axis] = source.from_host(axes[axis]) + shift
     return grid
 
 
@@ -43,13 +44,13 @@ class GridSample(Workload):
         ("large", (80, 32, 128, 128), {}),
     )
 
-    def inputs(self, row: Row, rng: np.random.Generator) -> list[np.ndarray]:
+    def inputs(self, row: Row, source: Source) -> list[Any]:
         batch, spatial = row.shape[0], row.shape[2:]
         if "points" in row.options:
-            grid = rng.uniform(-1, 1, (batch, *_points(row), len(spatial))).astype(np.float32)
+            grid = source.uniform((batch, *_points(row), len(spatial)))
         else:
-            grid = _smooth_flow(rng, batch, spatial)
-        return [normal(rng, row.shape), grid]
+            grid = _smooth_flow(source, batch, spatial)
+        return [source.normal(row.shape), grid]
 
     def output_shape(self, row: Row) -> Shape:
         return row.shape[:2] + _points(row)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..workload import Function, Row, Workload, normal
+from ..workload import Function, Row, Source, Workload
 
 
 def _composed(row: Row, pad: Function, relu: Function) -> Function:
@@ -49,10 +49,10 @@ class IntegratedConv(Workload):
         ("large", (160, 64, 64, 64), {"window": (5, 5)}),
     )
 
-    def inputs(self, row: Row, rng: np.random.Generator) -> list[np.ndarray]:
+    def inputs(self, row: Row, source: Source) -> list[Any]:
         batch, channels, *size = row.shape
         weights = (channels, *row.options["window"])
-        return [normal(rng, shape) for shape in ((batch, 2 * channels, *size), weights, weights)]
+        return [source.normal(shape) for shape in ((batch, 2 * channels, *size), weights, weights)]
 
     def elements_moved(self, row: Row, both: bool) -> int:
         return math.prod(row.shape) * (3 + both * 5)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..workload import Function, Row, Shape, Workload, normal
+from ..workload import Function, Row, Shape, Source, Workload
 
 
 def _arranged(values: np.ndarray, data: str) -> np.ndarray:
@@ -44,11 +44,12 @@ class Median(Workload):
         ("large", (40960, 1024), {"axis": 1}),
     )
 
-    def inputs(self, row: Row, rng: np.random.Generator) -> list[np.ndarray]:
-        values, data, axis = normal(rng, row.shape), row.options.get("data"), row.options["axis"]
+    def inputs(self, row: Row, source: Source) -> list[Any]:
+        values, data, axis = source.normal(row.shape), row.options.get("data"), row.options["axis"]
         if data:
-            values = _arranged(values.swapaxes(axis or 0, -1), data).swapaxes(axis or 0, -1)
-        return [np.ascontiguousarray(values)]
+            arranged = _arranged(values.swapaxes(axis or 0, -1), data).swapaxes(axis or 0, -1)
+            return [np.ascontiguousarray(arranged)]
+        return [values]
 
     def output_shape(self, row: Row) -> Shape:
         axis = row.options["axis"]

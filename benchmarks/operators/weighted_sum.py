@@ -5,9 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
-from ..workload import Function, Row, Workload, normal
+from ..workload import Function, Row, Source, Workload
 
 
 def _composed(weights: Any, inputs: Any) -> Any:
@@ -35,9 +33,9 @@ class WeightedSum(Workload):
         ("large", (160, 64, 64, 64), {"count": 3}),
     )
 
-    def inputs(self, row: Row, rng: np.random.Generator) -> list[np.ndarray]:
+    def inputs(self, row: Row, source: Source) -> list[Any]:
         count = row.options["count"]
-        return [normal(rng, row.shape) for _ in range(count)] + [normal(rng, (count,))]
+        return [source.normal(row.shape) for _ in range(count)] + [source.normal((count,))]
 
     def elements_moved(self, row: Row, both: bool) -> int:
         count = row.options["count"]

@@ -37,6 +37,7 @@ class BiasAdd(Operator):
         # Either side of each switch between rows and planes.
         *(_case((2, 3, size), activation="silu") for size in (31, 32, 63, 64, 127, 128)),
         *(_case((8, 2, size), activation="relu") for size in (255, 256)),
+        *(_case((2, 2, 300), activation=each) for each in ("gelu", "silu")),
         _case((2, 2, 3, 7, 7), "NCDHW", "gelu"),
         _case((9, 45, 7, 7), activation="relu"),
         _case((3, 41, 43, 3), "NHWC", "relu"),

@@ -66,7 +66,7 @@ def test_wrong_types_are_type_errors_in_both_modes(operator, case):
 
 
 @pytest.mark.level0
-@pytest.mark.usefixtures("mode", "device")
+@pytest.mark.usefixtures("mode")
 def test_shapes_are_checked_early_where_known_and_again_where_not():
     x, bias, message = (
         ops.ones((2, 3)),

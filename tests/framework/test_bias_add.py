@@ -40,7 +40,7 @@ def test_the_gradient_does_not_drift():
         ("NCDHW", (2, 3, 2, 4, 5), "bfloat16"),
     ],
 )
-def test_the_classes(data_format, shape, dtype, device):
+def test_the_classes(data_format, shape, dtype):
     rng, axis = np.random.default_rng(0), -1 if data_format == "NHWC" else 1
     x, bias = normal(rng, shape, dtype), normal(rng, (3,), dtype)
     out = array(BiasAdd(data_format)(tensor(x), tensor(bias)))

@@ -77,7 +77,7 @@ def test_value_and_gradients(shape, width, dtype, activation):
     _check(net, DIFFERENTIATE(net), *_draw(shape, width, dtype), activation)
 
 
-def test_an_activation_without_a_bias(device):
+def test_an_activation_without_a_bias():
     (x, weight, _), _ = _draw((2, 4), dtype="float64")
 
     def call(x, weight):

@@ -40,7 +40,6 @@ def _check_on_batches(operator, case, call, batches=(2, 9, 1, 4)):
             assert_close(array(got), want, f"batch {batch}")
 
 
-@pytest.mark.usefixtures("device")
 @pytest.mark.parametrize("unknown", ["sizes", "rank"])
 def test_set_inputs(operator, case, unknown):
     net = Net(_value_and_gradients(operator.function(ms_ops, case.options)))
@@ -57,7 +56,6 @@ def test_jit_that_turns_dynamic(operator, case):
     _check_on_batches(operator, case, step)
 
 
-@pytest.mark.usefixtures("device")
 def test_after_masked_select(operator, case):
     function, batched, shapes = (
         operator.function(ms_ops, case.options),

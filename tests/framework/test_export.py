@@ -17,9 +17,9 @@ from packaging.version import Version
 import ms_ops
 from ms_ops import _devices
 from tests.harness.arrays import assert_close
-from tests.harness.backends import ROOT
 from tests.harness.framework import Net, array, run_python, tensor
 from tests.harness.fuzzing import TYPES
+from tests.harness.libraries import ROOT
 from tests.harness.network import Network, frames
 
 FIXTURES = sorted((ROOT / "tests" / "fixtures").glob("format*"))
@@ -41,7 +41,7 @@ def _edit(path, change):
     path.write_bytes(model.SerializeToString())
 
 
-@pytest.mark.usefixtures("mode", "device")
+@pytest.mark.usefixtures("mode")
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 def test_a_loaded_graph_gives_the_same_bits(tmp_path, dynamic):
     example = ms.Tensor(shape=ANY_BATCH, dtype=ms.float32) if dynamic else frames(2)

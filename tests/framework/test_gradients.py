@@ -10,7 +10,7 @@ from tests.cases import examples, rows
 from tests.harness.arrays import FLOATS, Array, assert_close, normal
 from tests.harness.framework import Model, Net, array, tensor, tensors
 
-pytestmark = pytest.mark.usefixtures("mode", "device")
+pytestmark = pytest.mark.usefixtures("mode")
 
 
 def _draw(operator, case, dtype):

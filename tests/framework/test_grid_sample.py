@@ -18,7 +18,7 @@ VECTORS = json.loads((Path(__file__).parents[1] / "vectors/grid_sampler_grad.jso
 ROW = [[[[10, 20, 30, 40]]]]
 DIFFERENTIATE = ops.GradOperation(get_all=True, sens_param=True)
 
-everywhere = pytest.mark.usefixtures("mode", "device")
+everywhere = pytest.mark.usefixtures("mode")
 in_both_modes = pytest.mark.usefixtures("mode")
 
 

@@ -26,7 +26,7 @@ def _draw(dtype):
 
 
 @pytest.mark.level0
-@pytest.mark.usefixtures("mode", "device")
+@pytest.mark.usefixtures("mode")
 def test_the_gradient_passes_at_zero():
     inputs = tensor(np.zeros((1, 4, 3, 4))), tensor(np.zeros((2, 5, 5))), tensor(np.ones((2, 5, 5)))
     assert not _conv()(*inputs).asnumpy().any()
@@ -37,7 +37,7 @@ def test_the_gradient_passes_at_zero():
 
 
 @pytest.mark.level0
-@pytest.mark.usefixtures("mode", "device")
+@pytest.mark.usefixtures("mode")
 def test_taps_outside_the_image_count():
     out = _conv()(tensor([[[1], [2]]]), tensor([[0, 0, 0]]), tensor([[1, 1, 1]]))
     assert out.asnumpy().tolist() == [[[7]]]

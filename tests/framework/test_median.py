@@ -40,7 +40,6 @@ def _gradient(x, axis, method="lower"):
 
 
 @pytest.mark.level0
-@pytest.mark.usefixtures("device")
 def test_methods_decide_an_even_count():
     def each_method(x):
         lower, higher = ms_ops.median(x), ms_ops.median(x, method="higher")
@@ -51,7 +50,6 @@ def test_methods_decide_an_even_count():
     assert [each.dtype for each in results[:2]] == [ms.float32, ms.int64]
 
 
-@pytest.mark.usefixtures("device")
 def test_ties_go_to_the_stable_index_or_share_the_gradient():
     x = tensor([2, 9, 2, 0, 2])
     _assert_equal(Net(ms_ops.median)(x), [2, 2])
@@ -80,7 +78,6 @@ def test_nan():
     assert_close(_gradient(x, (1,)), [[0, 0.5, 0, 0.5], [0.25] * 4])
 
 
-@pytest.mark.usefixtures("device")
 def test_vmap_of_nanmedian_and_of_a_global_median():
     rows = tensor([[1, NAN, 3, 2]] * 3)
     _assert_equal(ms.vmap(Net(ms_ops.nanmedian))(rows), [[2] * 3, [3] * 3])
@@ -112,7 +109,6 @@ def test_negative_axes_under_dynamic_rank():
         _assert_equal(net(tensor(x)), reference.values_and_indices(x, (0, -1), True))
 
 
-@pytest.mark.usefixtures("device")
 @pytest.mark.parametrize(
     ("shape", "arguments", "axis", "dtype"),
     [((5, 5), (True, 0, False), None, "int32"), ((5, 5, 5), (False, 1, True), 1, "float32")],

@@ -76,7 +76,6 @@ def test_to_float(operator, case, inputs, model):
     assert _check(model.to_float(ms.float16), operator, case, inputs, "float16").dtype == ms.float16
 
 
-@pytest.mark.usefixtures("device")
 def test_recompute(operator, case, inputs, model):
     model.recompute()
     _check(nn.SequentialCell(model), operator, case, inputs)

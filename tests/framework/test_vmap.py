@@ -12,7 +12,7 @@ from tests.harness.arrays import Array, assert_close, normal
 from tests.harness.framework import Net, array, tensor
 
 pytestmark = [
-    pytest.mark.usefixtures("mode", "device"),
+    pytest.mark.usefixtures("mode"),
     pytest.mark.parametrize(("operator", "case"), examples()),
 ]
 

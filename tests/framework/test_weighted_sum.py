@@ -93,7 +93,7 @@ def test_listed_weights_under_to_float_and_dynamic_rank():
 
 
 @pytest.mark.parametrize("dtypes", [("float16", "float32"), ("float32", "bfloat16")], ids="-".join)
-def test_mixed_inputs_keep_their_types(dtypes, device):
+def test_mixed_inputs_keep_their_types(dtypes):
     rng = np.random.default_rng(0)
     operands = [*(normal(rng, (5, 40), each) for each in dtypes), normal(rng, (2,), "float32")]
     dout = normal(rng, (5, 40), dtypes[0])
@@ -147,7 +147,8 @@ class _MovingAverage(nn.Cell):
         super().__init__()
         self.weights = ms.ParameterTuple(model.trainable_params())
         self.averages = ms.ParameterTuple(
-            Parameter(each.float().copy(), name=f"average.{each.name}") for each in self.weights
+            Parameter(tensor(array(each).values), name=f"average.{each.name}")
+            for each in self.weights
         )
 
     def construct(self, decay):
@@ -157,7 +158,7 @@ class _MovingAverage(nn.Cell):
 
 
 @pytest.mark.parametrize("dtype", [*HALVES, "float32"])
-def test_a_moving_average_of_a_model(dtype, device):
+def test_a_moving_average_of_a_model(dtype):
     rng = np.random.default_rng(0)
     start = (tensor(normal(rng, shape, dtype)) for shape in ((3, 5), (3,)))
     update = _MovingAverage(ms_ops.nn.Dense(5, 3, *start, dtype=getattr(ms, dtype)))
@@ -212,7 +213,7 @@ class _Interleaved(nn.Cell):
 
 
 @pytest.mark.level0
-def test_writes_happen_in_program_order(device):
+def test_writes_happen_in_program_order():
     net, total, x = _Interleaved(), np.array([1.0, 2.0]), np.array([10.0, 20.0])
     for _ in range(2):
         between = 3 * total + x

@@ -1,44 +1,20 @@
-"""Runs kernels without MindSpore: on each CPU instruction set, on the simulator, or on a GPU.
+"""Runs kernels without MindSpore.
 
-MS_OPS_TEST_BACKENDS picks among "cpu", "simulated" and "cuda"; MS_OPS_TEST_BUILD names a build
-folder that holds all the libraries, in place of the checkout's own.
+MS_OPS_TEST_BACKENDS picks among "cpu" (each instruction set), "simulated" (the fibers), "virtual"
+(nvcc's PTX on the virtual GPU) and "cuda" (a card). By default all run but the last.
 """
 
 import functools
-import importlib.util
 import math
 import os
-import sys
-from pathlib import Path
 
 import numpy as np
 
+from tests.virtual_gpu import card
+
 from .arrays import Array, assert_close, storage_type
-from .memory import DeviceMemory, HostMemory
-
-ROOT = Path(__file__).resolve().parents[2]
-
-
-def _import_without_package(path):
-    spec = importlib.util.spec_from_file_location(f"ms_ops{path.stem}", path)
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-_library = _import_without_package(ROOT / "ms_ops" / "_library.py")
-Spec = _library.Spec
-
-
-def library_path(name):
-    shipped = name in ("cpu", "cuda")
-    default = ROOT / "ms_ops" if shipped else ROOT / "build" / "editable"
-    return Path(os.environ.get("MS_OPS_TEST_BUILD", default)).resolve() / f"libms_ops_{name}.so"
-
-
-@functools.cache
-def open_library(name):
-    return _library.Library(library_path(name))
+from .libraries import Spec, open_library
+from .memory import CardMemory, HostMemory
 
 
 class Backend:
@@ -149,7 +125,9 @@ def all_backends():
     makers = {
         "cpu": _cpu_backends,
         "simulated": lambda: [SimulatedBackend()],
-        "cuda": lambda: [Backend("cuda", open_library("cuda"), DeviceMemory())],
+        "virtual": lambda: [Backend("virtual", open_library("virtual"), card.VirtualMemory())],
+        "cuda": lambda: [Backend("cuda", open_library("cuda"), CardMemory())],
     }
-    names = os.environ.get("MS_OPS_TEST_BACKENDS", "cpu,simulated").split(",")
+    built = "cpu,simulated,virtual" if card.IS_BUILT else "cpu,simulated"
+    names = os.environ.get("MS_OPS_TEST_BACKENDS", built).split(",")
     return [backend for name in names for backend in makers[name]()]

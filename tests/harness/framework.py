@@ -12,7 +12,9 @@ from mindspore import nn
 import ms_ops
 
 from .arrays import Array
-from .backends import ROOT
+from .libraries import ROOT
+
+TARGET = os.environ.get("MS_OPS_TEST_TARGET", "CPU")
 
 
 def tensor(values, dtype="float32"):
@@ -29,8 +31,9 @@ def tensors(arrays):
 
 def array(result):
     dtype = str(result.dtype).lower()
-    stored = result.float() if dtype == "bfloat16" else result
-    return Array.of(stored.asnumpy(), dtype)
+    # In NumPy, since MindSpore's GPU target cannot cast bfloat16.
+    values = result.asnumpy()
+    return Array.of(values.astype(np.float32) if dtype == "bfloat16" else values, dtype)
 
 
 class Net(nn.Cell):

@@ -1,11 +1,13 @@
 """Memory for a kernel's tensors, between guard bands that show a write out of bounds."""
 
 import ctypes
+import mmap
 import os
 
 import numpy as np
 
 _GUARD, _ALIGNMENT = 0xA5, 256
+_MAP_FIXED = 0x10
 _PROCESS = ctypes.CDLL(None)
 
 
@@ -51,6 +53,30 @@ class HostMemory(Memory):
     def download(self, handle):
         return handle.release()
 
+    def allocate(self, size):
+        return _HostAllocation(np.zeros(size, np.uint8))
+
+    def repeated(self, piece, count):
+        """Whole pages of bytes many times over, as one piece of memory mapped again and again."""
+        whole = np.frombuffer(mmap.mmap(-1, piece.size * count), np.uint8)
+        with open(os.memfd_create("piece"), "wb") as file:
+            file.write(piece.tobytes())
+            file.flush()
+            for index in range(count):
+                place = ctypes.c_void_p(whole.ctypes.data + index * piece.size)
+                size, offset = ctypes.c_size_t(piece.size), ctypes.c_long(0)
+                flags = mmap.MAP_SHARED | _MAP_FIXED
+                _PROCESS.mmap(place, size, mmap.PROT_READ, flags, file.fileno(), offset)
+        return _HostAllocation(whole)
+
+
+class _HostAllocation:
+    def __init__(self, data):
+        self._data, self.address = data, data.ctypes.data
+
+    def read(self, offset, size):
+        return self._data[offset : offset + size]
+
 
 class _Unpoisoning:
     """NumPy reuses small allocations without telling the sanitizer, so none may stay poisoned."""
@@ -74,22 +100,49 @@ _UNDER_ASAN = hasattr(_PROCESS, "__asan_poison_memory_region")
 
 
 class DeviceMemory(Memory):
+    """`allocate(size)` gives bytes that have an `address`, and that the host reaches only through
+    `write(offset, data)` and `read(offset, size)`."""
+
+    def upload(self, padded, start, end):
+        allocation = self.allocate(padded.size)
+        allocation.write(0, padded)
+        return allocation, allocation.address
+
+    def download(self, handle):
+        return handle.read(0, handle.size)
+
+    def repeated(self, piece, count):
+        allocation = self.allocate(piece.size * count)
+        for index in range(count):
+            allocation.write(index * piece.size, piece)
+        return allocation
+
+
+class CardMemory(DeviceMemory):
     """PyTorch's allocations, on a stream of its own, as MindSpore's is."""
 
     def __init__(self):
         import torch
 
-        self._torch, self._stream = torch, torch.cuda.Stream()
-        self.stream = self._stream.cuda_stream
+        self._torch = torch
+        torch.cuda.set_stream(torch.cuda.Stream())
+        self.stream = torch.cuda.current_stream().cuda_stream
         # Each tensor then ends with its allocation, past which compute-sanitizer sees reads too.
         if "PYTORCH_NO_CUDA_MEMORY_CACHING" in os.environ:
             self.trailing_guard = 0
 
-    def upload(self, padded, start, end):
-        with self._torch.cuda.stream(self._stream):
-            tensor = self._torch.from_numpy(padded).cuda()
-        return tensor, tensor.data_ptr()
+    def allocate(self, size):
+        return _TorchAllocation(self._torch.empty(size, dtype=self._torch.uint8, device="cuda"))
 
-    def download(self, handle):
-        with self._torch.cuda.stream(self._stream):
-            return handle.cpu().numpy()
+
+class _TorchAllocation:
+    def __init__(self, tensor):
+        self._tensor, self.address, self.size = tensor, tensor.data_ptr(), tensor.numel()
+
+    def write(self, offset, data):
+        import torch
+
+        self._tensor[offset : offset + data.size].copy_(torch.from_numpy(data))
+
+    def read(self, offset, size):
+        return self._tensor[offset : offset + size].cpu().numpy()

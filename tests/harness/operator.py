@@ -21,7 +21,7 @@ class Case:
     quick: bool = False
     # Also through MindSpore, which takes a hundred times as long as a kernel test.
     framework: bool = False
-    # False for large cases that exist to reach the CPU's threads and tiles.
+    # False for cases that are too large for the fibers.
     simulate: bool = True
 
     def rng(self):

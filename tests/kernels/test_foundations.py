@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests.harness.arrays import HALVES, Array, assert_same_bits, normal
-from tests.harness.backends import Spec
+from tests.harness.libraries import Spec
 
 
 def _add(backend, x, bias):

@@ -8,8 +8,9 @@ import pytest
 
 from tests.cases import OPERATORS
 from tests.harness import fuzzing
-from tests.harness.backends import Spec, poison
+from tests.harness.backends import poison
 from tests.harness.fuzzing import pick
+from tests.harness.libraries import Spec
 
 LARGEST = 20_000
 

@@ -82,8 +82,10 @@ def test_a_fourth_direction_is_refused(backend):
 
 
 @pytest.mark.parametrize("dtype", HALVES)
-def test_a_half_grid_is_read_as_it_is(dtype):
-    for case in (make_case((2, 3, 6, 7), (2, 300)), make_case((2, 40, 3, 4, 5), (2, 21))):
+@every_variant
+def test_a_half_grid_is_read_as_it_is(rank, mode, dtype):
+    for channels, points in ((3, 300), (40, 21)):
+        case = make_case((2, channels, *SIZES[rank]), (2, points), mode)
         rng = case.rng()
         image, grid = OPERATOR.inputs(case, rng, dtype)
         inputs = [image, Array.of(grid.values, dtype)]

@@ -5,7 +5,7 @@ import pytest
 
 from tests.cases.integrated_conv import OPERATOR, conv_case
 from tests.harness.arrays import FLOATS, Array, assert_close, normal
-from tests.harness.backends import Spec
+from tests.harness.libraries import Spec
 
 
 def _float32(*values):

@@ -8,7 +8,8 @@ import pytest
 
 from tests.cases.median import SIZES, TYPES, calls, kernel_options
 from tests.harness.arrays import FLOATS, Array, storage_type
-from tests.harness.backends import Spec, all_backends
+from tests.harness.backends import all_backends
+from tests.harness.libraries import Spec
 from tests.reference import median as reference
 
 NAN, INF = math.nan, math.inf

@@ -53,8 +53,11 @@ def test_half_results_are_rounded_once(backend):
 
 @pytest.mark.parametrize("dtype", [*HALVES, "float32"])
 def test_a_weight_of_one_copies_and_one_of_zero_hides_no_nan(backend, dtype):
-    x = Array.of([0.0, -0.0, np.inf, -np.inf, np.nan, 1e-7, 1e-40], dtype)
-    assert_same_bits(backend.run("WeightedSum", {}, [x, _weights(1)]), [x])
+    x = Array.of([0.0, -0.0, np.inf, -np.inf, 1e-7, 1e-40, np.nan], dtype)
+    (copy,) = backend.run("WeightedSum", {}, [x, _weights(1)])
+    # A GPU's arithmetic keeps a NaN, but not its bits.
+    assert copy.storage()[:-1].tobytes() == x.storage()[:-1].tobytes()
+    assert np.isnan(copy.values[-1])
     (out,) = backend.run("WeightedSum", {}, [x, _weights(0)])
     np.testing.assert_array_equal(np.isnan(out.values), ~np.isfinite(x.values))
 

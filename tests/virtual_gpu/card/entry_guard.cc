@@ -1,0 +1,64 @@
+// Stands between every entry point and Kernel::run, through the linker's --wrap. It tells the card
+// which stream and which bytes the call may use. The card could not know by itself, since MindSpore
+// cuts all its tensors out of one allocation.
+
+#include <cstring>
+
+#include "card/card.h"
+#include "common/kernel.h"
+
+namespace virtual_gpu {
+namespace {
+
+/// The place of the input count in the shape of the first tensor (common/call.h).
+constexpr int kInputCountAxis = 3;
+
+size_t tensor_bytes(const ms_ops::RawCall& call, int index) {
+  size_t bytes = call.shape(index).elements();
+  ms_ops::dispatch(ms_ops::AllTypes{}, ms_ops::parse_type(call.types[index]),
+                   [&](auto tag) { bytes *= sizeof(ms_ops::TypeOf<decltype(tag)>); });
+  return bytes;
+}
+
+/// Also fills the outputs with NaN, so that an element that no kernel writes shows.
+std::vector<Region> tensors_of(const ms_ops::Kernel& kernel, const ms_ops::RawCall& call) {
+  const int64_t inputs = call.ranks[0] > kInputCountAxis ? call.shapes[0][kInputCountAxis] : 0;
+  std::vector<Region> tensors;
+  for (int index = 1; index < call.count; ++index) {
+    const size_t bytes = tensor_bytes(call, index);
+    if (bytes == 0) continue;
+    Region tensor = region_at(call.data[index], bytes);
+    const bool is_output = index > inputs;
+    tensor.writable = is_output || index == 1 + kernel.signature.written_input;
+    if (is_output) {
+      for (const Region& other : tensors) {
+        if (tensor.begin < other.end && other.begin < tensor.end) {
+          throw Fault(kernel.name, ": an output overlaps another tensor");
+        }
+      }
+      memset(tensor.storage, 0xff, bytes);
+    }
+    tensors.push_back(tensor);
+  }
+  return tensors;
+}
+
+struct PermissionScope {
+  explicit PermissionScope(const Permissions& permissions) { current_permissions = &permissions; }
+  ~PermissionScope() { current_permissions = nullptr; }
+};
+
+}  // namespace
+
+void run(const ms_ops::Kernel& kernel, const ms_ops::RawCall& call,
+         void* stream) asm("__real_" KERNEL_RUN_SYMBOL);
+void guarded_run(const ms_ops::Kernel& kernel, const ms_ops::RawCall& call,
+                 void* stream) asm("__wrap_" KERNEL_RUN_SYMBOL);
+
+void guarded_run(const ms_ops::Kernel& kernel, const ms_ops::RawCall& call, void* stream) {
+  const Permissions permissions{static_cast<Stream>(stream), tensors_of(kernel, call)};
+  const PermissionScope scope(permissions);
+  run(kernel, call, stream);
+}
+
+}  // namespace virtual_gpu

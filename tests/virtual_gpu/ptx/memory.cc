@@ -1,0 +1,140 @@
+// Loads, stores and atomics. Every access is checked for alignment and bounds.
+
+#include <cstring>
+
+#include "ptx/float.h"
+#include "ptx/statement.h"
+
+namespace virtual_gpu::ptx {
+namespace {
+
+enum class Space { kGeneric, kGlobal, kShared, kParameter };
+
+/// Where shared memory lies among the generic addresses: above any that the host can map.
+constexpr uint64_t kSharedWindow = uint64_t{1} << 60;
+
+Space take_space(Statement& statement) {
+  if (statement.take("global")) return Space::kGlobal;
+  if (statement.take("shared")) return Space::kShared;
+  return statement.take("param") ? Space::kParameter : Space::kGeneric;
+}
+
+/// The operand `[base + offset]`, and how it is accessed.
+struct Address {
+  Space space;
+  int base;
+  int64_t offset;
+  size_t bytes;
+  bool writes;
+
+  std::byte* resolve(const Warp& warp, int lane) const {
+    Memory& memory = *warp.memory;
+    const uint64_t address = warp.registers[base][lane] + offset;
+    if (address & (bytes - 1)) throw Fault("a misaligned address");
+    if (space == Space::kParameter) return within(memory.parameters, address);
+    if (space == Space::kShared || (space == Space::kGeneric && address >= kSharedWindow)) {
+      return within(memory.shared, address);
+    }
+    Region& tensor = memory.recent_tensor;
+    if (!tensor.holds(address, bytes) || (writes && !tensor.writable)) {
+      tensor = memory.permissions.tensor_at(address, bytes, writes);
+    }
+    return tensor.storage + (address - tensor.begin);
+  }
+
+  /// These spaces have addresses of 32 bits.
+  std::byte* within(std::vector<std::byte>& contents, uint32_t address) const {
+    if (address + bytes <= contents.size()) return contents.data() + address;
+    throw Fault("an access outside ",
+                space == Space::kParameter ? "the parameters" : "shared memory");
+  }
+};
+
+template <class T>
+T load(const std::byte* from) {
+  T value;
+  memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class T>
+void store(std::byte* to, T value) {
+  memcpy(to, &value, sizeof value);
+}
+
+template <class T>
+Step decode_transfer(Statement& statement) {
+  const bool writes = statement.opcode == "st";
+  const std::vector<int> values = statement.operands.at(writes ? 1 : 0);
+  statement.take("v" + std::to_string(values.size()));
+  // The read-only cache. Reading what the same kernel writes through it is not checked.
+  statement.take("nc");
+  const Address address{take_space(statement), statement.scalar(writes ? 0 : 1), statement.offset,
+                        sizeof(T) * values.size(), writes};
+  return [=](Warp& warp, Mask lanes) {
+    for_each_lane(lanes, [&](int lane) {
+      std::byte* element = address.resolve(warp, lane);
+      for (int index : values) {
+        uint64_t& value = warp.registers[index][lane];
+        if (writes) {
+          store(element, from_register<T>(value));
+        } else {
+          value = to_register(load<T>(element));
+        }
+        element += sizeof(T);
+      }
+    });
+  };
+}
+
+/// atom.operation old, [address], value
+template <class T>
+Step decode_atomic(Statement& statement) {
+  const Address address{take_space(statement), statement.scalar(1), statement.offset, sizeof(T),
+                        true};
+  const auto atomic = [&](auto update) -> Step {
+    return [=, old = statement.scalar(0), value = statement.scalar(2)](Warp& warp, Mask lanes) {
+      for_each_lane(lanes, [&](int lane) {
+        std::byte* element = address.resolve(warp, lane);
+        const T before = load<T>(element);
+        store<T>(element, update(before, from_register<T>(warp.registers[value][lane])));
+        warp.registers[old][lane] = to_register(before);
+      });
+    };
+  };
+  if constexpr (std::is_same_v<T, float>) {
+    if (!statement.take("add")) return nullptr;
+    return atomic([](T a, T b) {
+      return canonical(flush_subnormal(flush_subnormal(a) + flush_subnormal(b)));
+    });
+  } else if constexpr (std::is_arithmetic_v<T> && sizeof(T) >= 4) {
+    if (statement.take("add")) return atomic(std::plus<T>{});
+    if constexpr (std::is_integral_v<T>) {
+      if (statement.take("or")) return atomic(std::bit_or<T>{});
+      if (statement.take("max")) return atomic([](T a, T b) { return std::max(a, b); });
+    }
+  }
+  return nullptr;
+}
+
+/// cvta: from a space's address to a generic one, or with `.to` back.
+Step decode_address_conversion(Statement& statement) {
+  const Space space = take_space(statement);
+  if (space != Space::kGlobal && space != Space::kShared) return nullptr;
+  const uint64_t window = space == Space::kShared ? kSharedWindow : 0;
+  const uint64_t change = statement.take("to") ? -window : window;
+  return lanewise<uint64_t, uint64_t>(statement,
+                                      [=](uint64_t address) { return address + change; });
+}
+
+}  // namespace
+
+Step decode_memory(Statement& statement, std::string_view type) {
+  if (statement.opcode == "cvta") return decode_address_conversion(statement);
+  return with_type(type, [&](auto tag) {
+    using T = TypeOf<decltype(tag)>;
+    return statement.opcode == "atom" ? decode_atomic<T>(statement) : decode_transfer<T>(statement);
+  });
+}
+
+}  // namespace virtual_gpu::ptx
