@@ -1,9 +1,7 @@
 """Gradient rules: the calculus, and nothing about devices, vmap or MindSpore's calling convention.
 
-Each operator's module has `rules(kernels)`, which returns a rule for each kernel by name. A rule
-takes the kernel's operands, its output and the output's gradient (tuples, if there are several),
-and returns a gradient for each operand, in any float type, or None for zero. Differentiating a
-kernel that has no rule is refused.
+Each operator's module has `rules(kernels)`, which returns a `Rule` for each kernel by name.
+Differentiating a kernel that has no rule is refused.
 
 `rules` runs as plain Python; the functions that it returns also compile into graphs. There, pass
 tensors to helper functions and not tuples: a graph shares one call's result between tuples of equal
@@ -13,9 +11,22 @@ types, and drops the elements that the first caller did not use.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-Rule = Callable[..., tuple[Any, ...]]
+
+class Rule(NamedTuple):
+    """The flags say what eager mode must keep for the backward pass, and what it can skip."""
+
+    #: Takes the kernel's operands, its result and the result's gradient (tuples, if there are
+    #: several). Returns a gradient for each operand, in any float type, or None for zero.
+    gradients: Callable[..., tuple[Any, ...]]
+    #: If False, an operand may arrive as just its `shape` and `dtype`.
+    reads_operands: bool = True
+    #: If False, the result may be absent.
+    reads_out: bool = False
+    #: Whether each gradient has a costly kernel to itself, which the rule runs only if it is
+    #: `wanted`. For kernels with one result.
+    has_separate_kernels: bool = False
 
 
 class Kernels(Protocol):
@@ -26,12 +37,9 @@ class Kernels(Protocol):
         """Its options, as the public function gave them."""
 
     @property
-    def mapped_axes(self) -> int:
-        """How many axes vmap has put in front of every tensor, each at full size or 1."""
-
-    @property
-    def operands(self) -> int:
-        """How many operands it has."""
+    def wanted(self) -> tuple[bool, ...]:
+        """For each of its operands, whether the gradient may be used. All are true in a graph,
+        which drops unused kernels by itself."""
 
     def __call__(self, name: str, /, **changes: Any) -> Callable[..., Any]:
         """A function that launches the kernel `name`, with these options but for `changes`."""

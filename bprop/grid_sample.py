@@ -15,6 +15,7 @@ Tensors = tuple[Tensor, ...]
 
 def rules(kernels: Kernels) -> dict[str, Rule]:
     fills = int(kernels.options["padding_mode"] == "constant")
+    wanted = kernels.wanted
     sample = kernels("GridSample")
     grid_grad = kernels("GridSampleGridGrad")
     # The fill value does not depend on the image, so the image's gradient is that of zero padding.
@@ -26,31 +27,32 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
         gradients: tuple[Tensor | None, ...] = (None,) * fills
         for index in range(fills, len(extras)):
             others = extras[:index] + extras[index + 1 :] + more
-            gradients += (grid_grad(image, grid, dy, *others),)
+            is_wanted = wanted[len(wanted) - len(extras) + index]
+            gradients += (grid_grad(image, grid, dy, *others) if is_wanted else None,)
         return gradients
 
     def sample_rule(image: Tensor, grid: Tensor, *rest: Tensor) -> tuple:
         extras, dy = rest[:-2], rest[-1]
-        by_image = input_grad(image, grid, dy, *extras[fills:])
-        by_grid = grid_grad(image, grid, dy, *extras)
+        by_image = input_grad(image, grid, dy, *extras[fills:]) if wanted[0] else None
+        by_grid = grid_grad(image, grid, dy, *extras) if wanted[1] else None
         return (by_image, by_grid) + by_extras(image, grid, dy, extras, ())
 
     def input_grad_rule(image: Tensor, grid: Tensor, dy: Tensor, *rest: Tensor) -> tuple:
         extras, weights = rest[:-2], rest[-1]
-        by_grid = grid_grad(weights, grid, dy, *extras)
-        by_dy = sample(weights, grid, *extras)
+        by_grid = grid_grad(weights, grid, dy, *extras) if wanted[1] else None
+        by_dy = sample(weights, grid, *extras) if wanted[2] else None
         return (None, by_grid, by_dy) + by_extras(weights, grid, dy, extras, ())
 
     def grid_grad_rule(image: Tensor, grid: Tensor, dy: Tensor, *rest: Tensor) -> tuple:
         extras, direction = rest[:-2], rest[-1]
         further = extras + (direction,)
-        by_image = input_grad(image, grid, dy, *further[fills:])
-        by_grid = grid_grad(image, grid, dy, *further)
-        by_dy = sample(image, grid, *further)
+        by_image = input_grad(image, grid, dy, *further[fills:]) if wanted[0] else None
+        by_grid = grid_grad(image, grid, dy, *further) if wanted[1] else None
+        by_dy = sample(image, grid, *further) if wanted[2] else None
         return (by_image, by_grid, by_dy) + by_extras(image, grid, dy, extras, (direction,))
 
     return {
-        "GridSample": sample_rule,
-        "GridSampleInputGrad": input_grad_rule,
-        "GridSampleGridGrad": grid_grad_rule,
+        "GridSample": Rule(sample_rule, has_separate_kernels=True),
+        "GridSampleInputGrad": Rule(input_grad_rule, has_separate_kernels=True),
+        "GridSampleGridGrad": Rule(grid_grad_rule, has_separate_kernels=True),
     }

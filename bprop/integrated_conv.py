@@ -9,8 +9,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from mindspore import Tensor, ops
+from mindspore import Tensor
 
+from .._runtime.launch import cast
 from . import Kernels, Rule
 
 Gradients = tuple[Any, ...]
@@ -48,9 +49,9 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
         by_x, by_add, _ = differentiate(x, add, ddmul, dy, gate, gate_add)
         by_mul = differentiate(ddx, ddadd, mul, dy, gate, gate_add)[2]
         # The two terms are added in the weights' type, so that half types are rounded once.
-        wide_gate = ops.cast(gate, mul.dtype)
-        through_input = convolve(ops.cast(ddx, mul.dtype), ddadd, mul, wide_gate, gate_add)
-        through_mul = convolve(ops.cast(x, mul.dtype), add, ddmul, wide_gate, gate_add)
+        wide_gate = cast(gate, mul.dtype)
+        through_input = convolve(cast(ddx, mul.dtype), ddadd, mul, wide_gate, gate_add)
+        through_mul = convolve(cast(x, mul.dtype), add, ddmul, wide_gate, gate_add)
         return by_x, by_add, by_mul, through_input + through_mul, None, None
 
     def grad(
@@ -58,6 +59,6 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
     ) -> Gradients:
         return gated_grad(x, add, mul, dy, x, add, out, dout)[:4]
 
-    if kernels.operands > 4:
-        return {"IntegratedConv": gated_conv, "IntegratedConvGrad": gated_grad}
-    return {"IntegratedConv": conv, "IntegratedConvGrad": grad}
+    if len(kernels.wanted) > 4:
+        return {"IntegratedConv": Rule(gated_conv), "IntegratedConvGrad": Rule(gated_grad)}
+    return {"IntegratedConv": Rule(conv), "IntegratedConvGrad": Rule(grad)}

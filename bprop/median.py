@@ -40,10 +40,10 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
             marks, dout = rest[:-2], rest[-1]
             return None, transpose(x, dout, *marks), None, None
 
-        return rule
+        return Rule(rule)
 
     return {
-        "Median": median,
+        "Median": Rule(median, reads_out=True),
         "MedianScatter": transposed_by("MedianGather"),
         "MedianGather": transposed_by("MedianScatter"),
         "MedianSpread": transposed_by("MedianAverage"),

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 from typing import Any
 
-from mindspore import Tensor, ops
+from mindspore import Tensor
 
+from .._runtime.launch import cast
 from . import Kernels, Rule
 
 
 def rules(kernels: Kernels) -> dict[str, Rule]:
-    grad_on_w = kernels.options["grad_on_w"]
+    grad_on_w = kernels.options.get("grad_on_w", False)
     combine = kernels("WeightedSum")
     distribute = kernels("WeightedSumGrad")
+    # Only the weights' gradient reads the inputs.
+    distribute_wanted = kernels("WeightedSumGrad", grad_on_w=grad_on_w and kernels.wanted[-1])
 
     def weighted_sum(*arguments: Tensor) -> tuple[Tensor, ...]:
         operands, dout = arguments[:-2], arguments[-1]
-        return distribute(*(operands + (dout,)))
+        return distribute_wanted(*(operands + (dout,)))
 
     def combine_unrounded(inputs: tuple[Tensor, ...], weights: Tensor) -> Tensor:
-        return combine(*((ops.cast(inputs[0], weights.dtype),) + inputs[1:] + (weights,)))
+        return combine(*((cast(inputs[0], weights.dtype),) + inputs[1:] + (weights,)))
 
     def weighted_sum_grad(*arguments: Any) -> tuple[Tensor | None, ...]:
         # dinputs[i] = weights[i] dy and dweights[i] = <inputs[i], dy> get ddinputs and ddweights.
@@ -30,4 +33,4 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
         by_dy = combine_unrounded(ddinputs, weights) + combine_unrounded(inputs, ddweights)
         return distribute(*(ddinputs + (ddweights, dy))) + (by_dy,)
 
-    return {"WeightedSum": weighted_sum, "WeightedSumGrad": weighted_sum_grad}
+    return {"WeightedSum": Rule(weighted_sum), "WeightedSumGrad": Rule(weighted_sum_grad)}

@@ -1,19 +1,32 @@
 """Fast, exact CPU and CUDA operators for MindSpore."""
 
-from . import nn as nn
-from . import operations as operations
-from ._devices import native as _compiled
-from ._mindir import load_mindir as load_mindir
-from ._ops.bias_add import bias_add as bias_add
-from ._ops.dense import dense as dense
-from ._ops.grid_sample import grid_sample as grid_sample
-from ._ops.integrated_conv import integrated_conv as integrated_conv
-from ._ops.median import median as median
-from ._ops.median import nanmedian as nanmedian
-from ._ops.weighted_sum import weighted_sum as weighted_sum
-from ._ops.weighted_sum import weighted_sum_ as weighted_sum_
-from ._settings import build_info as build_info
-from ._settings import get_num_threads as get_num_threads
-from ._settings import set_num_threads as set_num_threads
+from . import nn, operations
+from ._mindspore import rewrite as _rewrite  # noqa: F401 (importing it prepares AMP level O1)
+from ._ops.bias_add import bias_add
+from ._ops.dense import dense
+from ._ops.grid_sample import grid_sample
+from ._ops.integrated_conv import integrated_conv
+from ._ops.median import median, nanmedian
+from ._ops.weighted_sum import weighted_sum, weighted_sum_
+from ._runtime.devices import native as _compiled
+from ._runtime.mindir import load_mindir
+from ._settings import build_info, get_num_threads, set_num_threads
+
+__all__ = [
+    "bias_add",
+    "build_info",
+    "dense",
+    "get_num_threads",
+    "grid_sample",
+    "integrated_conv",
+    "load_mindir",
+    "median",
+    "nanmedian",
+    "nn",
+    "operations",
+    "set_num_threads",
+    "weighted_sum",
+    "weighted_sum_",
+]
 
 __version__: str = _compiled.version

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import os
 import platform
+import re
+import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 import mindspore as ms
@@ -12,7 +16,7 @@ import numpy as np
 
 import ms_ops
 
-from . import _devices
+from ._runtime import devices
 
 # A call, its inputs, then its known value and the gradient of its sum by the first input.
 _CHECKS: dict[str, tuple[Any, list[Any], Any, Any]] = {
@@ -43,9 +47,42 @@ _CHECKS: dict[str, tuple[Any, list[Any], Any, Any]] = {
 def _cuda_status(info: dict[str, Any]) -> str:
     if info["cuda_toolkit"] is None:
         return "not built (nvcc was not found at installation)"
-    problem = _devices.load(_devices.CUDA_LIBRARY).text("ms_ops_cuda_problem")
+    problem = devices.load(devices.CUDA_LIBRARY).text("ms_ops_cuda_problem")
     built = f"toolkit {info['cuda_toolkit']} for {' '.join(info['cuda_architectures'])}"
     return f"{built}; " + (f"no GPU can be used: {problem}" if problem else "a GPU is present")
+
+
+def _cuda_home_problem() -> str | None:
+    """MindSpore loads its GPU plugin only if CUDA_HOME is an 11.x toolkit, and is silent if not."""
+    home = os.environ.get("CUDA_HOME")
+    if not home:
+        return "CUDA_HOME is not set"
+    nvcc = Path(home, "bin", "nvcc")
+    if not os.access(nvcc, os.X_OK):
+        return f"CUDA_HOME ({home}) has no bin/nvcc"
+    version = subprocess.run([nvcc, "--version"], capture_output=True, text=True).stdout
+    release = "".join(re.findall(r"release (\d+\.\d+)", version)) or "of no known release"
+    return None if release.startswith("11.") else f"CUDA_HOME ({home}) is CUDA {release}"
+
+
+def _why_no_gpu_target() -> str:
+    if problem := _cuda_home_problem():
+        return (
+            f"MindSpore has no GPU target, because {problem}. Set it to a CUDA 11.x toolkit; "
+            "ms_ops may still be built with another nvcc, named in CUDACXX."
+        )
+    return (
+        "MindSpore has no GPU target, though CUDA_HOME is right. It also needs an NVIDIA driver, "
+        "and that toolkit's libraries and cuDNN 8 on LD_LIBRARY_PATH."
+    )
+
+
+def _choose_device(device: str | None) -> None:
+    try:
+        if device:
+            ms.set_device(device)
+    except (RuntimeError, ValueError) as error:
+        sys.exit(f"{str(error).strip().splitlines()[0]}\n{_why_no_gpu_target()}")
 
 
 def _problem(function: Any, inputs: list[Any], value: Any, gradient: Any) -> str | None:
@@ -68,14 +105,16 @@ def main() -> None:
     print(f"NumPy {np.__version__}, Python {platform.python_version()}")
     if int(np.__version__.split(".")[0]) >= 2:
         sys.exit('MindSpore does not work with NumPy 2. Run: pip install "numpy<2"')
+    _choose_device(device)
     try:
-        if device:
-            ms.set_device(device)
         info = ms_ops.build_info()
         print(f"CPU: {info['instruction_set']}, {info['threads']} threads")
         print(f"CUDA: {_cuda_status(info)}")
-        print(f"device target: {ms.get_context('device_target')}")
-        _devices.current_library()
+        target = ms.get_context("device_target")
+        print(f"device target: {target}")
+        if not device and target == "CPU" and info["cuda_toolkit"]:
+            print(_why_no_gpu_target())
+        devices.current_library()
     except RuntimeError as error:
         sys.exit(str(error))
 

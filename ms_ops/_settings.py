@@ -5,8 +5,8 @@ from __future__ import annotations
 import numbers
 from typing import Any
 
-from . import _devices
-from ._devices import native
+from ._runtime import devices
+from ._runtime.devices import native
 
 
 def set_num_threads(n: int) -> None:
@@ -71,8 +71,8 @@ def build_info() -> dict[str, Any]:
         ['version', 'instruction_set', 'threads', 'cuda_toolkit', 'cuda_architectures']
     """
     toolkit = architectures = None
-    if _devices.CUDA_LIBRARY.exists():
-        cuda = _devices.load(_devices.CUDA_LIBRARY)
+    if devices.CUDA_LIBRARY.exists():
+        cuda = devices.load(devices.CUDA_LIBRARY)
         toolkit = cuda.text("ms_ops_cuda_toolkit")
         architectures = (cuda.text("ms_ops_cuda_architectures") or "").split()
     return {

@@ -1,6 +1,7 @@
 """Layers that own their parameters."""
 
-from ._ops.dense import Dense as Dense
-from ._ops.integrated_conv import IntegratedConv1d as IntegratedConv1d
-from ._ops.integrated_conv import IntegratedConv2d as IntegratedConv2d
-from ._ops.weighted_sum_layer import WeightedSum as WeightedSum
+from ._ops.dense import Dense
+from ._ops.integrated_conv import IntegratedConv1d, IntegratedConv2d
+from ._ops.weighted_sum_layer import WeightedSum
+
+__all__ = ["Dense", "IntegratedConv1d", "IntegratedConv2d", "WeightedSum"]

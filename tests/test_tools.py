@@ -45,7 +45,9 @@ def test_gpu_command_keeps_what_it_had_when_time_runs_out(tmp_path):
     assert "## test: FAILED: out of time" in report and "a planted failure" in report
 
 
-@pytest.mark.parametrize("stages", [("build", "test", "sanitize"), ("build", "bench")], ids="-".join)
+@pytest.mark.parametrize(
+    "stages", [("build", "test", "sanitize"), ("build", "bench")], ids="-".join
+)
 def test_gpu_stages_fit_nine_minutes(stages):
     assert sum(LIMITS[name] for name in stages) < 9 * 60
 

@@ -1,4 +1,4 @@
-// What ms_ops/_library.py asks of a kernel library. Answers are JSON, valid until the thread's next
+// What ms_ops/_abi/library.py asks of a kernel library. Answers are JSON, valid until the thread's next
 // question, and no exception leaves these functions.
 
 #include <algorithm>

@@ -48,8 +48,8 @@ class Gather {
     }
     share_spans(0, units_, [&](int64_t unit, const Plan<C>& plan, Chunk chunk) {
       const Planes<const T> planes = planes_of(unit);
-      if (planes.count == 1) return body(PlanarReader<T, 1>(planes, fill_of(unit)), plan, chunk);
-      body(PlanarReader<T, kPlainGroup>(planes, fill_of(unit)), plan, chunk);
+      if (planes.count == 1) return body(PlanarReader<T, 1>(planes), plan, chunk);
+      body(PlanarReader<T, kPlainGroup>(planes), plan, chunk);
     });
   }
 
@@ -96,10 +96,6 @@ class Gather {
             sampling_.pixels, channels_of(unit)};
   }
 
-  C fill_of(int64_t unit) const {
-    return sampling_.fill.data ? static_cast<C>(*sampling_.fill.as<double>()[item_of(unit)]) : 0;
-  }
-
   template <int kWidth, class Body>
   void run_on_copies(Body& body) const {
     using Reader = InterleavedReader<C, kWidth>;
@@ -141,10 +137,7 @@ class Gather {
     for (int channel = 0; channel < planes.count; channel += kWidth) {
       interleave<kWidth>(planes.from(channel, range.begin), range.end - range.begin,
                          reinterpret_cast<C*>(block + range.begin));
-      // Channels that only pad the block stay 0, even for a fill value that is not finite.
-      const auto is_real = lane_numbers<Cell>() < static_cast<C>(planes.count - channel);
-      if (range.end == sampling_.pixels)
-        block[range.end] = is_real ? splat<Cell>(fill_of(unit)) : Cell{};
+      if (range.end == sampling_.pixels) block[range.end] = Cell{};
       block += InterleavedReader<C, kWidth>::cells_per_block(sampling_.pixels);
     }
   }

@@ -31,6 +31,7 @@ class ChunkGradients {
       });
       sum[0] = x, sum[1] = y, sum[2] = z;
     });
+    if (plan.has_fill()) add_fill(plan, dout);
   }
 
   void write(const Output& target, int64_t offset) const {
@@ -47,6 +48,21 @@ class ChunkGradients {
   }
 
  private:
+  template <class T>
+  void add_fill(const Plan<C>& plan, Planes<const T> dout) {
+    for (int point = 0; point < points_; point += kCount) {
+      const V* weights = plan.fill_weights(point);
+      if (std::none_of(weights, weights + rank_, [](V each) { return any_lane(each != 0); })) continue;
+      V total{};
+      for (int channel = 0; channel < dout.count; ++channel) {
+        total += load_up_to(dout[channel] + point, points_ - point);
+      }
+      for (int axis = 0; axis < rank_; ++axis) {
+        sums_[point / kCount][axis] += weighted_fill(weights[axis], total * plan.fill());
+      }
+    }
+  }
+
   int rank_, points_;
   V sums_[kMaxChunk / kCount][kMaxSpatialRank];
 };

@@ -4,11 +4,13 @@
 // the points, to cells that hold a block of channels side by side, so a tap is one vector
 // addition. A pixel's terms come in the same order however the image is cut, which leaves the bands
 // free to follow the thread count and the data. Where many points fall on few pixels they are also
-// cut into slices, by shape alone, whose results are summed in float64.
+// cut into slices, by shape alone, whose results are summed in float64. Where a slice's points
+// crowd onto some pixels all the same, its cells are float64 too.
 
 #include <numeric>
 #include <vector>
 
+#include "grid_sample/cpu_crowding.h"
 #include "grid_sample/cpu_lanes.h"
 #include "grid_sample/cpu_partials.h"
 #include "grid_sample/cpu_plan.h"
@@ -31,9 +33,11 @@ class Band {
       : plan_(sampling, false), cells_(most_channels / kWidth * (most_pixels + kCount)),
         gradients_(kWord) {}
 
-  void start(PixelRange range, int channels) {
+  void start(PixelRange range, int channels, bool is_crowded) {
     range_ = range;
-    memset(cells_.data(), 0, ceil_div(channels, kWidth) * cells_per_block() * sizeof(Cell));
+    const int64_t cells = ceil_div(channels, kWidth) * cells_per_block();
+    memset(cells_.data(), 0, cells * sizeof(Cell));
+    wide_sums_.assign(is_crowded ? cells * kWidth : 0, 0);
   }
 
   /// Adds the chunk that starts at point `first` of a sample, where `dout` starts too.
@@ -48,6 +52,10 @@ class Band {
       for (int channel = 0; channel < dout.count; channel += kWidth, block += cells_per_block()) {
         interleave<kWidth>(dout.from(channel, point), count,
                            reinterpret_cast<C*>(gradients_.data()));
+        if (!wide_sums_.empty()) {
+          spread_wide(point, selected, &wide_sums_[(block - cells_.data()) * kWidth]);
+          continue;
+        }
         if (plan_.taps() == 1) spread<1>(point, selected, block);
         if (plan_.taps() == 2) spread<2>(point, selected, block);
         if (plan_.taps() >= 4) spread<4>(point, selected, block);
@@ -57,6 +65,7 @@ class Band {
 
   template <class T>
   void finish(Planes<T> dimage) const {
+    std::copy(wide_sums_.begin(), wide_sums_.end(), reinterpret_cast<C*>(cells_.data()));
     const Cell* block = cells_.data();
     for (int channel = 0; channel < dimage.count; channel += kWidth, block += cells_per_block()) {
       deinterleave<kWidth>(reinterpret_cast<const C*>(block), range_.end - range_.begin,
@@ -120,8 +129,25 @@ class Band {
     }
   }
 
+  /// As `spread`, into float64 sums that have the layout of the cells.
+  void spread_wide(int first, uint64_t selected, double* sums) {
+    using WideCell = VecN<double, kWidth>;
+    for (; selected; selected &= selected - 1) {
+      const int index = __builtin_ctzll(selected), point = first + index, lane = point % kCount;
+      const auto gradient =
+          __builtin_convertvector(bit_cast<VecN<C, kWidth>>(gradients_[index]), WideCell);
+      for (int tap = 0; tap < plan_.taps(); ++tap) {
+        double* cell = sums + plan_.offsets(point)[tap][lane] / kStepsPerCell<Cell> * size_t{kWidth};
+        const double weight = plan_.weights(point)[tap][lane];
+        store_raw(cell, load_raw<WideCell>(cell) + weight * gradient);
+      }
+    }
+  }
+
   Plan<C> plan_;
   Buffer<Cell> cells_, gradients_;
+  /// Takes the place of the cells while a crowded slice is added. Otherwise it is empty.
+  std::vector<double> wide_sums_;
   PixelRange range_{};
 };
 
@@ -148,6 +174,7 @@ class Scatter {
   void run() {
     const int64_t pixels = sampling_.pixels, image_size = sampling_.channels * pixels;
     const int64_t band_size = choose_band_size(), bands = ceil_div(pixels, band_size);
+    find_crowded_parts();
     const Buffer<C> partials(slices_ > 1 ? sampling_.images() * slices_ * image_size : 0);
     parallel_for(
         units_ * bands, cost_, [&] { return Band<C, kWidth>(sampling_, band_size, group_size_); },
@@ -181,11 +208,33 @@ class Scatter {
                                                     lesser(blocks, kMostBlocks)));
   }
 
-  void fill(Band<C, kWidth>& band, PixelRange range, int64_t part, int64_t channel, int count) {
-    const int64_t points = sampling_.points, image = part / slices_;
+  /// The first of a part's chunks, and the one after its last.
+  std::pair<int64_t, int64_t> chunks_of(int64_t part) const {
+    const int64_t image = part / slices_;
     const int64_t first = image * chunks_ + part % slices_ * chunks_per_slice_;
-    const int64_t end = lesser(first + chunks_per_slice_, (image + 1) * chunks_);
-    band.start(range, count);
+    return {first, lesser(first + chunks_per_slice_, (image + 1) * chunks_)};
+  }
+
+  /// A chunk's first point, counted through all the samples.
+  int64_t first_point_of(int64_t chunk) const {
+    return chunk / chunks_per_sample_ * sampling_.points + chunk % chunks_per_sample_ * chunk_;
+  }
+
+  void find_crowded_parts() {
+    crowded_.resize(sampling_.images() * slices_);
+    if constexpr (std::is_same_v<C, float>) {
+      const int64_t cost = sampling_.samples() * sampling_.points * 8;
+      parallel_for(crowded_.size(), cost, [&](int64_t part) {
+        const auto [first, end] = chunks_of(part);
+        crowded_[part] = points_crowd(sampling_, first_point_of(first), first_point_of(end));
+      });
+    }
+  }
+
+  void fill(Band<C, kWidth>& band, PixelRange range, int64_t part, int64_t channel, int count) {
+    const int64_t points = sampling_.points;
+    const auto [first, end] = chunks_of(part);
+    band.start(range, count, crowded_[part]);
     for (int64_t chunk = first; chunk < end; ++chunk) {
       const PixelRange reach = reaches_.empty() ? range : reaches_[chunk];
       if (reach.end <= range.begin || range.end <= reach.begin) continue;
@@ -234,6 +283,8 @@ class Scatter {
   const int64_t groups_, units_, cost_;
   /// By chunk; empty where one band covers the image.
   std::vector<PixelRange> reaches_;
+  /// By part.
+  std::vector<uint8_t> crowded_;
 };
 
 }  // namespace

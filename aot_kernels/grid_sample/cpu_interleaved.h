@@ -1,6 +1,6 @@
 // Reads a copy of the image whose cells hold kWidth channels side by side, so that a tap is one
 // load from one cache line. The copy is a block of cells for every kWidth channels, and the cell
-// after a block's last pixel holds the fill value.
+// after a block's last pixel holds the zeros that taps outside the image read.
 #pragma once
 
 #include "grid_sample/cpu_lanes.h"
@@ -42,6 +42,10 @@ class InterleavedReader {
           });
         }
         transpose_squares(rows);
+        if (plan.has_fill()) {
+          const V fill_term = plan.fill_term(point);
+          for_each_row([&](auto row) MS_OPS_LAMBDA { rows[row] += fill_term; });
+        }
         store_rows(rows, out.from(first, point), end - point);
       }
     }
@@ -77,10 +81,10 @@ class InterleavedReader {
 
  private:
   MS_OPS_INLINE void turn_to_cells(const Plan<C>& plan) const {
-    const auto fill = splat<Offsets>(pixels_);
+    const auto outside = splat<Offsets>(pixels_);
     Offsets* const end = plan.offsets(plan.points() + kCount - 1);
     for (Offsets* offsets = plan.offsets(0); offsets < end; ++offsets)
-      *offsets = lesser(*offsets, fill) * kStepsPerCell<Cell>;
+      *offsets = lesser(*offsets, outside) * kStepsPerCell<Cell>;
   }
 
   template <class Body, int... kRow>

@@ -1,5 +1,7 @@
 #include "grid_sample/cpu_plan.h"
 
+#include <algorithm>
+
 #include "grid_sample/cpu_lanes.h"
 
 namespace ms_ops::MS_OPS_ISA {
@@ -86,12 +88,14 @@ Plan<C>::Plan(const Sampling& sampling, bool by_coordinate)
       taps_(sampling.stencil_size()), sets_(by_coordinate ? sampling.rank : 1),
       chunk_(chunk_size(sampling)), lookahead_(lookahead_for(sampling.rank, geometry_)),
       offsets_(chunk_ / kLanes<C> * taps_), weights_(chunk_ / kLanes<C> * sets_ * taps_),
+      fill_weights_(chunk_ / kLanes<C> * sets_),
       staged_((1 + sampling.direction_count) * chunk_ * sampling.rank) {
   dispatch_stencil<kNearest, kLinear, kCubic>(sampling, [&](auto rank, auto taps) {
     constexpr int kRank = rank, kTaps = taps;
     maker_ = &Plan::make_taps<kRank, kTaps, false>;
     if (by_coordinate) maker_ = &Plan::make_taps<kRank, kTaps, kTaps != kNearest>;
     if (sampling.direction_count > 0) maker_ = &Plan::make_derivative_taps<kRank, kTaps>;
+    fill_maker_ = &Plan::make_fill_weights<kRank, kTaps>;
   });
 }
 
@@ -103,6 +107,10 @@ void Plan<C>::make(int64_t sample, int64_t first, int64_t end) {
     directions_[index] = read(sampling_.directions[index], 1 + index, sample, first);
   }
   (this->*maker_)(coordinates);
+  if (has_fill()) {
+    fill_ = static_cast<C>(*sampling_.fill.as<double>()[sample / sampling_.batch]);
+    (this->*fill_maker_)(coordinates);
+  }
   // One of two steps being short is evidence enough for a hint.
   const uint32_t* lanes = lanes_of(*offsets(points_ / 2));
   const auto is_short = [&](int lane) { return lanes[lane + 1] - lanes[lane] <= 2; };
@@ -165,17 +173,12 @@ template <class C>
 template <int kRank, int kTaps>
 void Plan<C>::make_derivative_taps(const C* coordinates) {
   constexpr int kSize = power(kTaps, kRank);
-  const int direction_count = sampling_.direction_count, terms = sampling_.terms();
+  const int terms = sampling_.terms();
   for (int point = 0; point < points_; point += kLanes<C>) {
     const Stencil<C, kRank, kTaps> stencil(coordinates + point * kRank, geometry_);
     stencil.write_offsets(offsets(point));
-    Vec<C> components[kMaxDirections][kRank];
-    for (int index = 0; index < direction_count; ++index) {
-      load_components(directions_[index] + point * kRank, components[index]);
-    }
     for (int number = 0; number < terms; ++number) {
-      const DerivativeTerm<Vec<C>, kRank> term(
-          number, direction_count, [&](int index, int axis) { return components[index][axis]; });
+      const auto term = derivative_term<kRank>(number, point);
       for (int set = 0; set < sets_; ++set) {
         Vec<C>* sums = weights(point) + set * kSize;
         stencil.weigh(
@@ -187,6 +190,39 @@ void Plan<C>::make_derivative_taps(const C* coordinates) {
       }
     }
   }
+}
+
+template <class C>
+template <int kRank, int kTaps>
+void Plan<C>::make_fill_weights(const C* coordinates) {
+  const int terms = sampling_.terms();
+  for (int point = 0; point < points_; point += kLanes<C>) {
+    Vec<C>* sums = fill_weights(point);
+    std::fill_n(sums, sets_, Vec<C>{});
+    // Most vectors of points lie well inside the image.
+    Offsets highest{};
+    for (int tap = 0; tap < taps_; ++tap) highest = greater(highest, offsets(point)[tap]);
+    if (!any_lane(highest == kOutside)) continue;
+    const Stencil<C, kRank, kTaps> stencil(coordinates + point * kRank, geometry_);
+    for (int number = 0; number < terms; ++number) {
+      const auto term = derivative_term<kRank>(number, point);
+      for (int set = 0; set < sets_; ++set) {
+        sums[set] += term.scale * fill_weight(stencil.axes, [&](int axis) MS_OPS_LAMBDA {
+                       return term.orders[axis] + (by_coordinate_ && axis == set);
+                     });
+      }
+    }
+  }
+}
+
+template <class C>
+template <int kRank>
+DerivativeTerm<Vec<C>, kRank> Plan<C>::derivative_term(int number, int point) const {
+  return {number, sampling_.direction_count, [&](int direction, int axis) {
+            Vec<C> components[kRank];
+            load_components(directions_[direction] + point * kRank, components);
+            return components[axis];
+          }};
 }
 
 /// Looks only at the slowest axis.

@@ -71,6 +71,18 @@ class Plan {
     return &weights_[static_cast<unsigned>(point) / kLanes<C> * sets_ * taps_];
   }
 
+  /// Constant padding only. Taps outside the image read 0, and the fill value has a weight of its
+  /// own in each set.
+  bool has_fill() const { return sampling_.fill.data; }
+  Vec<C> fill() const { return splat<Vec<C>>(fill_); }
+  Vec<C>* fill_weights(int point) const {
+    return &fill_weights_[static_cast<unsigned>(point) / kLanes<C> * sets_];
+  }
+  /// What the fill value adds to every channel's sample.
+  MS_OPS_INLINE Vec<C> fill_term(int point) const {
+    return has_fill() ? weighted_fill(*fill_weights(point), fill()) : splat<Vec<C>>(-0.0);
+  }
+
   /// Warps go through an image row by row, so the row after a vector's last tap is likely to come
   /// soon. The offsets must be in steps by now.
   template <class Pixel>
@@ -93,6 +105,10 @@ class Plan {
   void make_taps(const C* coordinates);
   template <int kRank, int kTaps>
   void make_derivative_taps(const C* coordinates);
+  template <int kRank, int kTaps>
+  void make_fill_weights(const C* coordinates);
+  template <int kRank>
+  DerivativeTerm<Vec<C>, kRank> derivative_term(int number, int point) const;
   template <int kRank>
   PixelRange reach_of(const C* coordinates) const;
 
@@ -101,9 +117,10 @@ class Plan {
   bool by_coordinate_, follows_rows_ = false;
   int taps_, sets_, chunk_, points_ = 0;
   size_t lookahead_;
-  Maker maker_ = nullptr;
+  Maker maker_ = nullptr, fill_maker_ = nullptr;
+  C fill_ = 0;
   Buffer<Offsets> offsets_;
-  Buffer<Vec<C>> weights_;
+  Buffer<Vec<C>> weights_, fill_weights_;
   /// The grid's and each direction's chunk, where it cannot be read in place.
   Buffer<C> staged_;
   const C* directions_[kMaxDirections] = {};

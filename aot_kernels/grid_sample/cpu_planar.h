@@ -18,8 +18,8 @@ class PlanarReader {
   static constexpr int kCount = kLanes<T>;
 
  public:
-  PlanarReader(Planes<const T> planes, C fill)
-      : planes_(planes), fill_(fill), last_start_(static_cast<uint32_t>(planes.stride - 2)) {}
+  explicit PlanarReader(Planes<const T> planes)
+      : planes_(planes), last_start_(static_cast<uint32_t>(planes.stride - 2)) {}
 
   /// Samples the plan's points.
   void sample(const Plan<C>& plan, Planes<T> out) const {
@@ -29,12 +29,11 @@ class PlanarReader {
     const V* weights = plan.weights(0);
     for (int point = 0, end = plan.points(); point < end; point += kCount) {
       V sums[kMostChannels];
-      // Adding -0.0 changes no number, not even 0.0 or -0.0.
-      std::fill_n(sums, reader.channels(), splat<V>(-0.0));
+      std::fill_n(sums, reader.channels(), plan.fill_term(point));
       if (taps == 1) {
         reader.read_padded_pair(offsets[0], splat<Offsets>(kOutside),
                                 [&](int channel, V left, V)
-                                    MS_OPS_LAMBDA { sums[channel] = weights[0] * left; });
+                                    MS_OPS_LAMBDA { sums[channel] += weights[0] * left; });
       }
       for (int tap = 0; tap + 1 < taps; tap += 2) {
         reader.read_pair(offsets + tap, [&](int channel, V left, V right) MS_OPS_LAMBDA {
@@ -116,8 +115,8 @@ class PlanarReader {
       } else {
         pair = {load_singles(planes_[channel], left), load_singles(planes_[channel], right)};
       }
-      use(channel, hide_left < 0 ? splat<V>(fill_) : pair.left,
-          hide_right < 0 ? splat<V>(fill_) : pair.right);
+      use(channel, hide_left < 0 ? V{} : pair.left,
+          hide_right < 0 ? V{} : pair.right);
     }
   }
 
@@ -178,7 +177,6 @@ class PlanarReader {
   }
 
   Planes<const T> planes_;
-  C fill_;
   uint32_t last_start_;
 };
 

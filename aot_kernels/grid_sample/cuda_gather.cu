@@ -19,15 +19,10 @@ template <class T>
 struct Pixels {
   const T* plane;
   int64_t stride;
-  Compute<T> fill;
   int channels;
 
   __device__ __forceinline__ Compute<T> at(int channel, uint32_t offset) const {
-    // A tile's spare channels are 0: their factor of 0 would not cancel a fill that is not finite.
-    const bool exists = channel < channels;
-    return exists && offset != kOutside ? widen(plane[channel * stride + offset])
-           : exists                     ? fill
-                                        : 0;
+    return channel < channels && offset != kOutside ? widen(plane[channel * stride + offset]) : 0;
   }
 };
 
@@ -41,8 +36,11 @@ struct Image {
 
   __device__ __forceinline__ Pixels<T> pixels(const Points<Compute<T>>& work,
                                               const Place& at) const {
-    return {data[at.item] + work.plane_offset(at), work.pixels,
-            static_cast<Compute<T>>(fill.data ? *fill[at.item] : 0.0), at.channels};
+    return {data[at.item] + work.plane_offset(at), work.pixels, at.channels};
+  }
+
+  __device__ __forceinline__ Compute<T> fill_value(const Place& at) const {
+    return static_cast<Compute<T>>(*fill[at.item]);
   }
 };
 
@@ -89,6 +87,21 @@ __device__ __forceinline__ Jet<C, kSlopes> reduce_stencil(const AxisTaps<C, kTap
   return sum;
 }
 
+/// The fill value's weight along all the directions, and further by the coordinate `by_axis`.
+template <bool kDirected, class C, int kRank, int kTaps>
+__device__ __forceinline__ C directed_fill_weight(const Points<C>& work, const Place& at,
+                                                  const AxisTaps<C, kTaps> (&axes)[kRank],
+                                                  int by_axis = -1) {
+  C sum = 0;
+  MS_OPS_NO_UNROLL
+  for (int number = 0; number < (kDirected ? work.terms : 1); ++number) {
+    const DerivativeTerm<C, kRank> term = work.template term<kRank, kDirected>(at, number);
+    sum += term.scale *
+           fill_weight(axes, [&](int axis) { return term.orders[axis] + (axis == by_axis); });
+  }
+  return sum;
+}
+
 template <class T, int kRank, int kTaps, bool kDirected>
 __global__ void __launch_bounds__(kPointThreads, kLeastBlocks<Compute<T>, kTaps>)
     sample_kernel(Points<Compute<T>> work, Image<T> image, Items<T> out) {
@@ -101,6 +114,11 @@ __global__ void __launch_bounds__(kPointThreads, kLeastBlocks<Compute<T>, kTaps>
   const Pixels<T> pixels = image.pixels(work, at);
   const int terms = kDirected ? work.terms : 1;
   T* values = out.data + at.item * out.item_size + work.value_offset(at);
+
+  C fill_term = 0;
+  if (image.fill.data) {
+    fill_term = weighted_fill(directed_fill_weight<kDirected>(work, at, axes), image.fill_value(at));
+  }
 
   C weights[kRank][kTaps];
   if (!kDirected) term_weights(axes, work.template term<kRank, false>(at, 0), 0, weights);
@@ -118,7 +136,8 @@ __global__ void __launch_bounds__(kPointThreads, kLeastBlocks<Compute<T>, kTaps>
     }
     MS_OPS_UNROLL
     for (int i = 0; i < kTile; ++i) {
-      if (first + i < at.channels) values[(first + i) * work.points.value()] = narrow<T>(sums[i]);
+      if (first + i >= at.channels) continue;
+      values[(first + i) * work.points.value()] = narrow<T>(sums[i] + fill_term);
     }
   }
 }
@@ -144,6 +163,16 @@ __global__ void __launch_bounds__(kPointThreads, kLeastBlocks<Compute<T>, kTaps>
   first_tap |= first_outside;
 
   C totals[kRank] = {};
+  if (image.fill.data) {
+    C total = 0;
+    MS_OPS_NO_UNROLL
+    for (int i = 0; i < at.channels; ++i) total += widen(gradients[i * work.points.value()]);
+    MS_OPS_UNROLL
+    for (int axis = 0; axis < kRank; ++axis) {
+      const C weight = directed_fill_weight<kDirected>(work, at, axes, axis);
+      totals[axis] += weighted_fill(weight, total * image.fill_value(at));
+    }
+  }
   MS_OPS_NO_UNROLL
   for (int number = 0; number < terms; ++number) {
     const DerivativeTerm<C, kRank> term = work.template term<kRank, kDirected>(at, number);

@@ -152,7 +152,9 @@ class Scatter {
 
   void in_floating_point() {
     if constexpr (std::is_same_v<C, float>) {
-      const bool drifts = terms_per_plane_ > kLongestNarrowSum * sampling_.pixels;
+      // The whole batch's points may meet on the same few pixels of an image that it shares.
+      const bool drifts = terms_per_plane_ > kLongestNarrowSum * sampling_.pixels ||
+                          sampling_.samples_per_image() > 1;
       if (drifts || is_half(sampling_.image.type)) {
         const FloatSums<C> sums{drifts ? nullptr : zeros<C>(count_),
                                 drifts ? zeros<double>(count_) : nullptr};

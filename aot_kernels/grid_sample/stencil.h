@@ -57,6 +57,12 @@ static MS_OPS_INLINE IntegersFor<int32_t, V> to_index(V whole) {
   return __builtin_convertvector(whole, IntegersFor<int32_t, V>);
 }
 
+/// A condition for the lanes of V, from flags that are 0 or all ones.
+template <class V>
+static MS_OPS_INLINE MaskOf<V> as_mask(IntegersFor<uint32_t, V> flags) {
+  return __builtin_convertvector(flags != 0, MaskOf<V>) < 0;
+}
+
 /// std::fmod, exactly, for a distance >= 0 and a whole period.
 template <class V>
 static MS_OPS_INLINE V phase_of(V distance, Lane<V> period) {
@@ -76,6 +82,11 @@ using IntegersFor = I;
 template <class V>
 MS_OPS_INLINE int32_t to_index(V whole) {
   return static_cast<int32_t>(whole);
+}
+
+template <class V>
+MS_OPS_INLINE bool as_mask(uint32_t flag) {
+  return flag != 0;
 }
 
 template <class V>
@@ -216,6 +227,39 @@ MS_OPS_INLINE void tap_weights(const AxisTaps<V, kTaps>& taps, int order, V (&we
     cubic_weights(1 - t, order, weights[3], weights[2]);
     weights[0] *= by_t, weights[1] *= by_t, weights[2] *= by_rest, weights[3] *= by_rest;
   }
+}
+
+/// The weight that constant padding's value has at a point, which is the sum of the weights of the
+/// taps outside the image; or its derivative of order `order_on(axis)`. The taps themselves read 0.
+///
+/// The result is exactly 0 where no tap outside has any weight, and exactly 1 (or 0, if it is
+/// differentiated) where none inside has. So the fill may be infinite, and is not rounded.
+template <class V, int kRank, int kTaps, class OrderOn>
+MS_OPS_INLINE V fill_weight(const AxisTaps<V, kTaps> (&axes)[kRank], OrderOn order_on) {
+  // Over the axes so far: the weight of all taps, of those inside, and of those outside.
+  V all = splat<V>(1), inside = all, outside{};
+  MS_OPS_UNROLL
+  for (int axis = 0; axis < kRank; ++axis) {
+    V weights[kTaps], in{}, out{};
+    tap_weights(axes[axis], order_on(axis), weights);
+    MS_OPS_UNROLL
+    for (int tap = 0; tap < kTaps; ++tap) {
+      const auto is_outside = as_mask<V>(axes[axis].outside[tap]);
+      in += is_outside ? V{} : weights[tap];
+      out += is_outside ? weights[tap] : V{};
+    }
+    const V total = splat<V>(order_on(axis) == 0);
+    outside = outside * total + inside * out;
+    inside *= out == 0 ? total : in;
+    all *= total;
+  }
+  return inside == 0 ? all : outside;
+}
+
+/// `weight * value`, where a weight of 0 does not read the value. Adding -0.0 changes no number.
+template <class V>
+MS_OPS_INLINE V weighted_fill(V weight, V value) {
+  return weight == 0 ? splat<V>(-0.0) : weight * value;
 }
 
 /// A derivative along n directions has rank^n terms, one for each choice of an axis per direction.

@@ -7,11 +7,15 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn, ops
 
-from .._amp import cast_by_level_o1
-from .._tensors import cast, fail, is_float, require_tensor
+from .._mindspore.state import can_be_fused
+from .._runtime import glue
+from .._runtime.arguments import is_float, require_tensor
+from .._runtime.compiling import fail, is_compiling
+from .._runtime.launch import cast, initialise
 from .bias_add import add_bias
+from .matrix_product import as_rows, from_rows, is_matrix, product
 
-_multiply_by_transpose = ops.MatMul(transpose_b=True)
+_FUSABLE = {nn.ReLU: "relu", ops.ReLU: "relu", ops.GeLU: "gelu", nn.SiLU: "silu"}
 
 
 def dense(
@@ -46,22 +50,39 @@ def dense(
     _require_float("weight", weight)
     if bias is not None:
         _require_float("bias", bias)
-    shape, weight_shape = input.shape, weight.shape
-    _check_shapes(shape, weight_shape)
+    _check_shapes(input.shape, weight.shape)
 
-    dtype = _product_type(input.dtype)
-    is_matrix = _is_matrix(input)
-    rows = cast(input, dtype)
-    if not is_matrix:
-        rows = _as_rows(rows)
-    out = _product(rows, cast(cast(weight, input.dtype), dtype))
+    # MindSpore has no bfloat16 product, on either device.
+    dtype = ms.float32 if input.dtype == ms.bfloat16 else input.dtype
+    out = product(cast(input, dtype), cast(cast(weight, input.dtype), dtype))
+    if bias is None and activation is not None:
+        bias = ops.zeros((weight.shape[0],), ms.float32)
     if bias is not None:
-        out = add_bias("dense", out, bias, "NHWC", activation)
-    elif activation is not None:
-        out = add_bias("dense", out, ops.zeros((weight_shape[0],), ms.float32), "NHWC", activation)
-    if not is_matrix:
-        out = ops.reshape(out, shape[:-1] + (weight_shape[0],))
+        out = _add_bias(out, bias, activation)
     return cast(out, input.dtype)
+
+
+def _add_bias(out: Tensor, bias: Tensor, activation: str | None) -> Tensor:
+    """bias_add's kernel needs two axes or more."""
+    if ops.is_sequence_shape_unknown(out.shape) or len(out.shape) == 1:
+        return from_rows(add_bias("dense", as_rows(out), bias, "NHWC", activation), out)
+    return add_bias("dense", out, bias, "NHWC", activation)
+
+
+class _FusedActivation:
+    """The kernel's name for the layer's present activation, or None if it cannot be fused. It is
+    not a `property`, whose source a graph would try to compile."""
+
+    def __get__(self, layer: Dense | None, owner: type) -> str | None:
+        if layer is None or not layer.activation_flag:
+            return None
+        activation = layer.activation
+        if isinstance(activation, nn.Cell) and not can_be_fused(activation, layer):
+            return None
+        # Exact types, since a subclass may compute something else.
+        if type(activation) is nn.GELU:
+            return "gelu" if activation.approximate == "tanh" else None
+        return _FUSABLE.get(type(activation))
 
 
 class Dense(nn.Dense):
@@ -98,44 +119,28 @@ class Dense(nn.Dense):
         (2, 5, 3)
     """
 
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        weight_init: Any = None,
-        bias_init: Any = None,
-        has_bias: bool = True,
-        activation: Any = None,
-        dtype: Any = ms.float32,
-    ) -> None:
-        super().__init__(
-            in_channels, out_channels, weight_init, bias_init, has_bias, activation, dtype
-        )
-        self.fused_activation = _fusable_name(self.activation)
+    fused_activation = _FusedActivation()
+    #: The type in which AMP level O1 has asked it to compute.
+    amp_dtype = None
 
     def construct(self, x: Tensor) -> Tensor:
-        if self.fused_activation is not None or not self.activation_flag:
-            return dense(x, self.weight, self.bias, self.fused_activation)
-        out = dense(x, self.weight, self.bias)
-        if _is_matrix(out):
+        fused, bias = self.fused_activation, self.bias if self.has_bias else None
+        if self.amp_dtype is None:
+            out = dense(x, self.weight, bias, fused)
+        else:
+            out = cast(dense(cast(x, self.amp_dtype), self.weight, bias, fused), ms.float32)
+        if fused is not None or not self.activation_flag:
+            return out
+        if is_matrix(out):
             return self.activation(out)
         # The base class shows its activation a matrix, which matters to one that has an axis.
-        return ops.reshape(self.activation(_as_rows(out)), out.shape)
-
-
-cast_by_level_o1(Dense)
-
-
-def _fusable_name(activation: Any) -> str | None:
-    # Exact types, since a subclass may compute something else.
-    if type(activation) is nn.GELU:
-        return "gelu" if activation.approximate == "tanh" else None
-    names = {nn.ReLU: "relu", ops.ReLU: "relu", ops.GeLU: "gelu", nn.SiLU: "silu"}
-    return names.get(type(activation))
+        return from_rows(self.activation(as_rows(out)), out)
 
 
 def _require_float(argument: str, value: Any) -> None:
     require_tensor("dense", argument, value)
+    if not is_compiling() and value.has_init:
+        initialise("dense", value)
     if not is_float(value):
         fail("TypeError", "dense: ", argument, " must have a float type, got ", value.dtype)
 
@@ -155,42 +160,3 @@ def _check_shapes(shape: Any, weight_shape: Any) -> None:
         fail(
             "ValueError", f"dense: the last axis of input must match weight's {wanted}, got {given}"
         )
-
-
-def _product_type(dtype: Any) -> Any:
-    return ms.float32 if dtype == ms.bfloat16 and _target_is_cpu() else dtype
-
-
-@ms.constexpr(reuse_result=False, check=False)
-def _target_is_cpu() -> bool:
-    return ms.get_context("device_target") == "CPU"
-
-
-def _is_matrix(tensor: Tensor) -> bool:
-    return not ops.is_sequence_shape_unknown(tensor.shape) and len(tensor.shape) == 2
-
-
-def _as_rows(tensor: Tensor) -> Tensor:
-    shape = tensor.shape
-    if ops.is_sequence_shape_unknown(shape):
-        return ops.reshape(tensor, (-1, shape[-1]))
-    # Not -1, which has no meaning beside a size of 0.
-    rows = 1
-    for size in shape[:-1]:
-        rows *= size
-    return ops.reshape(tensor, (rows, shape[-1]))
-
-
-def _product(rows: Tensor, weight: Tensor) -> Tensor:
-    """MindSpore leaves a product over an empty axis uninitialised. Each of the three sizes is that
-    axis once: in the product itself, or in the gradient of one of its factors."""
-    batch, depth, width = rows.shape[0], rows.shape[1], weight.shape[0]
-    product = _multiply_by_transpose(_zero_if_empty(rows, width), _zero_if_empty(weight, batch))
-    return _zero_if_empty(product, depth)
-
-
-def _zero_if_empty(tensor: Tensor, size: int) -> Tensor:
-    """Where `size` is 0, zeros that also pass no gradient. Free for a size known to be more."""
-    if ops.isconstant(size) and size > 0:
-        return tensor
-    return ops.masked_fill(tensor, ops.scalar_to_tensor(size, ms.int64) == 0, 0.0)

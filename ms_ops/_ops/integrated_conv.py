@@ -10,11 +10,12 @@ import mindspore as ms
 from mindspore import Parameter, Tensor, nn
 from mindspore.common.initializer import Normal, initializer
 
-from .._aot import launcher
-from .._tensors import as_parameter, require_tensor
+from .._runtime.arguments import as_parameter, require_tensor
+from .._runtime.call import Operator
+from .._runtime.launch import launcher
 from ..bprop.integrated_conv import rules
 
-_launch = launcher(rules)
+_launch = launcher(Operator(rules))
 
 
 def integrated_conv(input: Tensor, pos_add: Tensor, pos_mul: Tensor) -> Tensor:
@@ -56,7 +57,7 @@ def integrated_conv(input: Tensor, pos_add: Tensor, pos_mul: Tensor) -> Tensor:
     require_tensor("integrated_conv", "pos_add", pos_add)
     require_tensor("integrated_conv", "pos_mul", pos_mul)
     add, mul = as_parameter(pos_add, input), as_parameter(pos_mul, input)
-    return _launch("IntegratedConv", {}, input, add, mul)
+    return _launch("IntegratedConv", "integrated_conv", {}, input, add, mul)
 
 
 class _IntegratedConv(nn.Cell):

@@ -7,10 +7,19 @@ from collections.abc import Sequence
 import numpy as np
 from mindspore import Parameter, Tensor, nn, ops
 
-from .._tensors import fail, widened
+from .._mindspore.amp import call_uncast
+from .._runtime import glue
+from .._runtime.call import python_value
+from .._runtime.compiling import fail, is_compiling
+from .._runtime.launch import widened
 from .weighted_sum import require_input_count, weighted_sum
 
 _FUSION_EPSILON = 1e-4
+
+
+def _fuse(weights: Tensor) -> Tensor:
+    positive = ops.relu(weights)
+    return positive / (glue.total(positive) + _FUSION_EPSILON)
 
 
 class WeightedSum(nn.Cell):
@@ -46,6 +55,7 @@ class WeightedSum(nn.Cell):
 
     def __init__(self, num_inputs: int, normalize: str | None = None) -> None:
         super().__init__()
+        num_inputs, normalize = python_value(num_inputs), python_value(normalize)
         if isinstance(num_inputs, bool) or not isinstance(num_inputs, int):
             raise TypeError(f"WeightedSum: num_inputs must be an int, got {num_inputs!r}")
         require_input_count("WeightedSum", "num_inputs", num_inputs)
@@ -64,10 +74,9 @@ class WeightedSum(nn.Cell):
                  len(inputs))  # fmt: skip
         weights = widened(self.weight)
         if self.normalize == "softmax":
-            weights = ops.softmax(weights)
+            weights = glue.softmax(weights)
         elif self.normalize == "relu":
-            weights = ops.relu(weights)
-            weights = weights / (weights.sum() + _FUSION_EPSILON)
+            weights = _fuse(weights) if is_compiling() else call_uncast(_fuse, weights)
         return weighted_sum(inputs, weights)
 
     def extend_repr(self) -> str:

@@ -15,7 +15,7 @@ from mindspore.train.mind_ir_pb2 import ModelProto
 from packaging.version import Version
 
 import ms_ops
-from ms_ops import _devices
+from ms_ops._runtime import devices
 from tests.harness.arrays import assert_close
 from tests.harness.framework import Net, array, run_python, tensor
 from tests.harness.fuzzing import TYPES
@@ -125,7 +125,7 @@ def test_an_earlier_releases_graph_opens(folder):
 
 @pytest.mark.level0
 def test_the_current_format_has_fixtures():
-    assert FIXTURES[-1].name == f"format{_devices.current_library().format_version}"
+    assert FIXTURES[-1].name == f"format{devices.current_library().format_version}"
 
 
 @pytest.mark.level0
@@ -155,7 +155,7 @@ def test_another_kind_of_file_is_refused(tmp_path, contents):
 def _write_fixtures(folder):
     def forget_this_machine(attribute):
         if attribute.s:
-            attribute.s = attribute.s.replace(bytes(_devices.CPU_LIBRARY.parent), b"/elsewhere")
+            attribute.s = attribute.s.replace(bytes(devices.CPU_LIBRARY.parent), b"/elsewhere")
 
     folder.mkdir(parents=True)
     ms.save_checkpoint(Network(), str(folder / "network.ckpt"))

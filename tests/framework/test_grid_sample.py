@@ -200,7 +200,7 @@ def test_a_graph_drops_the_gradient_that_it_does_not_need(position, kept, pruned
 DETERMINISTIC_RUN = """
 import mindspore as ms
 import ms_ops
-from ms_ops._library import Kernel
+from ms_ops._abi.library import Kernel
 
 def watched_header(self, options, *rest, header=Kernel.header):
     print(self.name, options["deterministic"])

@@ -7,11 +7,11 @@ import pytest
 from mindspore import ops
 
 import ms_ops
-from ms_ops import _devices
+from ms_ops._runtime import devices
 from tests.cases import OPERATORS
-from tests.harness.framework import run_python
+from tests.harness.framework import TARGET, run_python
 
-find_library = _devices.library_for.__wrapped__
+find_library = devices.library_for.__wrapped__
 
 
 @pytest.mark.level0
@@ -22,13 +22,13 @@ def test_ascend_is_refused():
 
 @pytest.mark.level0
 def test_a_layer_is_built_whatever_the_device_target(monkeypatch):
-    monkeypatch.setattr(_devices, "current_library", lambda: find_library("Ascend"))
+    monkeypatch.setattr(devices, "current_library", lambda: find_library("Ascend"))
     assert ms_ops.nn.WeightedSum(3).weight.shape == (3,)
 
 
 @pytest.mark.level0
 def test_gpu_without_the_cuda_library(monkeypatch, tmp_path):
-    monkeypatch.setattr(_devices, "CUDA_LIBRARY", tmp_path / "absent.so")
+    monkeypatch.setattr(devices, "CUDA_LIBRARY", tmp_path / "absent.so")
     assert ms_ops.build_info()["cuda_toolkit"] is None
     with pytest.raises(RuntimeError, match=r"built without CUDA.*nvcc"):
         find_library("GPU")
@@ -36,7 +36,7 @@ def test_gpu_without_the_cuda_library(monkeypatch, tmp_path):
 
 @pytest.mark.level0
 def test_gpu_without_a_driver():
-    if not _devices.CUDA_LIBRARY.exists() or Path("/dev/nvidiactl").exists():
+    if not devices.CUDA_LIBRARY.exists() or TARGET == "GPU" or Path("/dev/nvidiactl").exists():
         pytest.skip("needs the CUDA library on a machine without a driver")
     with pytest.raises(RuntimeError, match=r"cannot use a GPU.*driver that supports CUDA \d"):
         find_library("GPU")
@@ -45,31 +45,32 @@ def test_gpu_without_a_driver():
 @pytest.mark.level0
 def test_libraries_that_cannot_be_used(monkeypatch, tmp_path):
     with pytest.raises(RuntimeError, match=r"cannot load.*Install ms_ops again"):
-        _devices.load(tmp_path / "absent.so")
+        devices.load(tmp_path / "absent.so")
     (tmp_path / "a:b").mkdir()
-    (tmp_path / "a:b" / "library.so").symlink_to(_devices.CPU_LIBRARY)
+    (tmp_path / "a:b" / "library.so").symlink_to(devices.CPU_LIBRARY)
     with pytest.raises(RuntimeError, match=r"the path has a ':'.*elsewhere"):
-        _devices.load(tmp_path / "a:b" / "library.so")
+        devices.load(tmp_path / "a:b" / "library.so")
     monkeypatch.setenv("MS_CUSTOM_AOT_WHITE_LIST", str(tmp_path))
     with pytest.raises(RuntimeError, match=r"MS_CUSTOM_AOT_WHITE_LIST.*unset it"):
-        _devices.load(_devices.CPU_LIBRARY)
-    monkeypatch.setattr(_devices.native, "version", "99.0")
+        devices.load(devices.CPU_LIBRARY)
+    monkeypatch.setattr(devices.native, "version", "99.0")
     with pytest.raises(RuntimeError, match=r"version 99\.0, but.*Install ms_ops again"):
-        _devices.load(_devices.CPU_LIBRARY)
+        devices.load(devices.CPU_LIBRARY)
 
 
 @pytest.mark.level0
 def test_a_library_that_describes_itself_otherwise(monkeypatch):
-    monkeypatch.setattr(_devices.Library, "ask", lambda *arguments: {"version": "0.0.1"})
+    monkeypatch.setattr(devices.Library, "ask", lambda *arguments: {"version": "0.0.1"})
     with pytest.raises(RuntimeError, match=r"cannot load.*Install ms_ops again"):
-        _devices.load(_devices.CPU_LIBRARY)
+        devices.load(devices.CPU_LIBRARY)
 
 
 @pytest.mark.level0
 def test_a_library_that_lacks_a_kernel(monkeypatch):
-    monkeypatch.setattr(_devices.current_library(), "kernels", {})
+    monkeypatch.setattr(devices.current_library(), "kernels", {})
     with pytest.raises(RuntimeError, match=r"has no kernel BiasAdd.*Install ms_ops again"):
-        ms_ops.bias_add(ops.ones((1, 1)), ops.ones(1))
+        # Options that no earlier call had, since a call remembers its kernel.
+        ms_ops.bias_add(ops.ones((1, 1)), ops.ones(1), "NEW")
 
 
 def test_a_package_without_its_compiled_part(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from mindspore import ops
 
 import ms_ops
-from ms_ops._library import Kernel
+from ms_ops._runtime.launch import BoundCall
 from tests.cases import examples
 from tests.harness.arrays import Array, assert_close, normal
 from tests.harness.framework import Net, array, tensor
@@ -61,15 +61,15 @@ def _gradients_by_item(operator, case, items):
     ids=str,
 )
 def test_values_come_from_one_launch(operator, case, pattern, dtype, monkeypatch):
-    # Without a rule MindSpore loops and is still right, so watch what is asked of the library.
-    mapped_axes, header = [], Kernel.header
+    # Without a rule MindSpore loops and is still right, so watch what goes into the graph.
+    mapped_axes, for_graph = [], BoundCall.for_graph
 
-    def watched_header(self, options, mapped, *rest):
-        mapped_axes.append(mapped)
-        return header(self, options, mapped, *rest)
+    def watched(self, operands):
+        if not self.call.kernel.name.startswith("Cast"):
+            mapped_axes.append(self.call.vmap_axes)
+        return for_graph(self, operands)
 
-    monkeypatch.setattr("ms_ops._aot._primitives", {})
-    monkeypatch.setattr(Kernel, "header", watched_header)
+    monkeypatch.setattr(BoundCall, "for_graph", watched)
     axes = _axes(pattern, len(case.shapes))
     items, stacked = _draw(operator, case, axes, dtype)
     result = ms.vmap(Net(operator.function(ms_ops, case.options)), axes)(*stacked)

@@ -13,13 +13,13 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 def _import_without_package(path):
-    spec = importlib.util.spec_from_file_location(f"ms_ops{path.stem}", path)
+    spec = importlib.util.spec_from_file_location(f"ms_ops_{path.stem}", path)
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
 
 
-_library = _import_without_package(ROOT / "ms_ops" / "_library.py")
+_library = _import_without_package(ROOT / "ms_ops" / "_abi" / "library.py")
 Library, Spec = _library.Library, _library.Spec
 
 

@@ -1,6 +1,8 @@
 // MindSpore's kernels that fill arrays and move their elements about.
 #pragma once
 
+#include <random>
+
 #include "builtins/support.h"
 
 using namespace virtual_gpu;
@@ -27,6 +29,25 @@ template <class T>
 cudaError CudaEye(size_t, long rows, long columns, T* out, Stream stream) {
   enter(stream, out);
   return generate(out, rows * columns, [&](size_t i) { return i / columns == i % columns; });
+}
+
+struct curandStatePhilox4_32_10;
+
+/// For the manual's examples. The numbers are not cuRAND's.
+template <class T>
+cudaError StandardNormal(size_t seed, size_t offset, curandStatePhilox4_32_10*, T* out, size_t count,
+                         Stream stream) {
+  enter(stream, out);
+  std::mt19937_64 bits(seed + offset);
+  return generate(out, count, [&](size_t) { return std::normal_distribution()(bits); });
+}
+
+template <class T>
+cudaError UniformReal(size_t seed, size_t offset, curandStatePhilox4_32_10*, T* out, size_t count,
+                      Stream stream) {
+  enter(stream, out);
+  std::mt19937_64 bits(seed + offset);
+  return generate(out, count, [&](size_t) { return std::uniform_real_distribution()(bits); });
 }
 
 /// The length of a range.

@@ -75,7 +75,7 @@ int64_t transposed(size_t index, const TransposeInfo& transposition) {
   return locate(index, shape, strides);
 }
 
-// The case labels are the values of MindSpore's enums. tests/framework/test_virtual_gpu.py compares
+// The case labels are the values of MindSpore's enums. tests/framework/test_virtual_builtins.py compares
 // the results with NumPy's.
 
 // clang-format off
@@ -129,6 +129,7 @@ Real reduce(ReduceType_t kind, const std::vector<Real>& values) {
   const Real sum = std::accumulate(values.begin(), values.end(), Real{0});
   switch (static_cast<int>(kind)) {
     case 0: return sum;
+    case 1: return std::accumulate(values.begin(), values.end(), Real{1}, std::multiplies{});
     case 2: return *std::max_element(values.begin(), values.end());
     case 4: return sum / values.size();
     case 5: return sum > 0;               // any

@@ -10,11 +10,11 @@ from typing import Any
 
 import mindspore as ms
 from mindspore import nn
-from mindspore.train.mind_ir_pb2 import AttributeProto, ModelProto
 
-from . import _devices
-from ._library import Library
-from ._primitive import FORMAT_ATTRIBUTE
+from .._abi.library import Library
+from .._mindspore.mindir import AttributeProto, ModelProto
+from . import devices
+from .primitive import FORMAT_ATTRIBUTE
 
 
 def load_mindir(file_name: str | os.PathLike[str]) -> nn.GraphCell:
@@ -51,7 +51,7 @@ def load_mindir(file_name: str | os.PathLike[str]) -> nn.GraphCell:
     """
     path = Path(file_name).resolve()
     model = _parse(path)
-    library = _devices.current_library()
+    library = devices.current_library()
     inputs = [tensor.dims for each in model.graph.input for tensor in each.tensor]
     is_dynamic = any(size < 0 for shape in (*inputs, *_result_shapes(model)) for size in shape)
     for primitive in model.primitives:

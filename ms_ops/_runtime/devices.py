@@ -6,12 +6,11 @@ import functools
 import os
 from pathlib import Path
 
-from mindspore._c_expression import MSContext, ms_ctx_param
-
-from ._library import Kernel, Library
+from .._abi.library import Kernel, Library
+from .._mindspore import context
 
 try:
-    from . import _native as native
+    from .. import _native as native
 except ImportError as error:
     raise ImportError(
         f"ms_ops: the compiled part of the package does not load ({error}). Install it with "
@@ -19,14 +18,14 @@ except ImportError as error:
     ) from error
 
 _REMEDY = "Install ms_ops again."
-_PACKAGE = Path(__file__).resolve().parent
+_PACKAGE = Path(__file__).resolve().parents[1]
 CPU_LIBRARY = _PACKAGE / "libms_ops_cpu.so"
 CUDA_LIBRARY = _PACKAGE / "libms_ops_cuda.so"
 
 
 def current_library() -> Library:
     """The library for MindSpore's device target at this moment."""
-    return library_for(_setting(ms_ctx_param.device_target))
+    return library_for(context.device_target())
 
 
 def current_kernel(name: str) -> Kernel:
@@ -37,15 +36,6 @@ def kernel_of(library: Library, name: str) -> Kernel:
     if name not in library.kernels:
         raise RuntimeError(f"{library.path} is out of date: it has no kernel {name}. {_REMEDY}")
     return library.kernels[name]
-
-
-def is_deterministic() -> bool:
-    return _setting(ms_ctx_param.deterministic) == "ON"
-
-
-def _setting(name: ms_ctx_param) -> str:
-    """What ms.get_context reads, which would double the Python time of an eager call."""
-    return str(MSContext.get_instance().get_param(name))
 
 
 @functools.cache

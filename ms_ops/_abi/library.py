@@ -34,6 +34,7 @@ class Library:
         self.version: str = description["version"]
         self.format_version: int = description["format_version"]
         self.has_scratch_output: bool = description["has_scratch_output"]
+        self.device = "GPU" if self.has_scratch_output else "CPU"
         self.types: list[str] = description["types"]
         self.kernels = {entry["name"]: Kernel(self, entry) for entry in description["kernels"]}
 
@@ -60,7 +61,13 @@ class Kernel:
         self.extra_inputs: int = description["extra_inputs"]
         self.written_input: int = description["written_input"]
         self.options = {option["name"]: option for option in description["options"]}
-        self.returns_tuple: bool = description["outputs"] > 1 or library.has_scratch_output
+        self.outputs: int = description["outputs"]
+
+    @property
+    def family_options(self) -> set[str]:
+        """The options of all the kernels that serve the same function."""
+        family = (each for each in self.library.kernels.values() if each.function == self.function)
+        return {name for kernel in family for name in kernel.options}
 
     def header(self, options: Mapping[str, Any], mapped_axes: int, inputs: int, dtype: str) -> Spec:
         """The empty tensor whose shape carries the options, as common/call.h lays it out.
@@ -97,7 +104,10 @@ class Kernel:
 
     def _require_known(self, dtype: str) -> None:
         if dtype not in self.library.types:
-            raise TypeError(f"{self.function}: tensors must hold real numbers, got {dtype}")
+            raise TypeError(
+                f"{self.function}: no kernel takes tensors of type {dtype}; the types that have "
+                f"kernels are {', '.join(self.library.types)}"
+            )
 
     def _encode(self, name: str, value: Any) -> int:
         option, subject = self.options[name], f"{self.function}: {name} must be"

@@ -1,0 +1,1 @@
+"""The C interface of the kernel libraries, through ctypes and without MindSpore."""

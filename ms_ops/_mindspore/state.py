@@ -1,0 +1,43 @@
+"""What MindSpore keeps inside Cells, Parameters and primitives."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mindspore import Parameter, nn, ops
+
+from . import private
+
+_make_signature = private("ops.signature", "make_sig", "in-place operators")
+_access = private("ops.signature", "sig_rw", "in-place operators")
+
+_HOOKS = ("_forward_pre_hook", "_forward_hook", "_backward_pre_hook", "_backward_hook")
+
+
+def can_be_fused(cell: nn.Cell, parent: nn.Cell) -> bool:
+    """Whether the Cell has no hooks, and no `to_float` but its parent's. False if that cannot be
+    told, which costs a fusion and nothing else."""
+    own_type, parents_type = (getattr(x, "mixed_precision_type", x) for x in (cell, parent))
+    return own_type in (None, parents_type) and not any(getattr(cell, x, True) for x in _HOOKS)
+
+
+def declare_write(primitive: ops.Primitive, written: int, input_count: int) -> None:
+    """Tells graphs that the primitive writes into its input number `written`."""
+    primitive.add_prim_attr("side_effect_mem", True)
+    kinds = [_access.RW_WRITE if i == written else _access.RW_READ for i in range(input_count)]
+    primitive.set_signatures(tuple(_make_signature(f"input{i}", k) for i, k in enumerate(kinds)))
+
+
+# A Parameter that was set from a view stays a view, which Python cannot see. But `set_data` clears
+# `init_flag`, which nothing sets on CPU and GPU. So that flag can mark those known to be no view.
+
+
+def may_be_view(parameter: Parameter) -> bool:
+    return not getattr(parameter, "init_flag", False)
+
+
+def set_own_data(parameter: Parameter, data: Any) -> None:
+    """`data` must not be a view."""
+    parameter.set_data(data)
+    if hasattr(parameter, "init_flag"):
+        parameter.init_flag = True

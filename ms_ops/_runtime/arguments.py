@@ -1,0 +1,40 @@
+"""Checks and conversions of arguments."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import mindspore as ms
+from mindspore import Tensor
+
+from .call import python_value
+from .compiling import fail
+from .launch import FLOAT_TYPES, cast
+
+
+def require_tensor(display_name: str, argument: str, value: Any) -> None:
+    if not isinstance(value, Tensor):
+        fail("TypeError", display_name, ": ", argument, " must be a Tensor, got ", type(value))
+
+
+def as_flag(display_name: str, argument: str, value: Any) -> bool:
+    """For constructors, which run outside graphs."""
+    if not isinstance(python_value(value), bool):
+        raise TypeError(f"{display_name}: {argument} must be a bool, got {value!r}")
+    return bool(value)
+
+
+def is_float(tensor: Tensor) -> bool:
+    return tensor.dtype in FLOAT_TYPES
+
+
+def compute_type(data: Tensor) -> Any:
+    return ms.float64 if data.dtype == ms.float64 else ms.float32
+
+
+def as_parameter(parameter: Tensor, data: Tensor) -> Tensor:
+    """`parameter` in the type that `data` is computed in. The kernel's rule judges non-floats."""
+    wanted = compute_type(data)
+    if parameter.dtype == wanted or not is_float(parameter) or not is_float(data):
+        return parameter
+    return cast(parameter, wanted)

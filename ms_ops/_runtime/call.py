@@ -1,0 +1,88 @@
+"""Says which kernel is called and how: everything about a launch but its operands."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from .._abi.library import Kernel, Spec
+from ..bprop import Kernels, Rule
+from . import devices
+
+Options = Mapping[str, Any]
+Launch = Callable[..., Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Operator:
+    """A family of kernels that are each other's gradients."""
+
+    rules: Callable[[Kernels], dict[str, Rule]]
+    #: Options that only the rules read. The kernels declare all the others.
+    rule_options: tuple[str, ...] = ()
+
+
+def python_value(value: Any) -> Any:
+    """A NumPy scalar counts as its Python value."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class KernelCall:
+    operator: Operator
+    #: Of the library that serves the device target.
+    kernel: Kernel
+    #: The public function or class, which error messages name.
+    display_name: str
+    #: Python values. A kernel ignores its siblings' options, and one that is left out is 0.
+    options: Options
+    #: How many axes vmap has put in front of every operand, each at full size or 1.
+    vmap_axes: int = 0
+
+    def __post_init__(self) -> None:
+        declared = {*self.kernel.family_options, *self.operator.rule_options}
+        if unknown := set(self.options) - declared:
+            raise KeyError(f"{self.kernel.name} and its siblings declare no option {unknown.pop()}")
+
+    @classmethod
+    def on_current_device(
+        cls, operator: Operator, kernel_name: str, display_name: str, options: Options
+    ) -> KernelCall:
+        values = {name: python_value(value) for name, value in options.items()}
+        return cls(operator, devices.current_kernel(kernel_name), display_name, values)
+
+    @functools.cached_property
+    def key(self) -> str:
+        """Equal for calls that do the same. Text, since 1 equals True and bad values may not hash."""
+        target = f"{self.kernel.library.path.name}:{self.kernel.name}"
+        return f"{target} {self.display_name} {self.options} {self.vmap_axes}"
+
+    def sibling(self, kernel_name: str, **changes: Any) -> KernelCall:
+        kernel = devices.kernel_of(self.kernel.library, kernel_name)
+        return dataclasses.replace(self, kernel=kernel, options={**self.options, **changes})
+
+    def vmapped(self) -> KernelCall:
+        return dataclasses.replace(self, vmap_axes=self.vmap_axes + 1)
+
+    def header(self, types: Sequence[str]) -> Spec:
+        """The empty first input, whose shape carries the options to the kernel."""
+        with self._errors_renamed():
+            return self.kernel.header(self.options, self.vmap_axes, len(types), types[0])
+
+    def infer(self, inputs: Sequence[Spec]) -> list[Spec]:
+        """The outputs for the header and the operands. Raises what the kernel's rules raise."""
+        with self._errors_renamed():
+            return self.kernel.infer(inputs)
+
+    @contextmanager
+    def _errors_renamed(self) -> Iterator[None]:
+        try:
+            yield
+        except (TypeError, ValueError) as error:
+            message = str(error).replace(self.kernel.function, self.display_name, 1)
+            raise type(error)(message) from None

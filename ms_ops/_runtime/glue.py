@@ -1,0 +1,101 @@
+"""The few built-in operators that our functions need round their kernels.
+
+In eager mode a built-in's backward pass forgets where its incoming gradient came from if that is a
+view, and so silently loses second derivatives. The built-in gradients of reshape, concat and sum are
+views, so each is recorded here with a gradient that is not. That also keeps `to_float` from
+narrowing their inputs. Graphs need none of this.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mindspore import Tensor, ops
+
+from .._mindspore.amp import call_uncast
+from .._mindspore.autograd import is_recording
+from ..bprop import Rule
+from . import tape
+from .compiling import is_compiling
+
+
+def _eagerly(forward: Callable[..., Any], rule: Rule, *operands: Tensor) -> Any:
+    def run(*tensors: Tensor) -> Any:
+        return call_uncast(forward, *tensors)
+
+    if not is_recording():
+        return run(*operands)
+    return tape.record(tape.Differentiable(run, lambda wanted: rule, _zeros), operands)
+
+
+def _zeros(like: Any) -> Tensor:
+    return ops.zeros(like.shape, like.dtype)
+
+
+def _not_a_view(gradient: Tensor) -> Tensor:
+    """A copy, if the backward pass is itself being recorded."""
+    return _eagerly(lambda x: x * 1, _COPY_RULE, gradient) if is_recording() else gradient
+
+
+_COPY_RULE = Rule(lambda _, out, dout: (dout,), reads_operands=False)
+
+
+def reshape(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return ops.reshape(tensor, shape) if is_compiling() else _reshape_eagerly(tensor, shape)
+
+
+def _reshape_eagerly(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
+    def gradients(operands: Any, out: Any, dout: Tensor) -> tuple[Tensor]:
+        return (_not_a_view(_reshape_eagerly(dout, operands[0].shape)),)
+
+    return _eagerly(lambda x: ops.reshape(x, shape), Rule(gradients, reads_operands=False), tensor)
+
+
+def join(elements: Sequence[Tensor]) -> Tensor:
+    """A vector, from tensors of shape (1,)."""
+    if len(elements) == 1:
+        return elements[0]
+    if is_compiling():
+        return ops.concat(elements)
+    return _eagerly(_concatenate, _JOIN_RULE, *elements)
+
+
+def _concatenate(*elements: Tensor) -> Tensor:
+    return ops.concat(elements)
+
+
+def _elements(vector: Tensor) -> tuple[Tensor, ...]:
+    return tuple(ops.Split(0, vector.shape[0])(vector))
+
+
+def _join_gradients(operands: Any, out: Any, dout: Tensor) -> tuple[Tensor, ...]:
+    return tuple(map(_not_a_view, _eagerly(_elements, _SPLIT_RULE, dout)))
+
+
+_JOIN_RULE = Rule(_join_gradients, reads_operands=False)
+_SPLIT_RULE = Rule(lambda _, out, dout: (join(dout),), reads_operands=False)
+
+
+def total(vector: Tensor) -> Tensor:
+    """The sum of a vector, in every element."""
+    return vector.sum() if is_compiling() else _eagerly(_repeated_sum, _TOTAL_RULE, vector)
+
+
+def _repeated_sum(vector: Tensor) -> Tensor:
+    return ops.tile(vector.sum(0, keepdims=True), vector.shape)
+
+
+_TOTAL_RULE = Rule(lambda _, out, dout: (total(dout),), reads_operands=False)
+
+
+def softmax(vector: Tensor) -> Tensor:
+    return ops.softmax(vector) if is_compiling() else _eagerly(ops.softmax, _SOFTMAX_RULE, vector)
+
+
+def _softmax_gradients(operands: Any, out: Any, dout: Tensor) -> tuple[Tensor]:
+    shares = softmax(operands[0])
+    return (shares * (dout - total(shares * dout)),)
+
+
+_SOFTMAX_RULE = Rule(_softmax_gradients)

@@ -1,0 +1,247 @@
+"""Launches kernels, into a graph or at once, with their gradient and vmap rules.
+
+An operator's function calls the `launch` that `launcher` gave it. From there:
+
+    in a graph   _FindByName -> BoundCall.for_graph -> KernelPrimitive, which the graph calls
+    eagerly      _launch_eagerly -> BoundCall.eagerly -> (tape.record ->) BoundCall.run
+                 -> KernelPrimitive
+
+Rules launch a call's siblings through `bind`, which joins the same two paths.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import mindspore as ms
+from mindspore import Tensor, ops
+
+from .._mindspore import context
+from .._mindspore.amp import call_uncast, enclosing_float_type
+from .._mindspore.autograd import is_recording
+from ..bprop import Rule
+from ..bprop.cast import rules as cast_rules
+from . import autodiff, scratch, tape
+from .call import KernelCall, Launch, Operator, Options
+from .compiling import CompileTimeStep, is_compiling
+from .devices import native
+from .primitive import KernelPrimitive, Shapes
+from .vmap import make_vmap_rule
+
+HALF_TYPES = (ms.float16, ms.bfloat16)
+FLOAT_TYPES = (ms.float16, ms.bfloat16, ms.float32, ms.float64)
+
+# From here on a CPU kernel takes longer than waking Python's thread (common/cpu/scope.h).
+_LONG_KERNEL_ELEMENTS = 1 << 18
+
+
+def launcher(operator: Operator) -> Launch:
+    """Gives an operator its `launch(kernel_name, display_name, options, *operands)`, which returns
+    the kernel's result, or a tuple if it has several. See KernelCall for the arguments."""
+    find_primitive = _FindByName(operator)
+
+    def launch(kernel_name: str, display_name: str, options: Options, *operands: Tensor) -> Any:
+        if is_compiling():
+            found = find_primitive(kernel_name, display_name, options, *operands)
+            return _launch_in_graph(found, operands)
+        return _launch_eagerly(find_primitive.bound(kernel_name, display_name, options), operands)
+
+    return launch
+
+
+def bind(call: KernelCall) -> Launch:
+    """A function that launches `call` on its arguments."""
+    find_primitive = _FindForCall(BoundCall.of(call))
+
+    def launch(*operands: Tensor) -> Any:
+        if is_compiling():
+            return _launch_in_graph(find_primitive(*operands), operands)
+        return find_primitive.bound.eagerly(operands)
+
+    return launch
+
+
+def _launch_in_graph(found: tuple[KernelPrimitive, Tensor, int], operands: Any) -> Any:
+    primitive, header, result_count = found
+    return scratch.results_of(primitive(header, *operands), result_count)
+
+
+def _launch_eagerly(bound: BoundCall, operands: tuple[Tensor, ...]) -> Any:
+    """Inside a Cell with `to_float`, narrows the results rather than the operands, which leaves
+    weights and grids exact. A graph casts such a Cell's inputs itself."""
+    wanted = enclosing_float_type()
+    if wanted is None:
+        return bound.eagerly(operands)
+    dtype, in_place = operands[0].dtype, bound.call.kernel.written_input >= 0
+    # In place, a widened copy would take the write.
+    if dtype == wanted or dtype not in FLOAT_TYPES or in_place:
+        return bound.eagerly(operands)
+    results = bound.eagerly(tuple([widened(operand) for operand in operands]))
+    if isinstance(results, tuple):
+        return tuple([cast(x, wanted) if x.dtype in FLOAT_TYPES else x for x in results])
+    return cast(results, wanted)
+
+
+def initialise(display_name: str, tensor: Tensor) -> None:
+    """Runs a lazy initializer. Eager ops.Custom would read whatever memory the tensor gets."""
+    initializer = tensor.init
+    try:
+        tensor.init_data()
+    except RuntimeError as error:
+        # Without this it would look initialised to the next call.
+        tensor.init = initializer
+        raise ValueError(
+            f"{display_name}: MindSpore cannot initialise a tensor that is an input of grad; call "
+            "its init_data() first"
+        ) from error
+
+
+class BoundCall:
+    """A KernelCall with the primitives and rules that have been made for it."""
+
+    @staticmethod
+    def of(call: KernelCall) -> BoundCall:
+        if call.key not in _bound_calls:
+            _bound_calls[call.key] = BoundCall(call)
+        return _bound_calls[call.key]
+
+    def __init__(self, call: KernelCall) -> None:
+        self.call = call
+        self._primitive = functools.cache(self._make_primitive)
+        self._eager_plan = functools.lru_cache(maxsize=256)(self._make_eager_plan)
+        self._on_tape = tape.Differentiable(self.run, functools.cache(self._rule), _zeros)
+
+    def for_graph(self, operands: Sequence[dict[str, Any]]) -> tuple[KernelPrimitive, Tensor, int]:
+        primitive = self._primitive(tuple([x["dtype"].element_type() for x in operands]), True)
+        shapes = tuple([tuple(x["shape"]) for x in operands])
+        return primitive, primitive.header, primitive.count_results(shapes)
+
+    def eagerly(self, operands: tuple[Tensor, ...]) -> Any:
+        for operand in operands:
+            if operand.has_init:
+                initialise(self.call.display_name, operand)
+        if is_recording():
+            return tape.record(self._on_tape, operands)
+        return self.run(*operands)
+
+    def run(self, *operands: Tensor) -> Any:
+        """Calls ops.Custom."""
+        plan = self._eager_plan(*[(operand.shape, operand.dtype) for operand in operands])
+        primitive, result_count, is_long_cpu_kernel = plan
+        finished = native.finished_kernels() if is_long_cpu_kernel else 0
+        outputs = call_uncast(primitive, primitive.header, *operands)
+        if is_long_cpu_kernel:
+            native.sleep_through_kernel(finished)
+        return scratch.results_of(outputs, result_count)
+
+    def _make_eager_plan(self, *layouts: tuple[Any, Any]) -> tuple[KernelPrimitive, int, bool]:
+        shapes: Shapes
+        shapes, dtypes = zip(*layouts)
+        primitive = self._primitive(dtypes, False)
+        is_long = max(map(math.prod, shapes)) >= _LONG_KERNEL_ELEMENTS
+        on_cpu = self.call.kernel.library.device == "CPU"
+        return primitive, primitive.count_results(shapes), is_long and on_cpu
+
+    def _rule(self, wanted: tuple[bool, ...]) -> Rule:
+        return autodiff.find_rule(autodiff.Siblings(self.call, bind, wanted), cast)
+
+    def _make_primitive(self, dtypes: tuple[Any, ...], for_graphs: bool) -> KernelPrimitive:
+        """Graphs and eager calls never share one: they infer shapes differently."""
+        # Before the rules read the options, the kernel says which of them are bad.
+        self.call.header([str(dtype).lower() for dtype in dtypes])
+        siblings = autodiff.Siblings(self.call, bind, (True,) * len(dtypes))
+        bprop = autodiff.make_bprop(siblings, cast, zeros_like)
+        vmap_rule = make_vmap_rule(self.call, bind, cast)
+        return KernelPrimitive(self.call, dtypes, for_graphs, bprop, vmap_rule)
+
+
+_bound_calls: dict[str, BoundCall] = {}
+
+
+# A graph can carry primitives and plain constants, but no other objects. So these two steps hold the
+# Python objects for it, and answer with what `_launch_in_graph` takes.
+
+
+class _FindByName(CompileTimeStep):
+    def __init__(self, operator: Operator) -> None:
+        super().__init__(f"find_{operator.rules.__module__}")
+        self._operator = operator
+        self._known: dict[tuple[str, ...], BoundCall] = {}
+
+    def bound(self, kernel_name: str, display_name: str, options: Options) -> BoundCall:
+        key = (kernel_name, display_name, repr(options), context.device_target())
+        if key not in self._known:
+            call = KernelCall.on_current_device(self._operator, kernel_name, display_name, options)
+            self._known[key] = BoundCall.of(call)
+        return self._known[key]
+
+    def evaluate(self, *arguments: dict[str, Any]) -> Any:
+        kernel_name, display_name, options = (each["value"] for each in arguments[:3])
+        # A variable arrives as None, and only its type tells it from a real None.
+        for (option, value), dtype in zip(options.items(), arguments[2]["dtype"]):
+            if value is None and dtype is not None:
+                raise TypeError(
+                    f"{display_name}: {option} must be known when the graph compiles, got a "
+                    "variable; pass a Python constant"
+                )
+        return self.bound(kernel_name, display_name, options).for_graph(arguments[3:])
+
+
+class _FindForCall(CompileTimeStep):
+    def __init__(self, bound: BoundCall) -> None:
+        super().__init__("find")
+        self.bound = bound
+        self.add_prim_attr("ms_ops_identity", bound.call.key)
+
+    def evaluate(self, *arguments: dict[str, Any]) -> Any:
+        return self.bound.for_graph(arguments)
+
+
+# The one operator that the runtime itself launches.
+
+_CAST_KERNELS = dict(
+    zip(FLOAT_TYPES, ("CastToFloat16", "CastToBFloat16", "CastToFloat32", "CastToFloat64"))
+)
+_find_cast = _FindByName(Operator(cast_rules))
+
+
+@ms.constexpr(check=False)
+def _cast_kernel(source: Any, target: Any) -> str | None:
+    return _CAST_KERNELS.get(target) if source in _CAST_KERNELS else None
+
+
+def cast(tensor: Tensor, dtype: Any) -> Tensor:
+    """Rounds once, on every device, and is not affected by `to_float`. Launches nothing where the
+    type is right already."""
+    if tensor.dtype == dtype:
+        return tensor
+    kernel_name = _cast_kernel(tensor.dtype, dtype)
+    if kernel_name is None:
+        return ops.cast(tensor, dtype)
+    if not is_compiling():
+        return _find_cast.bound(kernel_name, "cast", {}).eagerly((tensor,))
+    # A loaded dynamic graph would turn our 0-d result into a Python number.
+    if ops.isconstant(tensor.shape) and tensor.shape == ():
+        return ops.cast(tensor, dtype)
+    return _launch_in_graph(_find_cast(kernel_name, "cast", {}, tensor), (tensor,))
+
+
+def widened(tensor: Tensor) -> Tensor:
+    """Half types as float32, in which MindSpore has every operator and sums do not drift."""
+    return cast(tensor, ms.float32) if tensor.dtype in HALF_TYPES else tensor
+
+
+def zeros_like(tensor: Tensor) -> Tensor:
+    """MindSpore's GPU target cannot fill bfloat16."""
+    if tensor.dtype == ms.bfloat16:
+        return cast(ops.zeros_like(widened(tensor)), ms.bfloat16)
+    return ops.zeros_like(tensor)
+
+
+def _zeros(like: Any) -> Tensor | None:
+    if like.dtype not in FLOAT_TYPES:
+        return None
+    return cast(ops.zeros(like.shape, ms.float32), like.dtype)

@@ -1,0 +1,80 @@
+"""A kernel as a MindSpore primitive: the only user of ops.Custom."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import mindspore as ms
+import numpy as np
+from mindspore import Tensor, ops
+
+from .._abi.library import Spec
+from .._mindspore.state import declare_write
+from . import scratch
+from .call import KernelCall
+
+# Marks our primitives in an exported graph.
+FORMAT_ATTRIBUTE = "ms_ops_format"
+
+Shapes = tuple[tuple[int, ...], ...]
+
+
+class KernelPrimitive(ops.Custom):
+    """One call with operands of fixed types and any shapes. Its inputs are `header`, then the
+    operands. Its name must stay "Custom"."""
+
+    def __init__(
+        self,
+        call: KernelCall,
+        dtypes: Sequence[Any],
+        for_graphs: bool,
+        bprop: Callable[..., Any],
+        vmap_rule: Callable[..., Any],
+    ) -> None:
+        kernel, types = call.kernel, [str(dtype).lower() for dtype in dtypes]
+        header = call.header(types)
+        # With no out_shape, MindSpore asks the library's InferShape. Dynamic graphs need that, and
+        # it would make an eager call a third slower. Types always come from __infer__, since
+        # through InferType a 0-d output would become a Python number.
+        out_shape = None if for_graphs else self.__infer__
+        path = f"{kernel.library.path}:{kernel.name}"
+        super().__init__(path, out_shape, self.__infer__, func_type="aot", bprop=bprop)
+        self.header = Tensor(np.empty(header.shape, header.dtype))
+        self._call, self._header, self._types, self._vmap_rule = call, header, types, vmap_rule
+        self.infer = functools.lru_cache(maxsize=256)(self._ask_library)
+        self.add_prim_attr("reg_op_name", kernel.name)
+        self.add_prim_attr("multi_output", scratch.returns_tuple(kernel))
+        self.add_prim_attr(FORMAT_ATTRIBUTE, kernel.library.format_version)
+        # MindSpore's caches compare attributes and never closures, so two primitives that differ
+        # only in their rules would silently get each other's gradients.
+        self.add_prim_attr("ms_ops_identity", f"{call.key} {types}")
+        if kernel.written_input >= 0:
+            declare_write(self, 1 + kernel.written_input, 1 + len(types))
+
+    def count_results(self, shapes: Shapes) -> int:
+        """Also checks the operands. Left to MindSpore, every bad one would be a RuntimeError."""
+        types = self.infer(shapes)["dtype"]
+        return (
+            scratch.result_count(self._call.kernel, len(types)) if isinstance(types, tuple) else 1
+        )
+
+    def __infer__(self, header: Any, *operands: dict[str, Any]) -> dict[str, Any]:
+        return self.infer(tuple([tuple(each["shape"]) for each in operands]))
+
+    def get_vmap_rule(self) -> Callable[..., Any]:
+        """MindSpore asks the instance before its registry, which knows primitives by name only."""
+        return self._vmap_rule
+
+    def __deepcopy__(self, memo: Any) -> KernelPrimitive:
+        return self
+
+    def _ask_library(self, operand_shapes: Shapes) -> dict[str, Any]:
+        outputs = self._call.infer([self._header, *map(Spec, operand_shapes, self._types)])
+        shapes = tuple(output.shape for output in outputs)
+        # A bare ms.int64 would turn a 0-d output into a Python int in a graph.
+        types = tuple(ms.dtype.TensorType(getattr(ms, output.dtype)) for output in outputs)
+        if scratch.returns_tuple(self._call.kernel):
+            return {"shape": shapes, "dtype": types, "value": None}
+        return {"shape": shapes[0], "dtype": types[0], "value": None}

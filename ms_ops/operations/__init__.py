@@ -1,0 +1,18 @@
+"""Drop-in classes with the constructors and calls of their namesakes in `mindspore.ops`."""
+
+from .bias_add import BiasAdd, BiasAddGrad
+from .grid_sample import GridSampler2D, GridSampler2DGrad, GridSampler3D, GridSampler3DGrad
+from .median import Median, MedianGrad
+from .weighted_sum import WeightedSum
+
+__all__ = [
+    "BiasAdd",
+    "BiasAddGrad",
+    "GridSampler2D",
+    "GridSampler2DGrad",
+    "GridSampler3D",
+    "GridSampler3DGrad",
+    "Median",
+    "MedianGrad",
+    "WeightedSum",
+]

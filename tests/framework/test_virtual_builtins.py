@@ -1,0 +1,44 @@
+"""The virtual GPU's stand-ins for MindSpore's own kernels, against NumPy."""
+
+import signal
+
+import mindspore as ms
+import numpy as np
+import pytest
+from mindspore import ops
+
+from tests.harness.framework import run_python
+from tests.virtual_gpu import card
+
+pytestmark = pytest.mark.skipif(not card.IS_MINDSPORES_GPU, reason="runs under `./build.sh virtual`")
+
+A, B = np.random.default_rng(0).uniform(-2, 2, (2, 2, 3, 4)).astype(np.float32)
+
+# Each is written for both libraries.
+CHECKS = {
+    "arithmetic": lambda m, a, b: (a + b[0]) * a / (b - 7) - a[:, :1] ** 2,
+    "comparisons": lambda m, a, b: m.stack([a > b, a < b, a == a, a >= b, a <= b, a != b]),
+    "extremes": lambda m, a, b: m.maximum(a, b) - 2 * m.minimum(a, b),
+    "functions": lambda m, a, b: m.exp(-a) * m.tanh(a) - m.log(m.sqrt(m.abs(b))) + m.square(b),
+    "reductions": lambda m, a, b: a.sum((0, 2)) + b.sum() + a.mean((0, 2)) + a.prod(0).sum(),
+    "any": lambda m, a, b: (a > 1).any(1),
+    "transpose": lambda m, a, b: m.moveaxis(a, 2, 0) * m.ones_like(a[0, 0, :1]),
+    "slices": lambda m, a, b: a[:, 1:, ::2] * 1,
+    "split": lambda m, a, b: m.split(m.stack([a, b], 1), 2, 3)[1] * 1,
+    "concatenate": lambda m, a, b: (np.concatenate if m is np else ops.cat)([a, b[:, :2]], 1),
+    "broadcast": lambda m, a, b: m.broadcast_to(a[:, :1], (5, 2, 3, 4)) * m.tile(b[:1], (5, 2, 1, 1)),
+    "where": lambda m, a, b: m.where(a > 0, a, m.eye(3, 4)),
+    "matmul": lambda m, a, b: m.matmul(a[0], b[0].T) + m.matmul(a, m.moveaxis(b, 1, 2)),
+}
+
+
+@pytest.mark.parametrize("check", CHECKS.values(), ids=CHECKS)
+def test_a_stand_in_agrees_with_numpy(check):
+    got = check(ops, ms.Tensor(A), ms.Tensor(B)).asnumpy()
+    np.testing.assert_allclose(got, check(np, A, B), atol=1e-5)
+
+
+def test_a_kernel_that_is_not_emulated_ends_the_process():
+    run = run_python("-c", "from mindspore import ops; print(ops.cumsum(ops.ones(3), 0))")
+    assert run.returncode == -signal.SIGABRT
+    assert "CumSum<float>" in run.stderr and "is not emulated" in run.stderr
