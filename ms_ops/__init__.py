@@ -1,14 +1,16 @@
 """Fast, exact CPU and CUDA operators for MindSpore."""
 
 from . import nn, operations
-from ._mindspore import rewrite as _rewrite  # noqa: F401 (importing it prepares AMP level O1)
+from ._mindspore import bytecode as _bytecode
+from ._mindspore import compile_cache as _compile_cache
+from ._mindspore import rewrite as _rewrite  # noqa: F401 (imported for its effect)
 from ._ops.bias_add import bias_add
 from ._ops.dense import dense
 from ._ops.grid_sample import grid_sample
 from ._ops.integrated_conv import integrated_conv
 from ._ops.median import median, nanmedian
 from ._ops.weighted_sum import weighted_sum, weighted_sum_
-from ._runtime.devices import native as _compiled
+from ._runtime import devices as _devices
 from ._runtime.mindir import load_mindir
 from ._settings import build_info, get_num_threads, set_num_threads
 
@@ -29,4 +31,10 @@ __all__ = [
     "weighted_sum_",
 ]
 
-__version__: str = _compiled.version
+__version__: str = _devices.native.version
+
+_compile_cache.depend_on([_devices.CPU_LIBRARY, _devices.CUDA_LIBRARY])
+_bytecode.keep_tracer_out(
+    [bias_add, dense, grid_sample, integrated_conv, median, nanmedian, weighted_sum, weighted_sum_]
+    + [getattr(module, name) for module in (nn, operations) for name in module.__all__]
+)

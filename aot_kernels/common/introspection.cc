@@ -1,5 +1,5 @@
-// What ms_ops/_abi/library.py asks of a kernel library. Answers are JSON, valid until the thread's next
-// question, and no exception leaves these functions.
+// What ms_ops/_abi/library.py asks of a kernel library. Answers are JSON, valid until the thread's
+// next question, and no exception leaves these functions.
 
 #include <algorithm>
 #include <iomanip>

@@ -52,7 +52,8 @@ class ChunkGradients {
   void add_fill(const Plan<C>& plan, Planes<const T> dout) {
     for (int point = 0; point < points_; point += kCount) {
       const V* weights = plan.fill_weights(point);
-      if (std::none_of(weights, weights + rank_, [](V each) { return any_lane(each != 0); })) continue;
+      if (std::none_of(weights, weights + rank_, [](V each) { return any_lane(each != 0); }))
+        continue;
       V total{};
       for (int channel = 0; channel < dout.count; ++channel) {
         total += load_up_to(dout[channel] + point, points_ - point);

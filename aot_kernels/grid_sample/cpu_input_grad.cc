@@ -137,7 +137,8 @@ class Band {
       const auto gradient =
           __builtin_convertvector(bit_cast<VecN<C, kWidth>>(gradients_[index]), WideCell);
       for (int tap = 0; tap < plan_.taps(); ++tap) {
-        double* cell = sums + plan_.offsets(point)[tap][lane] / kStepsPerCell<Cell> * size_t{kWidth};
+        double* cell =
+            sums + plan_.offsets(point)[tap][lane] / kStepsPerCell<Cell> * size_t{kWidth};
         const double weight = plan_.weights(point)[tap][lane];
         store_raw(cell, load_raw<WideCell>(cell) + weight * gradient);
       }

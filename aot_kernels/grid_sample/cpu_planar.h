@@ -115,8 +115,7 @@ class PlanarReader {
       } else {
         pair = {load_singles(planes_[channel], left), load_singles(planes_[channel], right)};
       }
-      use(channel, hide_left < 0 ? V{} : pair.left,
-          hide_right < 0 ? V{} : pair.right);
+      use(channel, hide_left < 0 ? V{} : pair.left, hide_right < 0 ? V{} : pair.right);
     }
   }
 

@@ -117,7 +117,8 @@ __global__ void __launch_bounds__(kPointThreads, kLeastBlocks<Compute<T>, kTaps>
 
   C fill_term = 0;
   if (image.fill.data) {
-    fill_term = weighted_fill(directed_fill_weight<kDirected>(work, at, axes), image.fill_value(at));
+    fill_term =
+        weighted_fill(directed_fill_weight<kDirected>(work, at, axes), image.fill_value(at));
   }
 
   C weights[kRank][kTaps];

@@ -1,8 +1,8 @@
-"""What MindSpore keeps inside Cells, Parameters and primitives."""
+"""What MindSpore keeps inside Cells, Parameters, primitives and functions."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeVar
 
 from mindspore import Parameter, nn, ops
 
@@ -10,6 +10,8 @@ from . import private
 
 _make_signature = private("ops.signature", "make_sig", "in-place operators")
 _access = private("ops.signature", "sig_rw", "in-place operators")
+
+Function = TypeVar("Function")
 
 _HOOKS = ("_forward_pre_hook", "_forward_hook", "_backward_pre_hook", "_backward_hook")
 
@@ -19,6 +21,13 @@ def can_be_fused(cell: nn.Cell, parent: nn.Cell) -> bool:
     told, which costs a fusion and nothing else."""
     own_type, parents_type = (getattr(x, "mixed_precision_type", x) for x in (cell, parent))
     return own_type in (None, parents_type) and not any(getattr(cell, x, True) for x in _HOOKS)
+
+
+def takes_exact_floats(function: Function) -> Function:
+    """A graph reuses a function's result for arguments that are equal in float32, so 0.100000001
+    would become an earlier 0.1. This has it compile the function anew for each call."""
+    vars(function)["__function_forbid_reuse__"] = True
+    return function
 
 
 def declare_write(primitive: ops.Primitive, written: int, input_count: int) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 
 def drop_ins_for_old_pickles(module: str) -> Callable[[str], Any]:
-    """A module's `__getattr__`. Pickles of format 1 look for the drop-in classes in this package."""
+    """A module's `__getattr__`. Pickles of format 1 look for the drop-in classes here."""
 
     def find(name: str) -> Any:
         if name[0].isupper():

@@ -8,12 +8,11 @@ import mindspore as ms
 from mindspore import Tensor, nn, ops
 
 from .._mindspore.state import can_be_fused
-from .._runtime import glue
 from .._runtime.arguments import is_float, require_tensor
 from .._runtime.compiling import fail, is_compiling
 from .._runtime.launch import cast, initialise
 from .bias_add import add_bias
-from .matrix_product import as_rows, from_rows, is_matrix, product
+from .matrix_product import as_rows, from_rows, product_rows
 
 _FUSABLE = {nn.ReLU: "relu", ops.ReLU: "relu", ops.GeLU: "gelu", nn.SiLU: "silu"}
 
@@ -54,19 +53,13 @@ def dense(
 
     # MindSpore has no bfloat16 product, on either device.
     dtype = ms.float32 if input.dtype == ms.bfloat16 else input.dtype
-    out = product(cast(input, dtype), cast(cast(weight, input.dtype), dtype))
+    x = cast(input, dtype)
+    rows = product_rows(x, cast(cast(weight, input.dtype), dtype))
     if bias is None and activation is not None:
         bias = ops.zeros((weight.shape[0],), ms.float32)
     if bias is not None:
-        out = _add_bias(out, bias, activation)
-    return cast(out, input.dtype)
-
-
-def _add_bias(out: Tensor, bias: Tensor, activation: str | None) -> Tensor:
-    """bias_add's kernel needs two axes or more."""
-    if ops.is_sequence_shape_unknown(out.shape) or len(out.shape) == 1:
-        return from_rows(add_bias("dense", as_rows(out), bias, "NHWC", activation), out)
-    return add_bias("dense", out, bias, "NHWC", activation)
+        rows = add_bias("dense", rows, bias, "NHWC", activation)
+    return cast(from_rows(rows, x), input.dtype)
 
 
 class _FusedActivation:
@@ -131,8 +124,6 @@ class Dense(nn.Dense):
             out = cast(dense(cast(x, self.amp_dtype), self.weight, bias, fused), ms.float32)
         if fused is not None or not self.activation_flag:
             return out
-        if is_matrix(out):
-            return self.activation(out)
         # The base class shows its activation a matrix, which matters to one that has an axis.
         return from_rows(self.activation(as_rows(out)), out)
 

@@ -11,6 +11,7 @@ import numpy as np
 from mindspore import Tensor
 
 from .._mindspore import context
+from .._mindspore.state import takes_exact_floats
 from .._runtime.arguments import as_parameter, require_tensor
 from .._runtime.call import Operator
 from .._runtime.launch import launcher
@@ -21,6 +22,7 @@ launch = launcher(Operator(rules))
 __getattr__ = drop_ins_for_old_pickles(__name__)
 
 
+@takes_exact_floats
 def grid_sample(
     input: Tensor,
     grid: Tensor,
@@ -74,7 +76,7 @@ def grid_sample(
         "normalized": normalized,
         "deterministic": is_deterministic(),
     }
-    fill = _fill(padding_mode, fill_value)
+    fill = (_fill_tensor(fill_value),) if padding_mode == "constant" else ()
     return launch("GridSample", "grid_sample", options, input, as_coordinates(grid, input), *fill)
 
 
@@ -86,11 +88,6 @@ def as_coordinates(grid: Tensor, data: Tensor) -> Tensor:
 @ms.constexpr(check=False, reuse_result=False)
 def is_deterministic() -> bool:
     return context.deterministic() == "ON"
-
-
-def _fill(padding_mode: str, fill_value: float) -> tuple[Tensor, ...]:
-    """The operand that only constant padding has."""
-    return (_fill_tensor(fill_value),) if padding_mode == "constant" else ()
 
 
 # A graph would reuse the result for another number that is equal in float32.

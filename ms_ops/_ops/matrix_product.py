@@ -2,59 +2,87 @@
 
 Each of the three sizes (batch, depth, width) is summed over once: in the product itself, or in the
 gradient of one of its factors. Where that size is 0, MindSpore leaves the result uninitialised on
-CPU, and on GPU a depth or width of 0 gives cuBLAS a leading dimension that it refuses.
+CPU. On GPU an empty batch gives zeros, as BLAS defines it, but a depth or width of 0 gives cuBLAS a
+leading dimension that it refuses.
 """
 
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import mindspore as ms
 from mindspore import Tensor, ops
 
+from .._mindspore import context
 from .._runtime import glue
+from .._runtime.compiling import CompileTimeStep
 
 _multiply_by_transpose = ops.MatMul(transpose_b=True)
 _shape_as_tensor = ops.TensorShape()
-_ONE = Tensor([1], ms.int64)
 
 
-def product(x: Tensor, weight: Tensor) -> Tensor:
-    """`x @ weight.T`, for `x` of shape (*batch, depth) and `weight` of shape (width, depth)."""
+def product_rows(x: Tensor, weight: Tensor) -> Tensor:
+    """`x @ weight.T` as a matrix, for `x` of shape (*batch, depth) and `weight` (width, depth)."""
     if not ops.isconstant(weight.shape):
-        return _product_with_padding(x, weight)
-    if ops.isconstant(x.shape):
-        if x.size == 0 or weight.size == 0:
-            return ops.zeros(x.shape[:-1] + weight.shape[:1], x.dtype)
-        return _product_by_rows(x, weight)
+        # The graph branches when it runs.
+        if _is_empty(weight):
+            return _zeros(x, weight)
+        return _product_of_any_batch(as_rows(x), weight)
     if weight.size == 0:
-        return _product_with_padding(x, weight)
-    return _product_of_dynamic_batch(x, weight)
+        return _zeros(x, weight)
+    if not ops.isconstant(x.shape):
+        return _product_of_any_batch(as_rows(x), weight)
+    return _zeros(x, weight) if x.size == 0 else _multiply_by_transpose(as_rows(x), weight)
 
 
-def is_matrix(tensor: Tensor) -> bool:
+def _zeros(x: Tensor, weight: Tensor) -> Tensor:
+    rows = 1
+    if ops.is_sequence_shape_unknown(x.shape):
+        rows = as_rows(x).shape[0]
+    else:
+        for size in x.shape[:-1]:
+            rows *= size
+    return glue.zeros_from((rows, weight.shape[0]), x, weight)
+
+
+def _product_of_any_batch(rows: Tensor, weight: Tensor) -> Tensor:
+    if _targets_gpu():
+        return _multiply_by_transpose(rows, weight)
+    # The mask's gradient puts zeros in place of the weight's uninitialised one.
+    mask = ops.broadcast_to(_is_empty(rows), weight.shape)
+    return _multiply_by_transpose(rows, ops.select(mask, ops.zeros_like(weight), weight))
+
+
+def _is_empty(matrix: Tensor) -> Any:
+    """TensorShape writes nothing for an empty tensor on GPU. It is preferred elsewhere, since vmap
+    has no rule for a dynamic size that is a Python number."""
+    if _targets_gpu():
+        return matrix.shape[0] * matrix.shape[1] == 0
+    return (_shape_as_tensor(matrix) == 0).any()
+
+
+@ms.constexpr(reuse_result=False)
+def _targets_gpu() -> bool:
+    return context.device_target() == "GPU"
+
+
+def _leading_sizes(tensor: Tensor) -> Any:
+    """Under STRICT syntax, a negative index into a shape of unknown rank compiles to 0."""
+    return tensor.shape[: len(tensor.shape) - 1]
+
+
+def _is_matrix(tensor: Tensor) -> bool:
     return not ops.is_sequence_shape_unknown(tensor.shape) and len(tensor.shape) == 2
 
 
-# A dynamic shape is handled as a tensor: under STRICT syntax, `shape[-1]` of an unknown rank
-# compiles to index 0.
-
-
 def as_rows(tensor: Tensor) -> Tensor:
-    """A matrix with the same last axis."""
-    if ops.isconstant(tensor.shape):
-        return glue.reshape(tensor, (_count_rows(tensor.shape), tensor.shape[-1]))
-    # Not -1 for the rows, which has no meaning beside a size of 0.
-    shape = ops.concat((_ONE, _shape_as_tensor(tensor)))
-    return ops.reshape(tensor, ops.concat((shape[:-1].prod(0, True), shape[-1:])))
-
-
-def from_rows(rows: Tensor, like: Tensor) -> Tensor:
-    """The matrix, with the leading axes of `like` in place of its first."""
-    if ops.isconstant(like.shape) and ops.isconstant(rows.shape):
-        return glue.reshape(rows, like.shape[:-1] + rows.shape[1:])
-    shape = ops.concat((_ONE, _shape_as_tensor(like)[:-1], _shape_as_tensor(rows)[1:]))
-    return ops.reshape(rows, shape[1:])
+    """A matrix with the same last axis, which must not be empty if the shape is dynamic."""
+    if _is_matrix(tensor):
+        return tensor
+    shape = tensor.shape
+    rows = _count_rows(shape) if ops.isconstant(shape) else -1
+    return glue.reshape(tensor, (rows, shape[len(shape) - 1]))
 
 
 @ms.constexpr(check=False)
@@ -62,28 +90,27 @@ def _count_rows(shape: tuple[int, ...]) -> int:
     return math.prod(shape[:-1])
 
 
-def _product_by_rows(x: Tensor, weight: Tensor) -> Tensor:
-    if is_matrix(x):
-        return _multiply_by_transpose(x, weight)
-    return from_rows(_multiply_by_transpose(as_rows(x), weight), x)
+def from_rows(rows: Tensor, like: Tensor) -> Tensor:
+    """The matrix, with the leading axes of `like` in place of its first."""
+    if _is_matrix(like):
+        return rows
+    shape = _constant_shape(rows, like)
+    return glue.reshape(rows, _leading_sizes(like) + (rows.shape[1],) if shape is False else shape)
 
 
-def _product_of_dynamic_batch(x: Tensor, weight: Tensor) -> Tensor:
-    # The mask's gradient puts zeros in place of the weight's uninitialised one.
-    is_empty = (_shape_as_tensor(x) == 0).any()
-    weight = ops.masked_fill(weight, is_empty, ops.zeros((), weight.dtype))
-    if ops.is_sequence_shape_unknown(x.shape) or len(x.shape) <= 2:
-        return _product_by_rows(x, weight)
-    # vmap has no rule for a reshape to dynamic sizes.
-    return ops.dense(x, weight)
+class _ConstantShape(CompileTimeStep):
+    """The shape that `from_rows` gives, with -1 for one unknown size; False if that cannot say it.
+    vmap can reshape only to constants."""
+
+    def __call__(self, rows: Tensor, like: Tensor) -> tuple[int, ...]:
+        return (*like.shape[:-1], rows.shape[1])
+
+    def evaluate(self, *arguments: dict[str, Any]) -> tuple[int, ...] | bool:
+        rows, like = (tuple(each["shape"]) for each in arguments)
+        shape = (*like[:-1], rows[-1])
+        unknown = sum(size < 0 for size in shape)
+        is_ambiguous = like == (-2,) or unknown > 1 or (unknown == 1 and 0 in shape)
+        return False if is_ambiguous else shape
 
 
-def _product_with_padding(x: Tensor, weight: Tensor) -> Tensor:
-    """One more feature and one more output, all zeros, leave neither axis empty."""
-    rows, padded_weight = _pad(as_rows(x), 1), _pad(_pad(as_rows(weight), 1), 0)
-    return from_rows(_product_of_dynamic_batch(rows, padded_weight)[:, :-1], x)
-
-
-def _pad(matrix: Tensor, axis: int) -> Tensor:
-    shape = (1, matrix.shape[1]) if axis == 0 else (matrix.shape[0], 1)
-    return ops.concat((matrix, ops.zeros(shape, matrix.dtype)), axis)
+_constant_shape = _ConstantShape("shape_from_rows")

@@ -25,6 +25,7 @@ __getattr__ = drop_ins_for_old_pickles(__name__)
 _NUMBERS = (int, float, np.integer, np.floating)
 
 
+@state.takes_exact_floats
 def weighted_sum(inputs: Sequence[Tensor], weights: Tensor | Sequence[Tensor | float]) -> Tensor:
     r"""Computes :math:`\sum_i weights_i \cdot inputs_i`, reading each input once.
 
@@ -53,6 +54,7 @@ def weighted_sum(inputs: Sequence[Tensor], weights: Tensor | Sequence[Tensor | f
     return combine("weighted_sum", inputs, weights, True)
 
 
+@state.takes_exact_floats
 def weighted_sum_(inputs: Sequence[Tensor], weights: Tensor | Sequence[Tensor | float]) -> Tensor:
     """Writes :func:`weighted_sum` into `inputs[0]`, without a temporary.
 
@@ -84,16 +86,18 @@ def weighted_sum_(inputs: Sequence[Tensor], weights: Tensor | Sequence[Tensor | 
     return combine_in_place("weighted_sum_", inputs, weights)
 
 
+@state.takes_exact_floats
 def combine(display_name: str, inputs: Any, weights: Any, grad_on_w: bool) -> Tensor:
     options = {"grad_on_w": grad_on_w}
     return launch("WeightedSum", display_name, options, *_operands(display_name, inputs, weights))
 
 
+@state.takes_exact_floats
 def combine_in_place(display_name: str, inputs: Any, weights: Any) -> Tensor:
     operands = _operands(display_name, inputs, weights)
     if not isinstance(inputs[0], Parameter):
-        fail("TypeError", display_name, ": inputs[0] must be a Parameter, got a plain Tensor, such as ",
-             "a view or a cast by to_float, to which a write would be lost")  # fmt: skip
+        fail("TypeError", display_name, ": inputs[0] must be a Parameter, got a plain Tensor, ",
+             "such as a view or a cast by to_float, to which a write would be lost")  # fmt: skip
     if not is_compiling():
         _prepare_eager_write(display_name, inputs[0])
     return ops.depend(inputs[0], launch("WeightedSumInPlace", display_name, {}, *operands))
@@ -114,6 +118,7 @@ def _copy(display_name: str, tensor: Tensor) -> Tensor:
     return bind(call)(tensor, _constant((1,), compute_type(tensor)))
 
 
+@state.takes_exact_floats
 def _operands(display_name: str, inputs: Any, weights: Any) -> tuple[Tensor, ...]:
     """The inputs, then the weights as one tensor of the compute type."""
     if not isinstance(inputs, (list, tuple)):
@@ -140,6 +145,7 @@ def require_input_count(display_name: str, subject: str, count: int) -> None:
         raise ValueError(f"{display_name}: {subject} must be from 1 to {most}, got {count}")
 
 
+@state.takes_exact_floats
 def _join_weights(display_name: str, weights: Any, dtype: Any) -> Tensor:
     has_tensor = False
     for weight in weights:
@@ -153,6 +159,7 @@ def _join_weights(display_name: str, weights: Any, dtype: Any) -> Tensor:
     return glue.join([_as_vector(display_name, weight, dtype) for weight in weights])
 
 
+@state.takes_exact_floats
 def _as_vector(display_name: str, weight: Any, dtype: Any) -> Tensor:
     if not isinstance(weight, Tensor):
         if ops.isconstant(weight):

@@ -58,7 +58,7 @@ class KernelCall:
 
     @functools.cached_property
     def key(self) -> str:
-        """Equal for calls that do the same. Text, since 1 equals True and bad values may not hash."""
+        """Equal for equal calls. Text, since 1 equals True and bad values may not hash."""
         target = f"{self.kernel.library.path.name}:{self.kernel.name}"
         return f"{target} {self.display_name} {self.options} {self.vmap_axes}"
 

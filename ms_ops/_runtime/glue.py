@@ -1,8 +1,8 @@
 """The few built-in operators that our functions need round their kernels.
 
 In eager mode a built-in's backward pass forgets where its incoming gradient came from if that is a
-view, and so silently loses second derivatives. The built-in gradients of reshape, concat and sum are
-views, so each is recorded here with a gradient that is not. That also keeps `to_float` from
+view, and so silently loses second derivatives. The built-in gradients of reshape, concat and sum
+are views, so each is recorded here with a gradient that is not. That also keeps `to_float` from
 narrowing their inputs. Graphs need none of this.
 """
 
@@ -50,6 +50,21 @@ def _reshape_eagerly(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
         return (_not_a_view(_reshape_eagerly(dout, operands[0].shape)),)
 
     return _eagerly(lambda x: ops.reshape(x, shape), Rule(gradients, reads_operands=False), tensor)
+
+
+def zeros_from(shape: tuple[int, ...], *operands: Tensor) -> Tensor:
+    """Zeros of the first operand's type, which pass zeros back to all of them. MindSpore would fill
+    in those gradients itself, but not for bfloat16 on a GPU."""
+    if is_compiling():
+        return ops.zeros(shape, operands[0].dtype)
+    return _zeros_eagerly(shape, operands)
+
+
+def _zeros_eagerly(shape: tuple[int, ...], operands: tuple[Tensor, ...]) -> Tensor:
+    return _eagerly(lambda *_: ops.zeros(shape, operands[0].dtype), _ZEROS_RULE, *operands)
+
+
+_ZEROS_RULE = Rule(lambda operands, out, dout: tuple(map(_zeros, operands)), reads_operands=False)
 
 
 def join(elements: Sequence[Tensor]) -> Tensor:

@@ -14,7 +14,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Optional
 
 import mindspore as ms
 from mindspore import Tensor, ops
@@ -33,6 +33,9 @@ from .vmap import make_vmap_rule
 
 HALF_TYPES = (ms.float16, ms.bfloat16)
 FLOAT_TYPES = (ms.float16, ms.bfloat16, ms.float32, ms.float64)
+
+# A primitive, its header, and how many of its outputs are results.
+Found = tuple[KernelPrimitive, Tensor, Optional[int]]
 
 # From here on a CPU kernel takes longer than waking Python's thread (common/cpu/scope.h).
 _LONG_KERNEL_ELEMENTS = 1 << 18
@@ -64,7 +67,7 @@ def bind(call: KernelCall) -> Launch:
     return launch
 
 
-def _launch_in_graph(found: tuple[KernelPrimitive, Tensor, int], operands: Any) -> Any:
+def _launch_in_graph(found: Found, operands: Any) -> Any:
     primitive, header, result_count = found
     return scratch.results_of(primitive(header, *operands), result_count)
 
@@ -114,7 +117,7 @@ class BoundCall:
         self._eager_plan = functools.lru_cache(maxsize=256)(self._make_eager_plan)
         self._on_tape = tape.Differentiable(self.run, functools.cache(self._rule), _zeros)
 
-    def for_graph(self, operands: Sequence[dict[str, Any]]) -> tuple[KernelPrimitive, Tensor, int]:
+    def for_graph(self, operands: Sequence[dict[str, Any]]) -> Found:
         primitive = self._primitive(tuple([x["dtype"].element_type() for x in operands]), True)
         shapes = tuple([tuple(x["shape"]) for x in operands])
         return primitive, primitive.header, primitive.count_results(shapes)
@@ -137,7 +140,9 @@ class BoundCall:
             native.sleep_through_kernel(finished)
         return scratch.results_of(outputs, result_count)
 
-    def _make_eager_plan(self, *layouts: tuple[Any, Any]) -> tuple[KernelPrimitive, int, bool]:
+    def _make_eager_plan(
+        self, *layouts: tuple[Any, Any]
+    ) -> tuple[KernelPrimitive, int | None, bool]:
         shapes: Shapes
         shapes, dtypes = zip(*layouts)
         primitive = self._primitive(dtypes, False)
@@ -161,8 +166,8 @@ class BoundCall:
 _bound_calls: dict[str, BoundCall] = {}
 
 
-# A graph can carry primitives and plain constants, but no other objects. So these two steps hold the
-# Python objects for it, and answer with what `_launch_in_graph` takes.
+# A graph can carry primitives and plain constants, but no other objects. So these two steps hold
+# the Python objects for it, and answer with what `_launch_in_graph` takes.
 
 
 class _FindByName(CompileTimeStep):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,9 +12,10 @@ from typing import Any
 import mindspore as ms
 from mindspore import nn
 
-from .._abi.library import Library
-from .._mindspore.mindir import AttributeProto, ModelProto
-from . import devices
+from .._abi.library import Kernel, Library, Spec
+from .._mindspore.mindir import AttributeProto, ModelProto, TensorProto
+from . import devices, scratch
+from .loaded_graph import LoadedGraph
 from .primitive import FORMAT_ATTRIBUTE
 
 
@@ -23,13 +25,14 @@ def load_mindir(file_name: str | os.PathLike[str]) -> nn.GraphCell:
     :func:`mindspore.export` writes the absolute path of the kernel library into the file, so
     :func:`mindspore.load` works only while the package stays where it was. This function points
     the graph at the installed library instead, and lets it keep dynamic shapes. The file is not
-    changed.
+    changed. The parameters of a model over 1 GB, which lie in a folder beside the file, pass
+    through the temporary directory.
 
     Args:
         file_name (str or os.PathLike): A ``.mindir`` file, not encrypted.
 
     Returns:
-        :class:`mindspore.nn.GraphCell` that runs the graph.
+        :class:`mindspore.nn.GraphCell` that runs the graph. A gradient through it is refused.
 
     Raises:
         ValueError: If the file is not MindIR, is from a newer release of ms_ops, was exported
@@ -52,23 +55,30 @@ def load_mindir(file_name: str | os.PathLike[str]) -> nn.GraphCell:
     path = Path(file_name).resolve()
     model = _parse(path)
     library = devices.current_library()
-    inputs = [tensor.dims for each in model.graph.input for tensor in each.tensor]
-    is_dynamic = any(size < 0 for shape in (*inputs, *_result_shapes(model)) for size in shape)
+    specs = _tensor_specs(model)
+    is_dynamic = any(size < 0 for spec in specs.values() for size in spec.shape)
+    has_ours = False
     for primitive in model.primitives:
         attributes = {attribute.name: attribute for attribute in primitive.attribute}
         if FORMAT_ATTRIBUTE in attributes:
-            _require_readable(path, attributes, library)
+            kernel = _find_kernel(path, attributes, library)
             _relocate(attributes, library)
-            if is_dynamic:
-                _infer_types_in_library(path, model, primitive)
+            if library.has_scratch_output:
+                for node in _nodes(model, primitive):
+                    inputs = [specs[name] for name in node.input if name in specs]
+                    scratch.update_exported_size(kernel, inputs, _attribute(node, "shape").values)
+            _infer_types_in_library(path, model, primitive, is_dynamic)
+            has_ours = True
     with tempfile.TemporaryDirectory() as folder:
         relocated = Path(folder, path.name).with_suffix(".mindir")
         relocated.write_bytes(model.SerializeToString())
         # A model over 1 GB keeps its parameters beside it: name_graph.mindir, name_variables/.
+        # MindSpore refuses a link to them, and their own folder may be read-only.
         variables = path.with_name(path.name.removesuffix("graph.mindir") + "variables")
         if variables.is_dir():
-            Path(folder, variables.name).symlink_to(variables)
-        return nn.GraphCell(ms.load(str(relocated)))
+            shutil.copytree(variables, Path(folder, variables.name))
+        graph = ms.load(str(relocated))
+    return LoadedGraph(graph, is_dynamic) if has_ours else nn.GraphCell(graph)
 
 
 def _parse(path: Path) -> Any:
@@ -82,7 +92,7 @@ def _parse(path: Path) -> Any:
     return model
 
 
-def _require_readable(path: Path, attributes: dict[str, Any], library: Library) -> None:
+def _find_kernel(path: Path, attributes: dict[str, Any], library: Library) -> Kernel:
     version = attributes[FORMAT_ATTRIBUTE].i
     if version > library.format_version:
         raise ValueError(
@@ -100,6 +110,7 @@ def _require_readable(path: Path, attributes: dict[str, Any], library: Library) 
             f"load_mindir: {path} was exported with {Path(exported_with).name}, but this device "
             f"target uses {library.path.name}; export it again on this target"
         )
+    return library.kernels[kernel]
 
 
 def _relocate(attributes: dict[str, Any], library: Library) -> None:
@@ -108,22 +119,44 @@ def _relocate(attributes: dict[str, Any], library: Library) -> None:
         attributes[name].s = attributes[name].s.replace(old, new)
 
 
-def _infer_types_in_library(path: Path, model: Any, primitive: Any) -> None:
-    """A dynamic graph infers again, and a loaded primitive has no Python object to ask."""
-    if () in _result_shapes(model, f"REF::{primitive.name}"):
+def _infer_types_in_library(path: Path, model: Any, primitive: Any, is_dynamic: bool) -> None:
+    """A graph infers again if it is dynamic or becomes part of another, and a loaded primitive has
+    no Python object to ask."""
+    shapes = (_attribute(node, "shape") for node in _nodes(model, primitive))
+    results = (result for shape in shapes for result in (shape, *shape.values))
+    if all(tensor.dims for result in results for tensor in result.tensors):
+        primitive.attribute.add(name="cpp_infer_type", type=AttributeProto.BOOL, i=1)
+    elif is_dynamic:
         raise ValueError(
             f"load_mindir: {path} has dynamic shapes and an ms_ops operator with a 0-d result, "
             "which MindSpore would turn into a Python number; export it with static shapes, or "
             "keep an axis, as with keepdims=True"
         )
-    primitive.attribute.add(name="cpp_infer_type", type=AttributeProto.BOOL, i=1)
 
 
-def _result_shapes(model: Any, op_type: str | None = None) -> Iterator[tuple[int, ...]]:
-    """Of every node, or of those that call `op_type`."""
+def _nodes(model: Any, primitive: Any) -> Iterator[Any]:
+    """Those that call the primitive."""
     nodes = (node for graph in (model.graph, *model.functions) for node in graph.node)
-    for node in nodes:
-        if op_type in (None, node.op_type):
-            for shape in (each for each in node.attribute if each.name == "shape"):
-                for result in (shape, *shape.values):
-                    yield from (tuple(tensor.dims) for tensor in result.tensors)
+    return (node for node in nodes if node.op_type == f"REF::{primitive.name}")
+
+
+def _attribute(node: Any, name: str) -> Any:
+    return next(each for each in node.attribute if each.name == name)
+
+
+def _tensor_specs(model: Any) -> dict[str, Spec]:
+    """Of every input, parameter, constant and result that is a tensor, by name."""
+    tensors = {}
+    for graph in (model.graph, *model.functions):
+        tensors.update({each.name: each.tensor[0] for each in graph.input if each.tensor})
+        tensors.update({each.name: each for each in graph.parameter})
+        for node in graph.node:
+            for attribute in node.attribute:
+                if attribute.name in ("shape", "value") and attribute.tensors:
+                    tensors[node.output[0]] = attribute.tensors[0]
+    return {name: Spec(tuple(each.dims), _type_name(each)) for name, each in tensors.items()}
+
+
+def _type_name(tensor: Any) -> str:
+    name: str = TensorProto.DataType.Name(tensor.data_type).lower()
+    return {"float": "float32", "double": "float64"}.get(name, name)

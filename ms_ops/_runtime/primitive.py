@@ -53,12 +53,9 @@ class KernelPrimitive(ops.Custom):
         if kernel.written_input >= 0:
             declare_write(self, 1 + kernel.written_input, 1 + len(types))
 
-    def count_results(self, shapes: Shapes) -> int:
+    def count_results(self, shapes: Shapes) -> int | None:
         """Also checks the operands. Left to MindSpore, every bad one would be a RuntimeError."""
-        types = self.infer(shapes)["dtype"]
-        return (
-            scratch.result_count(self._call.kernel, len(types)) if isinstance(types, tuple) else 1
-        )
+        return scratch.results_before_scratch(self._call.kernel, self.infer(shapes)["dtype"])
 
     def __infer__(self, header: Any, *operands: dict[str, Any]) -> dict[str, Any]:
         return self.infer(tuple([tuple(each["shape"]) for each in operands]))

@@ -7,14 +7,15 @@ functions translate to and from what MindSpore sees.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._abi.library import Kernel
+from .._abi.library import Kernel, Spec
 
 
-def result_count(kernel: Kernel, outputs: int) -> int:
-    return outputs - 1 if kernel.library.has_scratch_output else outputs
+def results_before_scratch(kernel: Kernel, output_types: Any) -> int | None:
+    """How many outputs come before the scratch, or None if there is none."""
+    return len(output_types) - 1 if kernel.library.has_scratch_output else None
 
 
 def returns_tuple(kernel: Kernel) -> bool:
@@ -22,9 +23,9 @@ def returns_tuple(kernel: Kernel) -> bool:
     return kernel.outputs > 1 or kernel.library.has_scratch_output
 
 
-def results_of(outputs: Any, count: int) -> Any:
-    """The first `count` of a primitive's outputs, a lone one without a tuple."""
-    if not isinstance(outputs, tuple):
+def results_of(outputs: Any, count: int | None) -> Any:
+    """A primitive's results. `count` comes from `results_before_scratch`."""
+    if count is None:
         return outputs
     return outputs[0] if count == 1 else outputs[:count]
 
@@ -57,6 +58,6 @@ def add_to_vmap_rule(kernel: Kernel, rule: Callable[..., Any]) -> Callable[..., 
     return of_inputs
 
 
-def set_exported_size(output_shapes: Any, sizes: Any) -> None:
-    """Writes the scratch's present size into a MindIR node's list of output shapes."""
-    output_shapes[-1].tensors[0].dims[:] = sizes[-1].shape
+def update_exported_size(kernel: Kernel, inputs: Sequence[Spec], output_shapes: Any) -> None:
+    """Writes the size that this release needs into a MindIR node's list of output shapes."""
+    output_shapes[-1].tensors[0].dims[:] = kernel.infer(inputs)[-1].shape

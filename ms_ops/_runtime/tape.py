@@ -63,7 +63,7 @@ def _gradients(node: Any, dout: Any) -> Any:
     return call_uncast(node.rule.gradients, operands, out[0] if len(out) == 1 else out, dout)
 
 
-class _Node(Function):  # type: ignore[misc, valid-type]
+class _Node(Function):
     @staticmethod
     def forward(node: Any, function: Differentiable, *operands: Tensor) -> Any:
         out = function.run(*operands)
@@ -93,7 +93,7 @@ class _Held:
         self.function, self.operands, self.out = function, operands, None
 
 
-class _Branch(Function):  # type: ignore[misc, valid-type]
+class _Branch(Function):
     """From one operand to the result. The first of them runs the call."""
 
     @staticmethod
@@ -110,7 +110,7 @@ class _Branch(Function):  # type: ignore[misc, valid-type]
         return None, None, _gradients(node, dout)[node.index]
 
 
-class _Join(Function):  # type: ignore[misc, valid-type]
+class _Join(Function):
     """Gives the result's gradient to every branch."""
 
     @staticmethod

@@ -8,6 +8,7 @@ import pytest
 from mindspore import ops
 
 import ms_ops
+from ms_ops._ops.bias_add import launch
 from tests.cases import OPERATORS, examples
 from tests.harness import fuzzing
 from tests.harness.arrays import assert_close
@@ -90,6 +91,38 @@ def test_an_option_that_is_a_variable_is_refused():
 
     with pytest.raises(TypeError, match=r"median: .*known when the graph compiles"):
         median(ops.ones((2, 3)), ms.mutable(1))
+
+
+@pytest.mark.level0
+@pytest.mark.usefixtures("mode")
+def test_numpy_scalars_count_as_python_values():
+    axis, keepdims, align_corners, fill = np.int32(1), np.True_, np.True_, np.float32(0.5)
+
+    def call(x):
+        values, _ = ms_ops.median(x, axis, keepdims)
+        return values, ms_ops.grid_sample(x, x, "linear", "constant", align_corners, True, fill)
+
+    values, sampled = Net(call)(tensor([[[1], [9], [4]]]))
+    assert (values.tolist(), sampled.tolist()) == ([[[4]]], [[[1] * 3, [9] * 3, [4] * 3]])
+
+
+@pytest.mark.level0
+def test_an_int_is_no_flag_even_after_the_flag_it_equals():
+    ms_ops.median(ops.ones((2, 3)), 0, True)
+    with pytest.raises(TypeError, match=r"median: keepdims must be .*got 1"):
+        ms_ops.median(ops.ones((2, 3)), 0, 1)
+
+
+@pytest.mark.level0
+def test_a_type_without_kernels_is_named():
+    with pytest.raises(TypeError, match=r"median: no kernel takes tensors of type uint16"):
+        ms_ops.median(ms.Tensor(np.ones(3, np.uint16)))
+
+
+@pytest.mark.level0
+def test_a_misspelt_option_is_an_error():
+    with pytest.raises(KeyError, match="declare no option activaton"):
+        launch("BiasAdd", "bias_add", {"activaton": "relu"}, ops.ones((1, 2)), ops.ones(2))
 
 
 def test_vmap_nested_too_deeply_is_refused():

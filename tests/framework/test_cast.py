@@ -27,8 +27,16 @@ def test_value_gradient_and_vmap(source, target):
         return cast(x, dtype)
 
     net = Net(convert)
-    results = net(tensor(x)), ms.vmap(net, 1, 0)(tensor(x)), *DIFFERENTIATE(net)(tensor(x), tensor(dout))
-    expected = Array.of(x.values, target), Array.of(x.values.T, target), Array.of(dout.values, source)
+    results = (
+        net(tensor(x)),
+        ms.vmap(net, 1, 0)(tensor(x)),
+        *DIFFERENTIATE(net)(tensor(x), tensor(dout)),
+    )
+    expected = (
+        Array.of(x.values, target),
+        Array.of(x.values.T, target),
+        Array.of(dout.values, source),
+    )
     for got, want in zip(map(array, results), expected):
         assert got.dtype == want.dtype
         np.testing.assert_array_equal(got.values, want.values)
@@ -59,4 +67,6 @@ def test_a_gradient_that_many_vmap_items_share_does_not_drift():
     items = 2**18
     mapped = Net(ms.vmap(ms_ops.bias_add, (0, None)))
     x = tensor(np.full((items, 1, 2), 0.1))
-    assert_close(array(DIFFERENTIATE(mapped)(x, tensor([0, 0]), x)[1]), [items * float(np.float32(0.1))] * 2)
+    assert_close(
+        array(DIFFERENTIATE(mapped)(x, tensor([0, 0]), x)[1]), [items * float(np.float32(0.1))] * 2
+    )

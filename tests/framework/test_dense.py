@@ -1,13 +1,17 @@
 """dense and its layer. They have no kernel of their own, and so no row in the case table."""
 
+import contextlib
+
 import mindspore as ms
 import numpy as np
 import pytest
 from mindspore import amp, nn, ops
 
 import ms_ops
-from tests.harness.arrays import Array, assert_close, compute_type, normal
+from ms_ops._runtime.launch import widened
+from tests.harness.arrays import FLOATS, Array, assert_close, compute_type, normal
 from tests.harness.framework import Net, array, tensor, tensors
+from tests.harness.ways import graph_mode
 from tests.reference import dense as reference
 
 pytestmark = pytest.mark.usefixtures("mode")
@@ -92,26 +96,133 @@ def test_an_activation_without_a_bias():
     [
         ((None, 4), [(5, 4), (0, 4), (2, 4)]),
         ((None, None, 4), [(2, 3, 4), (1, 0, 4)]),
+        ((2, None, 4), [(2, 3, 4), (2, 0, 4)]),
         (None, [(2, 3, 4), (4,), (0, 4), (5, 4)]),
     ],
-    ids=["batch", "two-axes", "rank"],
+    ids=["batch", "two-axes", "one-of-two-axes", "rank"],
 )
-def test_dynamic_shapes(declared, shapes):
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_dynamic_shapes(declared, shapes, dtype):
     net = _net("relu")
 
     # MindSpore refuses a sens of dynamic shape.
     def loss(x, weight, bias, dout):
-        return ms_ops.dense(x, weight, bias, "relu") * dout
+        return widened(ms_ops.dense(x, weight, bias, "relu")) * widened(dout)
 
     gradient = Net(ms.grad(loss, (0, 1, 2)))
-    parameters = tensors(_draw((4,))[0][1:])
+    parameters = tensors(_draw((4,), dtype=dtype)[0][1:])
     x, dout = (
-        ms.Tensor(shape=declared and (*declared[:-1], size), dtype=ms.float32) for size in (4, 3)
+        ms.Tensor(shape=declared and (*declared[:-1], size), dtype=getattr(ms, dtype))
+        for size in (4, 3)
     )
     net.set_inputs(x, *parameters)
     gradient.set_inputs(x, *parameters, dout)
     for shape in shapes:
-        _check(net, gradient, *_draw(shape), "relu")
+        _check(net, gradient, *_draw(shape, dtype=dtype), "relu")
+
+
+@pytest.mark.parametrize(
+    ("shape", "width"), [((2, 3), 4), ((2, 0), 4), ((2, 3), 0), ((0, 3), 4)], ids=str
+)
+def test_a_dynamic_weight_may_turn_out_empty(shape, width):
+    def loss(x, weight, bias, dout):
+        return ms_ops.dense(x, weight, bias) * dout
+
+    net, gradient = _net(), Net(ms.grad(loss, (0, 1, 2)))
+    matrix, vector = (ms.Tensor(shape=[None] * rank, dtype=ms.float32) for rank in (2, 1))
+    net.set_inputs(matrix, matrix, vector)
+    gradient.set_inputs(matrix, matrix, vector, matrix)
+    _check(net, gradient, *_draw(shape, width), None)
+
+
+@pytest.mark.parametrize("way", ["strict", "fullgraph", "exported"])
+def test_an_unknown_rank(way, tmp_path):
+    (_, weight, bias), _ = _draw((4,))
+    layer = ms_ops.nn.Dense(4, 3, tensor(weight), tensor(bias), activation="silu")
+    any_rank = ms.Tensor(shape=None, dtype=ms.float32)
+
+    def call(x):
+        return layer(x)
+
+    if way == "fullgraph":
+        net = ms.enable_dynamic(x=any_rank)(ms.jit(call, fullgraph=True))
+    elif way == "exported":
+        ms.export(layer, any_rank, file_name=str(tmp_path / "net"), file_format="MINDIR")
+        net = ms_ops.load_mindir(tmp_path / "net.mindir")
+    else:
+        net = layer
+        net.set_inputs(any_rank)
+    with graph_mode(strict=True) if way == "strict" else contextlib.nullcontext():
+        for shape in ((2, 5, 4), (4,), (6, 4)):
+            x = _draw(shape)[0][0]
+            expected = reference.forward(x.values, weight.values, bias.values, None, "silu")
+            assert_close(array(net(tensor(x))), expected)
+
+
+@pytest.mark.parametrize("declared", [(2, None, 4), (2, None, 3, 4)], ids=str)
+def test_vmap_with_a_dynamic_size(declared):
+    operands, dout = _draw([5 if size is None else size for size in declared])
+    net = Net(ms.vmap(_net("relu"), (0, None, None)))
+    net.set_inputs(ms.Tensor(shape=declared, dtype=ms.float32), *tensors(operands[1:]))
+    assert_close(array(net(*tensors(operands))), _expected(operands, dout, "relu")[0])
+
+
+def _replace_activation(layer):
+    layer.activation = nn.Identity()
+
+
+def _drop_activation(layer):
+    layer.activation_flag = False
+
+
+def _drop_bias(layer):
+    layer.has_bias = False
+
+
+def _double(cell, inputs, output):
+    return output * 2 + 1
+
+
+def _negate(cell, inputs):
+    return -inputs[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda layer: None, [0, 8]),
+        (_replace_activation, [-2, 8]),
+        (_drop_activation, [-2, 8]),
+        (_drop_bias, [0, 7]),
+        (lambda layer: layer.activation.register_forward_hook(_double), [1, 17]),
+        (lambda layer: layer.activation.register_forward_pre_hook(_negate), [2, 0]),
+    ],
+    ids=["none", "activation", "activation_flag", "has_bias", "hook", "pre-hook"],
+)
+def test_changes_to_the_layer_take_effect_as_in_mindspores(change, expected):
+    for layer_type in (nn.Dense, ms_ops.nn.Dense):
+        layer = layer_type(2, 1, tensor([[1, 1]]), tensor([1]), activation="relu")
+        change(layer)
+        assert layer(tensor([[-1, -2], [3, 4]])).asnumpy().ravel().tolist() == expected
+
+
+class _Holder(nn.Cell):
+    def __init__(self, layer_type):
+        super().__init__()
+        self.layer = layer_type(2, 1, tensor([[1, 1]]), has_bias=False)
+
+    def construct(self, x):
+        return self.layer(x)
+
+
+@pytest.mark.parametrize("layer_type", [nn.Dense, ms_ops.nn.Dense], ids=["theirs", "ours"])
+def test_level_o1_casts_the_layer_unless_it_has_a_type(layer_type, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # O1 writes the rewritten source here
+    x, kept = tensor([[2048, 1]]), _Holder(layer_type)
+    kept.layer.to_float(ms.float32)
+    for net, expected in ((_Holder(layer_type), 2048), (kept, 2049)):
+        out = amp.auto_mixed_precision(net, "O1")(x)
+        assert (out.dtype, out.item()) == (ms.float32, expected)
 
 
 @pytest.mark.parametrize("level", ["O1", "O2", "O3"])

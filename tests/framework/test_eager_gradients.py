@@ -64,7 +64,9 @@ def test_second_derivatives_by_normalized_weights(normalize):
         stepped = [_normalized(normalize, at + 1e-30j * unit) @ values for unit in np.eye(3)]
         return np.square(stepped).imag * 1e30
 
-    expected = (expected_slope(weights + 1e-6 * direction) - expected_slope(weights - 1e-6 * direction)) / 2e-6
+    expected = (
+        expected_slope(weights + 1e-6 * direction) - expected_slope(weights - 1e-6 * direction)
+    ) / 2e-6
     got = ms.grad(along_direction, None, layer.weight)(*inputs)
     np.testing.assert_allclose(got.asnumpy(), expected, rtol=1e-4, atol=1e-6)
 

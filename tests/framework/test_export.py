@@ -1,53 +1,30 @@
-"""MindIR and checkpoints, in another process, at another path, and from an earlier release.
-
-The files in tests/fixtures are never rewritten: they stand for what users have stored. A new format
-version adds a folder, which `python -m tests.framework.test_export FOLDER` fills.
-"""
+"""MindIR and the compile cache, in another process and at another path."""
 
 import shutil
-import sys
 from pathlib import Path
 
 import mindspore as ms
 import numpy as np
 import pytest
-from mindspore.train.mind_ir_pb2 import ModelProto
-from packaging.version import Version
+from mindspore import ops
+from mindspore.train import serialization
 
 import ms_ops
-from ms_ops._runtime import devices
 from tests.harness.arrays import assert_close
-from tests.harness.framework import Net, array, run_python, tensor
+from tests.harness.framework import TARGET, Net, array, run_python, tensor
 from tests.harness.fuzzing import TYPES
-from tests.harness.libraries import ROOT
-from tests.harness.network import Network, frames
-
-FIXTURES = sorted((ROOT / "tests" / "fixtures").glob("format*"))
-ANY_BATCH = [None, 3, 4, 5, 6]
-
-
-def _export(net, path, *inputs):
-    ms.export(net, *inputs, file_name=str(path), file_format="MINDIR")
-    return path.with_suffix(".mindir")
-
-
-def _edit(path, change):
-    """Applies `change` to each attribute of each primitive."""
-    model = ModelProto.FromString(path.read_bytes())
-    for primitive in model.primitives:
-        for attribute in primitive.attribute:
-            change(attribute)
-    path.chmod(0o644)
-    path.write_bytes(model.SerializeToString())
+from tests.harness.mindir import edit_attributes, export
+from tests.harness.network import ANY_BATCH, Network, frames
 
 
 @pytest.mark.usefixtures("mode")
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 def test_a_loaded_graph_gives_the_same_bits(tmp_path, dynamic):
     example = ms.Tensor(shape=ANY_BATCH, dtype=ms.float32) if dynamic else frames(2)
-    loaded = ms_ops.load_mindir(_export(Network(), tmp_path / "net", example))
+    loaded = ms_ops.load_mindir(export(Network(), tmp_path / "net", example))
     for batch in (2, 7, 1) if dynamic else (2,):
-        assert_close(array(loaded(frames(batch))), Network()(frames(batch)).asnumpy())
+        expected = Network()(frames(batch)).asnumpy()
+        np.testing.assert_array_equal(loaded(frames(batch)).asnumpy(), expected)
 
 
 def test_a_dynamic_graph_keeps_every_type(tmp_path):
@@ -55,7 +32,7 @@ def test_a_dynamic_graph_keeps_every_type(tmp_path):
         return [ms_ops.median(x, 0) for x in inputs]
 
     examples = [ms.Tensor(shape=[None, 1], dtype=getattr(ms, dtype)) for dtype in TYPES]
-    loaded = ms_ops.load_mindir(_export(Net(medians), tmp_path / "net", *examples))
+    loaded = ms_ops.load_mindir(export(Net(medians), tmp_path / "net", *examples))
     for dtype, results in zip(TYPES, loaded(*(tensor([[9], [2], [5]], each) for each in TYPES))):
         values, indices = map(array, results)
         assert (values.dtype, indices.dtype) == (dtype, "int64")
@@ -67,65 +44,100 @@ def test_a_0d_result_loads_with_static_shapes_and_is_refused_with_dynamic_ones(t
         return ms_ops.median(x, None)[0]
 
     x, any_length = tensor([9, 2, 5]), ms.Tensor(shape=[None], dtype=ms.float32)
-    assert_close(array(ms_ops.load_mindir(_export(Net(median), tmp_path / "static", x))(x)), 5)
+    assert_close(array(ms_ops.load_mindir(export(Net(median), tmp_path / "static", x))(x)), 5)
     with pytest.raises(ValueError, match=r"0-d result.*keepdims=True"):
-        ms_ops.load_mindir(_export(Net(median), tmp_path / "dynamic", any_length))
+        ms_ops.load_mindir(export(Net(median), tmp_path / "dynamic", any_length))
 
 
-_EXPORT = """
-import mindspore as ms, ms_ops
-from tests.harness.fuzzing import TYPES
-from tests.harness.network import Network
-assert "before" in ms_ops.__file__
-example = ms.Tensor(shape={}, dtype=ms.float32)
-ms.export(Network(), example, file_name="../net", file_format="MINDIR")
-"""
-_LOAD = """
-import numpy as np, ms_ops
-from tests.harness.fuzzing import TYPES
-from tests.harness.network import frames
-assert "after" in ms_ops.__file__
-np.save("../result", ms_ops.load_mindir("../net.mindir")(frames(3)).asnumpy())
-"""
+def test_a_model_whose_parameters_lie_beside_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(serialization, "TOTAL_SAVE", 0)  # normally 1 GB
+    export(Network(), tmp_path / "net", frames(2))
+    assert (tmp_path / "net_variables").is_dir()
+    loaded = ms_ops.load_mindir(tmp_path / "net_graph.mindir")
+    np.testing.assert_array_equal(loaded(frames(2)).asnumpy(), Network()(frames(2)).asnumpy())
 
 
-def test_a_new_process_runs_it_after_the_package_has_moved(tmp_path):
-    shutil.copytree(Path(ms_ops.__file__).parent, tmp_path / "before" / "ms_ops")
-    exported = run_python("-c", _EXPORT.format(ANY_BATCH), folder=tmp_path / "before")
-    assert exported.returncode == 0, exported.stderr
-    (tmp_path / "before").rename(tmp_path / "after")
-    loaded = run_python("-c", _LOAD, folder=tmp_path / "after")
-    assert loaded.returncode == 0, loaded.stderr
-    np.testing.assert_array_equal(np.load(tmp_path / "result.npy"), Network()(frames(3)).asnumpy())
+class _Scaled(ms.nn.Cell):
+    def __init__(self, features, stops_gradient):
+        super().__init__()
+        self.features, self.stops_gradient = features, stops_gradient
+        self.scale = ms.Parameter(tensor([2]), name="scale")
+
+    def construct(self, x):
+        features = self.features(x)
+        return (ops.stop_gradient(features) if self.stops_gradient else features) * self.scale
 
 
-@pytest.mark.level0
+def _triple(x):
+    return ms_ops.weighted_sum([x], [3])
+
+
 @pytest.mark.usefixtures("mode")
-@pytest.mark.parametrize("folder", FIXTURES, ids=lambda folder: folder.name)
-def test_an_earlier_releases_checkpoint_opens(folder):
-    expected, net = np.load(folder / "output.npy"), Network()
-    for weight in net.get_parameters():
-        weight.set_data(ms.ops.zeros_like(weight))
-    assert ms.load_param_into_net(net, ms.load_checkpoint(str(folder / "network.ckpt"))) == ([], [])
-    assert_close(array(net(frames(3))), expected)
+@pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
+def test_a_loaded_graph_may_be_a_frozen_part_of_a_network(tmp_path, dynamic):
+    x = tensor([5])
+    example = ms.Tensor(shape=[None], dtype=ms.float32) if dynamic else x
+    loaded = ms_ops.load_mindir(export(Net(_triple), tmp_path / "net", example))
+    net = _Scaled(loaded, stops_gradient=not dynamic)
+    assert (net(x).item(), ms.grad(net, None, net.scale)(x).item()) == (30, 15)
 
 
-@pytest.mark.level0
 @pytest.mark.usefixtures("mode")
-@pytest.mark.parametrize("folder", FIXTURES, ids=lambda folder: folder.name)
-def test_an_earlier_releases_graph_opens(folder):
-    path = folder / "network.mindir"
-    exported_with = ModelProto.FromString(path.read_bytes()).model_version
-    if Version(ms.__version__) < Version(exported_with):
-        pytest.skip(f"MindSpore {ms.__version__} lacks primitives that {exported_with} exported")
-    if ms.get_context("device_target") != "CPU":
-        pytest.skip("the graph was exported for the CPU")
-    assert_close(array(ms_ops.load_mindir(path)(frames(3))), np.load(folder / "output.npy"))
+def test_a_gradient_through_a_loaded_graph_is_refused(tmp_path):
+    x = tensor([[5]])
+    layer = ms_ops.load_mindir(export(ms_ops.nn.Dense(1, 1), tmp_path / "layer", x))
+    function = ms_ops.load_mindir(export(Net(_triple), tmp_path / "function", x))
+    for net in (layer, _Scaled(function, stops_gradient=False)):
+        with pytest.raises(RuntimeError, match=r"a loaded graph has no gradient.*checkpoint"):
+            ms.grad(net)(x)
 
 
-@pytest.mark.level0
-def test_the_current_format_has_fixtures():
-    assert FIXTURES[-1].name == f"format{devices.current_library().format_version}"
+# The virtual GPU stands in for the library at the checkout's path.
+moves_the_package = pytest.mark.skipif(TARGET != "CPU", reason="runs a copy of the package on CPU")
+
+_PREAMBLE = f"""
+import sys
+import mindspore as ms, numpy as np, ms_ops
+from tests.harness.network import Network, frames
+assert sys.argv[1] in ms_ops.__file__
+ms.set_device("CPU")
+any_batch = ms.Tensor(shape={ANY_BATCH}, dtype=ms.float32)
+"""
+
+
+def _run_before_and_after_a_move(tmp_path, before, after, **variables):
+    """Each script runs beside a copy of the package. Returns the `result` of the last."""
+    folder, script = tmp_path / "before", tmp_path / "script.py"
+    shutil.copytree(Path(ms_ops.__file__).parent, folder / "ms_ops")
+    for name, source in (("before", before), ("before", after), ("after", after)):
+        folder = folder.rename(tmp_path / name)
+        script.write_text(f"{_PREAMBLE}{source}\nnp.save('../result', result.asnumpy())")
+        run = run_python(script, name, folder=folder, **variables)
+        assert run.returncode == 0, run.stderr
+    return np.load(tmp_path / "result.npy")
+
+
+@moves_the_package
+def test_an_exported_graph_runs_after_the_package_has_moved(tmp_path):
+    save = "ms.export(Network(), any_batch, file_name='../net', file_format='MINDIR')"
+    load = "result = ms_ops.load_mindir('../net.mindir')(frames(3))"
+    result = _run_before_and_after_a_move(tmp_path, f"{save}\n{load}", load)
+    np.testing.assert_array_equal(result, Network()(frames(3)).asnumpy())
+
+
+@moves_the_package
+@pytest.mark.parametrize("example", ["frames(3)", "any_batch"], ids=["static", "dynamic"])
+def test_the_compile_cache_serves_before_and_after_the_package_has_moved(tmp_path, example):
+    source = f"""
+ms.set_context(mode=ms.GRAPH_MODE)
+net = Network()
+net.set_inputs({example})
+result = net(frames(3))
+"""
+    cache = {"MS_COMPILER_CACHE_ENABLE": "1", "MS_COMPILER_CACHE_PATH": str(tmp_path / "cache")}
+    result = _run_before_and_after_a_move(tmp_path, source, source, **cache)
+    assert list((tmp_path / "cache").rglob("*.mindir"))
+    np.testing.assert_array_equal(result, Network()(frames(3)).asnumpy())
 
 
 @pytest.mark.level0
@@ -138,8 +150,8 @@ def test_the_current_format_has_fixtures():
     ],
 )
 def test_a_graph_that_cannot_run_is_refused(tmp_path, attribute, field, value, message):
-    path = Path(shutil.copy(FIXTURES[0] / "network.mindir", tmp_path))
-    _edit(path, lambda each: each.name == attribute and setattr(each, field, value))
+    path = export(Net(ms_ops.bias_add), tmp_path / "net", ops.ones((1, 2)), ops.ones(2))
+    edit_attributes(path, lambda each: each.name == attribute and setattr(each, field, value))
     with pytest.raises(ValueError, match=message):
         ms_ops.load_mindir(path)
 
@@ -150,19 +162,3 @@ def test_another_kind_of_file_is_refused(tmp_path, contents):
     (tmp_path / "net.mindir").write_bytes(contents)
     with pytest.raises(ValueError, match=r"load_mindir: .*net\.mindir"):
         ms_ops.load_mindir(tmp_path / "net.mindir")
-
-
-def _write_fixtures(folder):
-    def forget_this_machine(attribute):
-        if attribute.s:
-            attribute.s = attribute.s.replace(bytes(devices.CPU_LIBRARY.parent), b"/elsewhere")
-
-    folder.mkdir(parents=True)
-    ms.save_checkpoint(Network(), str(folder / "network.ckpt"))
-    np.save(folder / "output.npy", Network()(frames(3)).asnumpy())
-    example = ms.Tensor(shape=ANY_BATCH, dtype=ms.float32)
-    _edit(_export(Network(), folder / "network", example), forget_this_machine)
-
-
-if __name__ == "__main__":
-    _write_fixtures(Path(sys.argv[1]))

@@ -81,14 +81,18 @@ def test_kernels_follow_the_current_stream():
 
 @virtual_only
 def test_a_second_card():
-    script = "import mindspore as ms; ms.set_device('GPU', 1); import ms_ops.__main__ as m; m.main()"
+    script = (
+        "import mindspore as ms; ms.set_device('GPU', 1); import ms_ops.__main__ as m; m.main()"
+    )
     run = run_python("-c", script)
     assert run.returncode == 0, run.stdout + run.stderr
     assert "device target: GPU" in run.stdout
 
 
 def test_eager_gradients_keep_no_device_memory():
-    net, x, dout = Network(), frames(2), ops.ones((2, 3))
+    net, x, dout = Network(), frames(2), ops.ones((2, 16))
+    # The backward pass of MindSpore's own MatMul keeps 6 KB each time.
+    net.dense = nn.Identity()
     gradient = ops.GradOperation(get_by_list=True, sens_param=True)(net, net.trainable_params())
     allocated = []
     for _ in range(2):
@@ -105,14 +109,18 @@ def test_eager_gradients_keep_no_device_memory():
     [(None, "CUDA_HOME is not set"), ("", "has no bin/nvcc"), ("13.0", "is CUDA 13.0")],
     ids=["unset", "no-toolkit", "too-new"],
 )
-def test_the_self_check_explains_why_mindspore_found_no_gpu(release, diagnosis, tmp_path, monkeypatch):
+def test_the_self_check_explains_why_mindspore_found_no_gpu(
+    release, diagnosis, tmp_path, monkeypatch
+):
     monkeypatch.delenv("CUDA_HOME")
     if release is not None:
         monkeypatch.setenv("CUDA_HOME", str(tmp_path))
     if release:
         nvcc = tmp_path / "bin" / "nvcc"
         nvcc.parent.mkdir()
-        nvcc.write_text(f"#!/bin/sh\necho 'Cuda compilation tools, release {release}, V{release}.1'")
+        nvcc.write_text(
+            f"#!/bin/sh\necho 'Cuda compilation tools, release {release}, V{release}.1'"
+        )
         nvcc.chmod(0o755)
     silent = run_python("-m", "ms_ops")
     assert "device target: CPU" in silent.stdout and diagnosis in silent.stdout

@@ -18,7 +18,6 @@ VECTORS = json.loads((Path(__file__).parents[1] / "vectors/grid_sampler_grad.jso
 ROW = [[[[10, 20, 30, 40]]]]
 DIFFERENTIATE = ops.GradOperation(get_all=True, sens_param=True)
 
-everywhere = pytest.mark.usefixtures("mode")
 in_both_modes = pytest.mark.usefixtures("mode")
 
 
@@ -37,7 +36,7 @@ def _flat(result):
     return array(result).values.ravel()
 
 
-@everywhere
+@in_both_modes
 @pytest.mark.parametrize(
     ("options", "xs", "expected"),
     [
@@ -54,7 +53,7 @@ def test_known_values_on_one_row(options, xs, expected):
     np.testing.assert_array_equal(_flat(_sampler(**options)(tensor(ROW), _along_row(xs))), expected)
 
 
-@everywhere
+@in_both_modes
 @pytest.mark.level0
 def test_nearest_breaks_ties_to_even():
     net, inputs = _sampler("nearest"), (tensor(ROW), _along_row([-0.5, 0, 0.5]))
@@ -64,7 +63,7 @@ def test_nearest_breaks_ties_to_even():
     np.testing.assert_array_equal(_flat(dgrid), np.zeros(6))
 
 
-@everywhere
+@in_both_modes
 def test_float64_keeps_its_digits():
     grid = tensor(np.random.default_rng(0).uniform(-1.5, 1.5, (1, 50, 2)), "float64")
     out = _sampler(padding="constant", fill=0.1)(
@@ -73,13 +72,39 @@ def test_float64_keeps_its_digits():
     np.testing.assert_allclose(_flat(out), 0.1, rtol=0, atol=1e-15)
 
 
-@everywhere
+@in_both_modes
+def test_an_infinite_fill_is_read_only_outside():
+    net = _sampler(padding="constant", normalized=False, fill=-np.inf)
+    out = net(tensor([[[10, 20, 30, 40]]]), tensor([[[0], [3], [9], [np.inf]]]))
+    np.testing.assert_array_equal(_flat(out), [10, 40, -np.inf, -np.inf])
+
+
+@in_both_modes
+def test_two_fills_that_are_one_in_float32():
+    def call(image, grid):
+        first = ms_ops.grid_sample(image, grid, padding_mode="constant", fill_value=0.1)
+        second = ms_ops.grid_sample(image, grid, padding_mode="constant", fill_value=0.100000001)
+        return first, second
+
+    results = Net(call)(tensor(ROW, "float64"), _along_row([9], "float64"))
+    assert [each.item() for each in results] == [0.1, 0.100000001]
+
+
+@in_both_modes
+def test_a_whole_batch_on_one_pixel_of_a_shared_image():
+    image, grid = tensor(np.zeros((1, 1, 256, 256))), tensor(np.full((1024, 32, 32, 2), 7))
+    differentiate = ops.GradOperation(sens_param=True)(_sampler(normalized=False))
+    dx = differentiate(image, grid, tensor(np.full((1024, 1, 32, 32), 0.1))).asnumpy()
+    assert dx[0, 0, 7, 7] == dx.sum() == np.float32(104857.6)
+
+
+@in_both_modes
 def test_coordinates_are_never_held_in_float16():
     image = tensor(np.arange(1000).reshape(1, 1, 1, -1) % 2, "float16")
     assert _flat(_sampler(align_corners=True)(image, _along_row([0.75], "float16"))) == 0.125
 
 
-@everywhere
+@in_both_modes
 @pytest.mark.parametrize("dtype", HALVES)
 def test_gradients_are_never_summed_in_a_half_type(dtype):
     inputs = (np.zeros((1, 1, 1, 1)), np.zeros((1, 64, 64, 2)), np.ones((1, 1, 64, 64)))
@@ -88,13 +113,13 @@ def test_gradients_are_never_summed_in_a_half_type(dtype):
     assert array(dx).dtype == array(dgrid).dtype == dtype
 
 
-@everywhere
+@in_both_modes
 def test_one_pixel_reflects_onto_itself():
     net = _sampler(padding="reflection", align_corners=True)
     assert _flat(net(tensor([[[[7]]]]), tensor([[[[2.5, 5]]]]))) == 7
 
 
-@everywhere
+@in_both_modes
 def test_the_slope_has_a_gradient():
     first = Net(DIFFERENTIATE(_sampler(align_corners=True)))
     inputs = (tensor([[[[1, 2], [3, 7]]]]), tensor([[[[0, 0]]]]), tensor([[[[1]]]]))
@@ -104,7 +129,7 @@ def test_the_slope_has_a_gradient():
     np.testing.assert_array_equal(_flat(by_input), [-0.25, 0.25, -0.25, 0.25])
 
 
-@everywhere
+@in_both_modes
 @pytest.mark.parametrize("interpolation", ["linear", "cubic"])
 def test_whole_pixels_return_the_input(interpolation):
     image = normal(np.random.default_rng(0), (2, 3, 5, 19), "float32")

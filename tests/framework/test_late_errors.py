@@ -1,4 +1,4 @@
-"""A built-in's error may surface later, inside our call. Run as a module, this file provokes that."""
+"""A built-in's error may surface later, inside our call. Run as a module, this provokes that."""
 
 import contextlib
 
@@ -9,19 +9,15 @@ import ms_ops
 from tests.harness.framework import TARGET, run_python, tensor
 
 
-def _fail_late():
-    """MindSpore has no kernel for this on either device, and finds out on another thread."""
-    return ops.cast(ops.Lgamma()(tensor([[1, 1]], "bfloat16")), ms.float32)
-
-
 def _provoke():
     """Returns how many errors came out of our calls."""
     errors, x, bias = 0, tensor([[1, 2]]), tensor([3, 4])
     for _ in range(30):
-        with contextlib.suppress(RuntimeError, TypeError):
-            _fail_late()
+        with contextlib.suppress(ValueError):
+            # MindSpore compares these shapes on another thread.
+            x + ops.ones(3)
             errors += 1
-            ms_ops.bias_add(x, bias).asnumpy()
+            ms_ops.bias_add(x, bias)
             errors -= 1
         assert ms_ops.bias_add(x, bias).tolist() == [[4, 6]]
     return errors

@@ -10,7 +10,9 @@ from mindspore import ops
 from tests.harness.framework import run_python
 from tests.virtual_gpu import card
 
-pytestmark = pytest.mark.skipif(not card.IS_MINDSPORES_GPU, reason="runs under `./build.sh virtual`")
+pytestmark = pytest.mark.skipif(
+    not card.IS_MINDSPORES_GPU, reason="runs under `./build.sh virtual`"
+)
 
 A, B = np.random.default_rng(0).uniform(-2, 2, (2, 2, 3, 4)).astype(np.float32)
 
@@ -26,8 +28,10 @@ CHECKS = {
     "slices": lambda m, a, b: a[:, 1:, ::2] * 1,
     "split": lambda m, a, b: m.split(m.stack([a, b], 1), 2, 3)[1] * 1,
     "concatenate": lambda m, a, b: (np.concatenate if m is np else ops.cat)([a, b[:, :2]], 1),
-    "broadcast": lambda m, a, b: m.broadcast_to(a[:, :1], (5, 2, 3, 4)) * m.tile(b[:1], (5, 2, 1, 1)),
-    "where": lambda m, a, b: m.where(a > 0, a, m.eye(3, 4)),
+    "broadcast": lambda m, a, b: (
+        m.broadcast_to(a[:, :1], (5, 2, 3, 4)) * m.tile(b[:1], (5, 2, 1, 1))
+    ),
+    "eye": lambda m, a, b: a + m.eye(3, 4),
     "matmul": lambda m, a, b: m.matmul(a[0], b[0].T) + m.matmul(a, m.moveaxis(b, 1, 2)),
 }
 

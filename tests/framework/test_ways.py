@@ -1,6 +1,7 @@
 """Every operator, on every kind of operand, in every way of running."""
 
 import inspect
+import sys
 
 import mindspore as ms
 import numpy as np
@@ -22,7 +23,10 @@ pytestmark = pytest.mark.parametrize(
 @pytest.mark.parametrize("kind", ways.KINDS)
 @pytest.mark.parametrize("way", ways.WAYS)
 def test_value_and_gradients(operator, case, way, kind, tmp_path, monkeypatch):
-    if way == "recomputed-by-hooks" and "use_reentrant" not in inspect.signature(ms.recompute).parameters:
+    if (
+        way == "recomputed-by-hooks"
+        and "use_reentrant" not in inspect.signature(ms.recompute).parameters
+    ):
         pytest.skip(f"MindSpore {ms.__version__} has one way to recompute")
     monkeypatch.chdir(tmp_path)
     rng = case.rng()
@@ -68,7 +72,9 @@ class _Penalty(nn.Cell):
     def __init__(self, function, weights, directions):
         super().__init__()
         self.function, self.weights, self.directions = function, weights, directions
-        self.gradients = ops.GradOperation(get_all=True, get_by_list=True)(self.half_square, weights)
+        self.gradients = ops.GradOperation(get_all=True, get_by_list=True)(
+            self.half_square, weights
+        )
 
     def half_square(self, *inputs):
         out = self.function(*inputs, *self.weights)
@@ -96,7 +102,9 @@ def test_a_gradient_penalty(operator, case, holds, mapped):
     held = holds == "the-last" and len(given) > 1
     weights = ms.ParameterTuple([ms.Parameter(given.pop(), name="weight")] if held else [])
     penalty = _Penalty(function, weights, tensors(directions))
-    by_inputs, by_weights = ops.GradOperation(get_all=True, get_by_list=True)(penalty, weights)(*given)
+    by_inputs, by_weights = ops.GradOperation(get_all=True, get_by_list=True)(penalty, weights)(
+        *given
+    )
     expected = _squares_gradients(operator, case, operands, directions)
     assert len(by_inputs + by_weights) == len(expected)
     for got, want in zip(by_inputs + by_weights, expected):
@@ -108,7 +116,9 @@ def test_a_transform_inside_an_eager_to_float_cell(operator, case, transform):
     """A graph that is compiled there computes in its inputs' types, as the built-ins do."""
     operands = operator.inputs(case, case.rng(), "float32")
     function, count = operator.function(ms_ops, case.options), len(operands)
-    given = [tensor(each.values[None]) if transform == "vmap" else tensor(each) for each in operands]
+    given = [
+        tensor(each.values[None]) if transform == "vmap" else tensor(each) for each in operands
+    ]
     transformed = {
         "jit": ms.jit(function),
         "vmap": ms.vmap(function),
@@ -121,6 +131,8 @@ def test_a_transform_inside_an_eager_to_float_cell(operator, case, transform):
 
 @pytest.mark.parametrize("capture_mode", ["bytecode", "trace"])
 def test_other_ways_to_capture_a_graph(operator, case, capture_mode, monkeypatch):
+    if capture_mode == "bytecode" and sys.version_info >= (3, 12):
+        pytest.skip("MindSpore reads no bytecode of Python 3.12")
     # Tracing reads the source of every caller, and xdist's workers start from code that has none.
     stack = inspect.stack
     monkeypatch.setattr(inspect, "stack", lambda: [each for each in stack() if each.code_context])
@@ -128,10 +140,15 @@ def test_other_ways_to_capture_a_graph(operator, case, capture_mode, monkeypatch
     operands = operator.inputs(case, rng, "float32")
     expected = operator.forward(case, operands)
     dout = normal(rng, expected.shape, "float32")
-    options = {"fullgraph": True} if capture_mode == "bytecode" else {}
-    compiled = ms.jit(operator.function(ms_ops, case.options), capture_mode=capture_mode, **options)
+    function = operator.function(ms_ops, case.options)
+
+    def after_an_operator(first, *rest):
+        return function(ops.Neg()(-first), *rest)
+
+    compiled = ms.jit(after_an_operator, capture_mode=capture_mode)
     for _ in range(2):
-        assert_close(array(compiled(*tensors(operands))), expected)
+        # Results of operators, which may still be on their way.
+        assert_close(array(compiled(*(each * 1 for each in tensors(operands)))), expected)
     differentiate = ops.GradOperation(get_all=True, sens_param=True)
     gradients = differentiate(compiled)(*tensors(operands), tensor(dout))
     for got, want in zip(gradients, operator.backward(case, operands, dout)):

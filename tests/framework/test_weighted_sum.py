@@ -58,6 +58,16 @@ def test_numbers_are_exact_in_float64():
     assert [array(each).values.item() for each in results] == [0.1, 0.3]
 
 
+def test_two_numbers_that_are_one_in_float32():
+    def sums(x, zero):
+        alone = ms_ops.weighted_sum([x], [0.1]), ms_ops.weighted_sum([x], [0.100000001])
+        first = ms_ops.weighted_sum([x, x], [zero, 0.1])
+        return alone + (first, ms_ops.weighted_sum([x, x], [zero, 0.100000001]))
+
+    results = Net(sums)(tensor([1], "float64"), tensor([0], "float64"))
+    assert [each.item() for each in results] == [0.1, 0.100000001] * 2
+
+
 def test_a_number_may_be_a_variable_of_the_graph():
     def blend(x, y, share):
         return ms_ops.weighted_sum([x, y], [share, 1])
@@ -235,6 +245,18 @@ def test_to_float_never_loses_the_write(mode):
     else:
         net(tensor([3, 4]))
         assert_close(array(net.total), [4, 6])
+
+
+@pytest.mark.parametrize("view", [lambda x: x.reshape(1, 2), lambda x: x.reshape(2, 1).T])
+def test_a_parameter_that_was_set_from_a_view_takes_the_write(view):
+    net = _Accumulator()
+    net.total = Parameter(tensor([[0, 0]]), name="total")
+    for _ in range(2):
+        source = tensor([1, 2])
+        net.total.set_data(view(source))
+        for expected in ([11, 22], [21, 42]):
+            net(tensor([[10, 20]]))
+            assert net.total.asnumpy().tolist() == [expected]
 
 
 class _Accumulator(nn.Cell):

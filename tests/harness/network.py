@@ -6,6 +6,8 @@ from mindspore import nn, ops
 
 import ms_ops
 
+ANY_BATCH = [None, 3, 4, 5, 6]
+
 
 class Network(nn.Cell):
     def __init__(self):

@@ -133,6 +133,38 @@ def test_a_shared_image_does_not_drift_with_the_batch(backend, deterministic):
     assert_close(dx, np.full((1, 1, 2), batch * 8 * float(tenth)))
 
 
+@pytest.mark.parametrize("batch", [1, 256], ids=["one-sample", "shared"])
+@pytest.mark.parametrize("channels", [1, 5])
+@both_summations
+def test_points_that_crowd_in_a_large_image_do_not_drift(backend, deterministic, channels, batch):
+    if batch == 1 and not (backend.is_cpu or deterministic):
+        pytest.skip("a limit that the manual states: one sample's atomic additions are float32")
+    points, tenth = 2**16 // batch, np.float32(0.1)
+    image, grid = np.zeros((1, channels, 128, 128)), np.full((batch, points, 2), 7.0)
+    inputs = [image, grid, np.full((batch, channels, points), tenth)]
+    options = {**PIXELS, "mode": "nearest", "deterministic": deterministic}
+    (dx,) = backend.run("GridSampleInputGrad", options, [Array.of(x, "float32") for x in inputs])
+    expected = np.zeros_like(image)
+    expected[..., 7, 7] = 2**16 * float(tenth)
+    assert_close(dx, expected)
+
+
+@pytest.mark.parametrize("fill", [-np.inf, np.nan, 0.1, 1e30])
+@pytest.mark.parametrize("channels", [1, 3, 17])
+@every_variant
+def test_only_taps_with_weight_read_the_fill(backend, rank, mode, channels, fill):
+    """On the corner pixels, the taps outside have weight 0. Further out, they have all of it."""
+    rng, options = np.random.default_rng(0), {**PIXELS, "mode": mode, "padding_mode": "constant"}
+    image = normal(rng, (1, channels, *(4,) * rank), "float32")
+    outside = rng.uniform(-1, 4, (20, rank))
+    outside[:, 0] = [*rng.uniform(5, 9, 9), *rng.uniform(-9, -2, 9), np.inf, -np.inf]
+    grid = Array.of([[[0] * rank, [3] * rank, *outside]], "float32")
+    (out,) = backend.run("GridSample", options, [image, grid, Array.of(fill, "float64")])
+    corners = image.values.reshape(1, channels, -1)[..., [0, -1]]
+    np.testing.assert_array_equal(out.values[..., :2], corners)
+    np.testing.assert_array_equal(out.values[..., 2:], np.float32(fill))
+
+
 @pytest.mark.parametrize("fill", [np.nan, np.inf])
 @pytest.mark.parametrize("channels", [1, 3, 5, 17])
 @every_variant

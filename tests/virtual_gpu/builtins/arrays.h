@@ -35,8 +35,8 @@ struct curandStatePhilox4_32_10;
 
 /// For the manual's examples. The numbers are not cuRAND's.
 template <class T>
-cudaError StandardNormal(size_t seed, size_t offset, curandStatePhilox4_32_10*, T* out, size_t count,
-                         Stream stream) {
+cudaError StandardNormal(size_t seed, size_t offset, curandStatePhilox4_32_10*, T* out,
+                         size_t count, Stream stream) {
   enter(stream, out);
   std::mt19937_64 bits(seed + offset);
   return generate(out, count, [&](size_t) { return std::normal_distribution()(bits); });
@@ -180,13 +180,6 @@ cudaError BroadcastMaskedFill(size_t inner, const Sizes& in_shape, const Sizes& 
     const bool fills = mask[broadcast(i, dims(mask_shape), dims(shape))];
     return fills ? value[i / inner] : in[broadcast(i, dims(in_shape), dims(shape))];
   });
-}
-
-template <class T>
-cudaError ElewiseMaskedFill(size_t inner, size_t count, const T* in, const bool* mask, T* value,
-                            T* out, unsigned device, Stream stream) {
-  return BroadcastMaskedFill(inner, {count}, {count}, {count}, in, mask, value, out, device,
-                             stream);
 }
 
 template <class T>

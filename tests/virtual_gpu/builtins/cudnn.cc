@@ -153,10 +153,16 @@ cudaError cudnnSoftmaxForward(void*, int algorithm, int, void*, Shape* shape, fl
 
 // Convolution.
 
+cudaError cudnnSetConvolutionNdDescriptor(Window* window, int rank, const int* padding,
+                                          const int* stride, const int* dilation, int, int) {
+  require_emulated(rank == 2 && dilation[0] * dilation[1] == 1, "2-D convolutions, not dilated");
+  return answer(window, Window{{}, {padding[0], padding[1]}, {stride[0], stride[1]}, false});
+}
+
 cudaError cudnnSetConvolution2dDescriptor(Window* window, int pad_h, int pad_w, int stride_h,
                                           int stride_w, int dilation_h, int dilation_w, int, int) {
-  require_emulated(dilation_h == 1 && dilation_w == 1, "convolutions without dilation");
-  return answer(window, Window{{}, {pad_h, pad_w}, {stride_h, stride_w}, false});
+  const int pairs[][2] = {{pad_h, pad_w}, {stride_h, stride_w}, {dilation_h, dilation_w}};
+  return cudnnSetConvolutionNdDescriptor(window, 2, pairs[0], pairs[1], pairs[2], 0, 0);
 }
 
 cudaError cudnnSetConvolutionGroupCount(Window*, int groups) {

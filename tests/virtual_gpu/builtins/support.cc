@@ -75,8 +75,8 @@ int64_t transposed(size_t index, const TransposeInfo& transposition) {
   return locate(index, shape, strides);
 }
 
-// The case labels are the values of MindSpore's enums. tests/framework/test_virtual_builtins.py compares
-// the results with NumPy's.
+// The case labels are the values of MindSpore's enums. tests/framework/test_virtual_builtins.py
+// compares the results with NumPy's.
 
 // clang-format off
 Real apply(BinaryOpType operation, Real a, Real b) {

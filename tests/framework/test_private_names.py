@@ -1,0 +1,85 @@
+"""A private name that MindSpore drops disables its one feature. Run as a module, this file hides
+some from ms_ops and tries every feature."""
+
+import importlib
+import re
+import sys
+import warnings
+from pathlib import Path
+
+import mindspore as ms
+import pytest
+from mindspore import ops
+
+ROOT = Path(__file__).parents[2]
+
+# What to hide, as a module and an attribute, and the feature that needs it.
+HIDDEN = {
+    ("nn.cell", "_pynative_executor"): {"eager gradients", "to_float"},
+    ("common._grad_function", "_Function"): {"eager gradients"},
+    ("_c_expression", "MixedPrecisionType"): {"to_float"},
+    ("_c_expression", "MSContext"): set(),
+    ("train.mind_ir_pb2", "ModelProto"): {"load_mindir"},
+    ("ops.signature", "make_sig"): {"in place"},
+    ("rewrite.common.namespace", "_subtree_black_list"): {"a warning about O1"},
+}
+
+
+def _broken_features(module, attribute):
+    ms.set_device("CPU")
+    owner = importlib.import_module(f"mindspore.{module}")
+    value = vars(owner).pop(attribute)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        import ms_ops
+    setattr(owner, attribute, value)
+
+    def add(x):
+        return ms_ops.bias_add(x, x[0])
+
+    x, average = ops.ones((1, 1)), ms.Parameter(ops.ones(1), name="average")
+    layer = ms_ops.nn.WeightedSum(1).to_float(ms.float16)
+    fixture = ROOT / "tests/fixtures/format1/network.mindir"
+    features = {
+        "eager calls": lambda: add(x),
+        "graphs": lambda: ms.jit(ms.grad(add))(x),
+        "to_float": lambda: layer([x]),
+        "in place": lambda: ms_ops.weighted_sum_([average], [2]),
+        "load_mindir": lambda: ms_ops.load_mindir(fixture),
+        "eager gradients": lambda: ms.grad(add)(x),
+    }
+    if any("AMP level O1" in str(each.message) for each in caught):
+        yield "a warning about O1"
+    for name, feature in features.items():
+        try:
+            feature()
+        except RuntimeError as error:
+            assert re.search(f"ms_ops needs mindspore.{module}.{attribute}.*Upgrade", str(error))
+            yield name
+
+
+@pytest.mark.parametrize("hidden", HIDDEN, ids=lambda hidden: hidden[1])
+def test_a_missing_name_disables_only_its_feature(hidden):
+    # Imported here, since that imports ms_ops.
+    from tests.harness.framework import TARGET, run_python
+
+    if TARGET != "CPU":
+        pytest.skip("does not depend on the device target")
+    run = run_python("-m", "tests.framework.test_private_names", *hidden)
+    assert run.returncode == 0, run.stderr[-2000:]
+    assert set(re.findall("^broken: (.*)", run.stdout, re.MULTILINE)) == HIDDEN[hidden]
+
+
+@pytest.mark.level0
+def test_no_private_name_is_imported_directly():
+    private = re.compile(
+        r"^\s*(from|import) mindspore\b.*[. ]_[a-zA-Z]|\b(ms|ops|nn)\._[a-zA-Z]", re.M
+    )
+    sources = [each for name in ("ms_ops", "bprop") for each in (ROOT / name).rglob("*.py")]
+    assert len(sources) > 30
+    assert [each for each in sources if private.search(each.read_text())] == []
+
+
+if __name__ == "__main__":
+    for name in _broken_features(*sys.argv[1:]):
+        print("broken:", name)
