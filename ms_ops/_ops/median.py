@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 from typing import Any, Union
 
@@ -10,7 +11,7 @@ from mindspore import Tensor, ops
 
 from .._runtime.arguments import require_tensor
 from .._runtime.call import Operator
-from .._runtime.compiling import fail
+from .._runtime.compiling import fail, is_compiling
 from .._runtime.devices import current_kernel
 from .._runtime.launch import launcher
 from ..bprop.median import rules
@@ -105,7 +106,7 @@ def median_options(
     display_name: str, axis: Axis, keepdims: bool, method: str, ignore_nan: bool
 ) -> dict[str, Any]:
     # A variable would reach _encode_axis as None, which means all axes.
-    if axis is not None and not ops.isconstant(axis):
+    if is_compiling() and axis is not None and not ops.isconstant(axis):
         fail("TypeError", display_name, ": axis must be known when the graph compiles, got a ",
              "variable; pass a Python constant")  # fmt: skip
     axes, negative_axes, splits_evenly = _encode_axis(display_name, axis)
@@ -119,6 +120,11 @@ def median_options(
     }
 
 
+@functools.cache
+def _most_axes() -> int:
+    return int(current_kernel("Median").options["axes"]["largest"]).bit_length()
+
+
 @ms.constexpr(check=False, reuse_result=False)
 def _encode_axis(display_name: str, axis: Any) -> tuple[int, int, bool]:
     """The masks of the axes counted from the front and from the back, which only the kernel can
@@ -126,8 +132,7 @@ def _encode_axis(display_name: str, axis: Any) -> tuple[int, int, bool]:
     if axis is None:
         return 0, 0, True
     is_sequence = isinstance(axis, (tuple, list))
-    most = current_kernel("Median").options["axes"]["largest"].bit_length()
-    masks = [0, 0]
+    most, masks = _most_axes(), [0, 0]
     for each in axis if is_sequence else (axis,):
         if isinstance(each, bool) or not isinstance(each, (int, numbers.Integral)):
             raise TypeError(

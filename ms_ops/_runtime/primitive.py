@@ -70,8 +70,14 @@ class KernelPrimitive(ops.Custom):
     def _ask_library(self, operand_shapes: Shapes) -> dict[str, Any]:
         outputs = self._call.infer([self._header, *map(Spec, operand_shapes, self._types)])
         shapes = tuple(output.shape for output in outputs)
-        # A bare ms.int64 would turn a 0-d output into a Python int in a graph.
-        types = tuple(ms.dtype.TensorType(getattr(ms, output.dtype)) for output in outputs)
+        types = tuple(map(_inferred_type, outputs))
         if scratch.returns_tuple(self._call.kernel):
             return {"shape": shapes, "dtype": types, "value": None}
         return {"shape": shapes[0], "dtype": types[0], "value": None}
+
+
+def _inferred_type(output: Spec) -> Any:
+    """A bare ms.int64 would turn a 0-d output into a Python int. But MindSpore takes 13
+    microseconds longer to read a TensorType, which is a sixth of a tiny eager call."""
+    dtype = getattr(ms, output.dtype)
+    return dtype if output.shape else ms.dtype.TensorType(dtype)

@@ -48,7 +48,7 @@ KINDS = {
 
 class Holder(nn.Cell):
     """`function` of operands that are all its Parameters, or else all its inputs. The first input
-    is added to the result, since MindSpore can neither export nor recompute a Cell that has none."""
+    is added to the result, since MindSpore cannot export or recompute a Cell that has none."""
 
     def __init__(self, function, operands):
         super().__init__()
