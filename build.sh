@@ -9,7 +9,7 @@
 #   lint                   ruff, mypy and clang-format
 #   sanitize [KIND]        the kernel tests under `address` (with undefined) and `thread`
 #   gpu [STAGES]           build, test and time the CUDA kernels; offline, without MindSpore
-#   matrix [STAGES]        other releases of MindSpore and CUDA, and other processors
+#   matrix [STAGES]        huge tensors, other releases of MindSpore and CUDA, and other processors
 set -euo pipefail
 caller=$PWD
 cd "$(dirname "$0")"

@@ -1,5 +1,5 @@
 # Builds the kernel libraries, which link neither MindSpore nor Python, and the Python module.
-# An operator is a folder with entry.cc, cpu*.cc and cuda*.cu; nothing here lists operators.
+# An operator is a folder with entry.cc, cpu/*.cc and cuda/*.cu; nothing here lists operators.
 cmake_minimum_required(VERSION 3.24)
 
 file(STRINGS ../pyproject.toml version_line REGEX "^version = ")
@@ -11,9 +11,25 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../pyproject.toml
 set(MS_OPS_OUTPUT "${PROJECT_SOURCE_DIR}/../ms_ops" CACHE PATH "Where the libraries go")
 set(MS_OPS_OPERATORS "*" CACHE STRING "The operator folders to build, as a list of patterns")
 set(MS_OPS_SANITIZE "" CACHE STRING "The value of -fsanitize= for host code")
+set(MS_OPS_INSTRUCTION_SETS "" CACHE STRING "From the least capable up; by default all")
+option(MS_OPS_NATIVE "Build only what this machine can run, unless the tests need more" OFF)
 option(MS_OPS_CUDA "Build the CUDA library if nvcc is found" ON)
 option(MS_OPS_SIMULATOR "Build what stands in for a GPU in the tests" OFF)
 option(MS_OPS_WERROR "Fail on warnings, register spills and local memory" OFF)
+
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 11)
+  message(FATAL_ERROR "ms_ops needs GCC 11 or newer, for its vector extensions, but "
+    "${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}. "
+    "Install one, delete the folder ${CMAKE_BINARY_DIR}, and build again with CXX=g++-11 or so.")
+endif()
+if(MS_OPS_NATIVE AND NOT MS_OPS_SIMULATOR)
+  set(for_this_machine_only ON)
+endif()
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE}")
+  set(CMAKE_CUDA_COMPILER_LAUNCHER "${CCACHE}")
+endif()
 
 include(cmake/common.cmake)
 include(cmake/cpu.cmake)

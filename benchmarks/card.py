@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tests.harness.libraries import Spec, open_library
+from tools.libraries import Spec, open_library
 
 from . import measure
 from .workload import Shape, Source
@@ -58,11 +58,11 @@ class Card:
 
     def __init__(self, simulate: bool) -> None:
         self.device = "cpu" if simulate else "cuda"
-        self._library = open_library("simulated" if simulate else "cuda")
+        self.library = open_library("simulated" if simulate else "cuda")
         self._infer = functools.cache(lambda kernel, specs: kernel.infer(specs))
 
     def launch(self, name: str, options: dict[str, Any], *operands: Any) -> list[Any]:
-        kernel = self._library.kernels[name]
+        kernel = self.library.kernels[name]
         specs = [Spec(tuple(x.shape), str(x.dtype).removeprefix("torch.")) for x in operands]
         given = [kernel.header(options, 0, len(specs), specs[0].dtype), *specs]
         made = self._infer(kernel, tuple(given))

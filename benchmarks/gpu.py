@@ -24,6 +24,8 @@ from typing import Any
 
 import torch
 
+from tools.libraries import watch_paths
+
 from . import measure, report
 from .card import Card, DeviceSource, agrees
 from .libraries import prepare_torch
@@ -68,7 +70,9 @@ class Task:
         try:
             expected = [each.detach() for each in self.prepare("torch-eager", card)()]
             call = self.prepare(library, card)
-            result = {"agrees": agrees(call(), expected), **card.time(call)}
+            with watch_paths(card.library) as log:
+                is_right = agrees(call(), expected)
+            result = {"agrees": is_right, "paths": log.taken, **card.time(call)}
             if library == "ours":
                 moved = WORKLOADS[self.row.operator].elements_moved(self.row, self.name == "both")
                 self.entry["limit_ms"] = card.copy_ms(moved * self.row.element_bytes)

@@ -91,6 +91,7 @@ def table(entries: Sequence[Entry], with_absences: bool = False) -> str:
                 entry["operator"],
                 entry["label"],
                 entry["pass"],
+                ", ".join(entry["times"][ours[0]]["paths"]) if ours else "",
                 *(_with_spread(entry["times"].get(name)) for name in columns),
                 f"{_with_spread(entry['times'][rival[0]])} {rival[0]}" if rival else "",
                 _times(ratio(entry)),
@@ -98,7 +99,16 @@ def table(entries: Sequence[Entry], with_absences: bool = False) -> str:
                 *([_absences(entry)] if with_absences else []),
             ]
         )
-    header = ["Operator", "Workload", "Pass", *columns, "Fastest rival", "Ratio", "Of limit"]
+    header = [
+        "Operator",
+        "Workload",
+        "Pass",
+        "Path",
+        *columns,
+        "Fastest rival",
+        "Ratio",
+        "Of limit",
+    ]
     return markdown(header + (["Did not run"] if with_absences else []), lines)
 
 

@@ -13,6 +13,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from tools.libraries import open_library, watch_paths
+
 from . import libraries, limits, measure
 from .operators import WORKLOADS
 from .workload import Row
@@ -46,15 +48,18 @@ class Worker:
             )
             if self._prepared is None:
                 return None
-            agrees = measure.is_right(self._prepared, answer, row.dtype)
+            with watch_paths(open_library("cpu")) as log:
+                outcome: dict[str, Any] = {
+                    "agrees": measure.is_right(self._prepared, answer, row.dtype)
+                }
         except Exception as error:
             # Rivals lack kernels for some types, and each says so in its own way.
             if self._library in libraries.OURS:
                 raise
             return measure.failure(error)
-        if row.group != "large":
-            return {"agrees": agrees}
-        return {"agrees": agrees, "peak_mb": _peak_megabytes() - before}
+        if row.group == "large":
+            outcome["peak_mb"] = _peak_megabytes() - before
+        return {**outcome, "paths": log.taken}
 
     def sample(self, seconds: float) -> list[float]:
         assert self._prepared is not None

@@ -1,8 +1,8 @@
 """Gradients of out = sum over taps of pos_mul * relu(src + dest + pos_add).
 
-With the open taps held fixed by a gate, sum(out * dy) is linear in each of (input, pos_add),
+With the open taps held fixed by a mask, sum(out * dy) is linear in each of (input, pos_add),
 pos_mul and dy. So every derivative is one of the two kernels with one of those replaced, and the
-gate itself has no gradient.
+mask itself has no gradient.
 """
 
 from __future__ import annotations
@@ -24,41 +24,41 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
     def conv(x: Tensor, add: Tensor, mul: Tensor, out: Tensor, dout: Tensor) -> Gradients:
         return differentiate(x, add, mul, dout)
 
-    def gated_conv(
+    def masked_conv(
         x: Tensor,
         add: Tensor,
         mul: Tensor,
-        gate: Tensor,
-        gate_add: Tensor,
+        mask: Tensor,
+        mask_add: Tensor,
         out: Tensor,
         dout: Tensor,
     ) -> Gradients:
-        return differentiate(x, add, mul, dout, gate, gate_add) + (None, None)
+        return differentiate(x, add, mul, dout, mask, mask_add) + (None, None)
 
-    def gated_grad(
+    def masked_grad(
         x: Tensor,
         add: Tensor,
         mul: Tensor,
         dy: Tensor,
-        gate: Tensor,
-        gate_add: Tensor,
+        mask: Tensor,
+        mask_add: Tensor,
         out: Gradients,
         dout: Gradients,
     ) -> Gradients:
         ddx, ddadd, ddmul = dout
-        by_x, by_add, _ = differentiate(x, add, ddmul, dy, gate, gate_add)
-        by_mul = differentiate(ddx, ddadd, mul, dy, gate, gate_add)[2]
+        by_x, by_add, _ = differentiate(x, add, ddmul, dy, mask, mask_add)
+        by_mul = differentiate(ddx, ddadd, mul, dy, mask, mask_add)[2]
         # The two terms are added in the weights' type, so that half types are rounded once.
-        wide_gate = cast(gate, mul.dtype)
-        through_input = convolve(cast(ddx, mul.dtype), ddadd, mul, wide_gate, gate_add)
-        through_mul = convolve(cast(x, mul.dtype), add, ddmul, wide_gate, gate_add)
+        wide_mask = cast(mask, mul.dtype)
+        through_input = convolve(cast(ddx, mul.dtype), ddadd, mul, wide_mask, mask_add)
+        through_mul = convolve(cast(x, mul.dtype), add, ddmul, wide_mask, mask_add)
         return by_x, by_add, by_mul, through_input + through_mul, None, None
 
     def grad(
         x: Tensor, add: Tensor, mul: Tensor, dy: Tensor, out: Gradients, dout: Gradients
     ) -> Gradients:
-        return gated_grad(x, add, mul, dy, x, add, out, dout)[:4]
+        return masked_grad(x, add, mul, dy, x, add, out, dout)[:4]
 
     if len(kernels.wanted) > 4:
-        return {"IntegratedConv": Rule(gated_conv), "IntegratedConvGrad": Rule(gated_grad)}
+        return {"IntegratedConv": Rule(masked_conv), "IntegratedConvGrad": Rule(masked_grad)}
     return {"IntegratedConv": Rule(conv), "IntegratedConvGrad": Rule(grad)}

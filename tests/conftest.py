@@ -2,7 +2,6 @@ import os
 
 import pytest
 
-from tests.harness.libraries import ROOT
 from tests.virtual_gpu.launch_coverage import LaunchCoverage
 
 
@@ -32,14 +31,25 @@ def pytest_configure(config):
         config.pluginmanager.register(_FailuresAtOnce())
 
 
+def _can_use_a_gpu(item):
+    """Framework tests follow MindSpore's device target, and kernel tests their back ends."""
+    if item.get_closest_marker("cpu_only") or "cpu_backend" in item.fixturenames:
+        return False
+    if "backend" in item.fixturenames:
+        return item.callspec.params["backend"].name in ("cuda", "virtual")
+    return item.path.parent.name in ("framework", "kernels")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Whatever is not level0 is level1. Every test runs on one device, a GPU where there is one."""
+    """Adds the markers that MindSpore's own tests have. Whatever is not level0 is level1."""
     if os.environ.get("MS_OPS_TEST_TARGET") == "GPU":
-        # The other tests do not depend on MindSpore's device target, and have run with the CPU's.
-        items[:] = [item for item in items if item.path.is_relative_to(ROOT / "tests/framework")]
+        # The others do not depend on MindSpore's device target, and have run with the CPU's.
+        items[:] = [x for x in items if x.path.parent.name == "framework" and _can_use_a_gpu(x)]
     for item in items:
         if not item.get_closest_marker("level0"):
             item.add_marker("level1")
-        for marker in ("platform_x86_cpu", "platform_x86_gpu_training", "env_onecard"):
-            item.add_marker(marker)
+        if _can_use_a_gpu(item):
+            item.add_marker("platform_x86_gpu_training")
+        item.add_marker("platform_x86_cpu")
+        item.add_marker("env_onecard")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.cases import OPERATORS
-from tests.harness.libraries import library_path
+from tools.libraries import library_path
 
 LIBRARY = library_path("cuda")
 pytestmark = pytest.mark.skipif(not LIBRARY.exists(), reason="built without nvcc")

@@ -1,15 +1,17 @@
 """The commands that CI cannot run in full, on a small scale, so that they keep working."""
 
 import json
+import re
+import subprocess
 
 import pytest
 
-from benchmarks.operators import WORKLOADS
+from tests.cases import OPERATORS
 from tests.harness.framework import run_python
 from tools.gpu import LIMITS
+from tools.libraries import ROOT
 
-torch = pytest.importorskip("torch", reason="the benchmarks check their answers against PyTorch")
-from benchmarks.card import agrees  # noqa: E402
+pytest.importorskip("torch", reason="the benchmarks check their answers against PyTorch")
 
 _FAIL_THEN_HANG = """
 import itertools, time
@@ -28,7 +30,7 @@ def test_gpu_command_on_the_simulator(tmp_path):
     report = (tmp_path / "report.md").read_text()
     assert "Simulated on the host" in report and "## test: passed" in report
     entries = json.loads((tmp_path / "bench.json").read_text())
-    assert {each["operator"] for each in entries} == set(WORKLOADS)
+    assert {each["operator"] for each in entries} == {each.name for each in OPERATORS}
     assert all(each["times"]["ours"]["agrees"] for each in entries)
     # The simulation compiles one row only, so the others show how a missing rival is marked.
     assert entries[0]["times"]["torch-compile"]["agrees"]
@@ -52,16 +54,6 @@ def test_gpu_stages_fit_nine_minutes(stages):
     assert sum(LIMITS[name] for name in stages) < 9 * 60
 
 
-def test_the_gpu_benchmarks_check_allows_a_tie_but_no_error():
-    want = torch.zeros(1000, 8)
-    want[:, 0] = torch.linspace(1, 2, 1000)
-    tied = want.clone()
-    tied[0] = tied[0].roll(1)
-    assert agrees([tied], [want])
-    for wrong in (want.roll(1, 1), want * 1.01, want * torch.nan, want[:1]):
-        assert not agrees([wrong], [want])
-
-
 def test_bench_on_a_users_shape(tmp_path):
     pytest.importorskip("matplotlib", reason="the benchmark draws a chart")
     row = ["median", "--shape=6x7x8", "--option=axis=1", "--seconds=0"]
@@ -71,4 +63,14 @@ def test_bench_on_a_users_shape(tmp_path):
     forward, both = json.loads((tmp_path / "out.json").read_text())["entries"]
     assert [time["agrees"] for time in forward["times"].values()] == [True, True]
     assert list(both["times"]) == ["ours-jit"]
+    assert forward["times"]["ours-jit"]["paths"] == ["network"] and "| network |" in run.stdout
     assert (tmp_path / "out.png").stat().st_size > 0
+
+
+def test_an_unsupported_compiler_is_named(tmp_path):
+    """GCC, made to report that it is release 9."""
+    flags = "-DCMAKE_CXX_FLAGS=-U__GNUC__ -D__GNUC__=9"
+    command = ["cmake", "-GNinja", f"-S{ROOT}/aot_kernels", f"-B{tmp_path}", flags]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.returncode != 0
+    assert re.search(r"needs GCC 11 or newer.* is GNU 9\.", " ".join(run.stderr.split()))

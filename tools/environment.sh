@@ -31,7 +31,9 @@ PYTHON
 }
 
 # install_checkout EXTRAS: also compiles whatever has changed, and links the checkout into .venv.
+# It compiles only what this machine can run, until the tests have once asked for everything.
 install_checkout() {
+  local -x CMAKE_ARGS="-DMS_OPS_NATIVE=ON ${CMAKE_ARGS:-}"
   install_requirements "${1:-}"
   python setup.py --quiet build_ext --inplace
   pip show --quiet ms_ops 2>/dev/null || pip install --quiet --no-build-isolation --editable .

@@ -1,6 +1,7 @@
 # What CI has no time for. Arguments pick among the stages; the default is all of them.
 #
 # mindspore  level0 on the oldest supported MindSpore and Python, and on the newest of both
+# huge       each operator on more than 2^31 elements, on the CPU and the virtual GPU; needs 20 GB
 # cuda       compiles the CUDA library with nvcc 11.8 and 12.x, warnings and spills as errors
 # package    a wheel from the sdist, and a git URL, with and without nvcc, in a clean environment
 # x86        the quick kernel tests on an emulated processor without AVX
@@ -45,6 +46,11 @@ stage_mindspore() {
     "$environment/bin/python" -m pip list 2>/dev/null | grep mindspore
     MS_OPS_TEST_BUILD=build/host "$environment/bin/python" -m pytest -q -m level0 tests/framework
   done
+}
+
+stage_huge() {
+  install_for_tests
+  MS_OPS_TEST_LONG=1 python -m pytest tests/kernels/test_huge.py
 }
 
 # Debian spreads its toolkit over /usr. This gives it the layout of NVIDIA's own, under $1.
@@ -129,4 +135,4 @@ stage_aarch64() {
     qemu-aarch64 -cpu cortex-a72 -L "$root" "$root/usr/bin/python3.11" -m pytest -q -m level0 tests/kernels
 }
 
-for stage in ${@:-mindspore cuda package x86 aarch64}; do "stage_$stage"; done
+for stage in ${@:-mindspore huge cuda package x86 aarch64}; do "stage_$stage"; done

@@ -4,9 +4,9 @@
 #include <numeric>
 
 #include "bias_add/activation.h"
-#include "common/call.h"
+#include "common/abi/call.h"
 
-namespace ms_ops {
+namespace ms_ops::bias_add {
 
 enum class ChannelAxis { kFirst, kLast };
 
@@ -20,7 +20,7 @@ using BiasAddTypes = TypeList<Half, BFloat16, float, double, int32_t, int64_t>;
 
 /// One item of the data as an array (outer, channels, inner).
 struct BiasLayout {
-  int64_t items, outer, channels, inner;
+  int64_t vmap_items, outer, channels, inner;
 
   explicit BiasLayout(const Call& call);
   MS_OPS_INLINE int64_t period() const { return channels * inner; }
@@ -95,4 +95,4 @@ void dispatch_forward(const BiasAdd& problem, Body body) {
   dispatch_addable(problem.x.type, [&](auto tag) { body(tag, Constant<Activation::kNone>{}); });
 }
 
-}  // namespace ms_ops
+}  // namespace ms_ops::bias_add

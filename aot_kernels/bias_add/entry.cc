@@ -2,7 +2,7 @@
 
 #include "bias_add/bias_add.h"
 
-namespace ms_ops {
+namespace ms_ops::bias_add {
 namespace {
 
 int channel_axis(const Call& call, const char* argument) {
@@ -17,7 +17,7 @@ void check_bias_shape(const Call& call) {
 
 }  // namespace
 
-BiasLayout::BiasLayout(const Call& call) : items(call.items()) {
+BiasLayout::BiasLayout(const Call& call) : vmap_items(call.vmap_items()) {
   const Shape& data = call.shape(0);
   const int axis = channel_axis(call, "input_x");
   outer = data.elements(0, axis);
@@ -74,8 +74,8 @@ BiasActivationGrad::BiasActivationGrad(const Call& call)
       order(call.option<int>("order")), x(call.input(0)), bias(call.input(1)), dout(call.input(2)),
       dx(call.output(0)), dbias(call.output(1)) {}
 
-}  // namespace ms_ops
+}  // namespace ms_ops::bias_add
 
-MS_OPS_ENTRY_POINT(BiasAdd)
-MS_OPS_ENTRY_POINT(BiasAddGrad)
-MS_OPS_ENTRY_POINT(BiasActivationGrad)
+MS_OPS_ENTRY_POINT(bias_add, BiasAdd)
+MS_OPS_ENTRY_POINT(bias_add, BiasAddGrad)
+MS_OPS_ENTRY_POINT(bias_add, BiasActivationGrad)

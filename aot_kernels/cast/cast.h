@@ -3,15 +3,15 @@
 // millisecond to wake its threads.
 #pragma once
 
-#include "common/call.h"
+#include "common/abi/call.h"
 
-namespace ms_ops {
+namespace ms_ops::cast {
 
 struct Cast {
   static constexpr auto kSignature = Signature("cast", 1, 1);
   static Shapes shapes(const Call& call) { return {call.shape(0)}; }
   explicit Cast(const Call& call)
-      : in(call.input(0)), out(call.output(0)), count(call.items() * in.item_size) {}
+      : in(call.input(0)), out(call.output(0)), count(call.vmap_items() * in.item_size) {}
 
   Input in;
   Output out;
@@ -47,4 +47,4 @@ void dispatch_cast(const CastTo<To>& problem, Body body) {
   });
 }
 
-}  // namespace ms_ops
+}  // namespace ms_ops::cast

@@ -2,7 +2,7 @@
 
 #include "cast/cast.h"
 
-MS_OPS_ENTRY_POINT(CastToFloat16)
-MS_OPS_ENTRY_POINT(CastToBFloat16)
-MS_OPS_ENTRY_POINT(CastToFloat32)
-MS_OPS_ENTRY_POINT(CastToFloat64)
+MS_OPS_ENTRY_POINT(cast, CastToFloat16)
+MS_OPS_ENTRY_POINT(cast, CastToBFloat16)
+MS_OPS_ENTRY_POINT(cast, CastToFloat32)
+MS_OPS_ENTRY_POINT(cast, CastToFloat64)

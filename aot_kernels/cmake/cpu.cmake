@@ -1,34 +1,46 @@
-# The CPU library: every cpu*.cc once for each instruction set.
-
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  set(instruction_sets neon)
-else()
-  set(instruction_sets baseline avx2 avx512)
-endif()
-set(MS_OPS_INSTRUCTION_SETS ${instruction_sets} CACHE STRING "From the least capable up")
-list(TRANSFORM MS_OPS_INSTRUCTION_SETS REPLACE ".+" "X(\\0, argument)" OUTPUT_VARIABLE expansions)
-list(JOIN expansions " " expansions)
-file(CONFIGURE OUTPUT generated/instruction_sets.h
-     CONTENT "#define MS_OPS_FOR_EACH_ISA(X, argument) ${expansions}\n")
+# The CPU library: every operator's cpu/*.cc once for each instruction set.
 
 set(avx2_flags -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt -mtune=haswell)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 
-add_library(ms_ops_cpu_host OBJECT ${common_sources} ${common_cpu_sources} ${entry_sources})
-target_link_libraries(ms_ops_cpu_host PRIVATE ms_ops_settings)
-target_include_directories(ms_ops_cpu_host PRIVATE "${CMAKE_BINARY_DIR}/generated")
+# From the least capable up.
+if(MS_OPS_INSTRUCTION_SETS)
+  set(instruction_sets ${MS_OPS_INSTRUCTION_SETS})
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(instruction_sets neon)
+elseif(for_this_machine_only)
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -march=native -dM -E -xc++ /dev/null
+                  OUTPUT_VARIABLE macros COMMAND_ERROR_IS_FATAL ANY)
+  set(instruction_sets baseline)
+  if(macros MATCHES "__AVX512VL__")
+    set(instruction_sets avx512)
+  elseif(macros MATCHES "__AVX2__" AND macros MATCHES "__BMI2__")
+    set(instruction_sets avx2)
+  endif()
+else()
+  set(instruction_sets baseline avx2 avx512)
+endif()
+list(TRANSFORM instruction_sets REPLACE ".+" "X(\\0, argument)" OUTPUT_VARIABLE expansions)
+list(JOIN expansions " " expansions)
+file(CONFIGURE OUTPUT generated/instruction_sets.h
+     CONTENT "#define MS_OPS_FOR_EACH_ISA(X, argument) ${expansions}\n")
 
-# The order matters. Of an inline function that several objects hold, the linker keeps the first
-# copy, and that must be the one that asks least of the processor.
-set(cpu_objects $<TARGET_OBJECTS:ms_ops_cpu_host>)
-foreach(isa IN LISTS MS_OPS_INSTRUCTION_SETS)
+find_package(Threads REQUIRED)
+add_kernel_library(ms_ops_cpu ${common_sources} ${common_cpu_sources} ${entry_sources})
+target_link_libraries(ms_ops_cpu PRIVATE Threads::Threads)
+target_include_directories(ms_ops_cpu PRIVATE "${CMAKE_BINARY_DIR}/generated")
+
+# Of an inline function that several objects hold, such as std::sort, a linker keeps any one copy.
+# An AVX-512 copy could then run on a processor without AVX-512. So each instruction set's objects
+# are first joined into one, in which every symbol but the `run` functions is made local.
+foreach(isa IN LISTS instruction_sets)
   add_library(ms_ops_${isa} OBJECT ${cpu_sources})
   target_link_libraries(ms_ops_${isa} PRIVATE ms_ops_settings)
   target_compile_definitions(ms_ops_${isa} PRIVATE MS_OPS_ISA=${isa})
-  target_compile_options(ms_ops_${isa} PRIVATE ${${isa}_flags})
-  list(APPEND cpu_objects $<TARGET_OBJECTS:ms_ops_${isa}>)
+  target_compile_options(ms_ops_${isa} PRIVATE ${${isa}_flags} -fno-gnu-unique)
+  add_custom_command(OUTPUT ${isa}.o DEPENDS ms_ops_${isa} $<TARGET_OBJECTS:ms_ops_${isa}>
+    COMMAND ${CMAKE_LINKER} -r --force-group-allocation $<TARGET_OBJECTS:ms_ops_${isa}> -o ${isa}.o
+    COMMAND ${CMAKE_OBJCOPY} --wildcard "--keep-global-symbol=_ZN6ms_ops*${isa}3runE*" ${isa}.o
+    COMMAND_EXPAND_LISTS VERBATIM)
+  target_sources(ms_ops_cpu PRIVATE ${isa}.o)
 endforeach()
-
-find_package(Threads REQUIRED)
-add_kernel_library(ms_ops_cpu ${cpu_objects})
-target_link_libraries(ms_ops_cpu PRIVATE Threads::Threads)

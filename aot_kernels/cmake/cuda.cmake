@@ -1,5 +1,17 @@
 # The CUDA library, where there is an nvcc.
 
+execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                OUTPUT_VARIABLE listing RESULT_VARIABLE failed ERROR_QUIET)
+if(NOT failed)
+  string(REGEX MATCHALL "[0-9]+\\.[0-9]" local_cards "${listing}")
+  list(TRANSFORM local_cards REPLACE "\\." "")
+endif()
+if(for_this_machine_only AND NOT local_cards AND "$ENV{CUDAARCHS}$ENV{CUDACXX}" STREQUAL "")
+  message(NOTICE "ms_ops: this machine has no GPU, so this build is for CPU only. "
+                 "Set CUDAARCHS to build for one all the same.")
+  return()
+endif()
+
 include(CheckLanguage)
 check_language(CUDA)
 if(NOT CMAKE_CUDA_COMPILER)
@@ -19,12 +31,7 @@ function(choose_architectures result)
   execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE listing)
   string(REGEX MATCHALL "[0-9]+" known "${listing}")
   list(SORT known COMPARE NATURAL)
-  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
-                  OUTPUT_VARIABLE listing RESULT_VARIABLE failed ERROR_QUIET)
-  if(NOT failed)
-    string(REGEX MATCHALL "[0-9]+\\.[0-9]" wanted "${listing}")
-    list(TRANSFORM wanted REPLACE "\\." "")
-  endif()
+  set(wanted ${local_cards})
   if(NOT wanted)
     set(wanted 70 80 90)
   endif()

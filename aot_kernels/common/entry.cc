@@ -21,7 +21,7 @@ std::vector<MindSporeTypeId> infer_type_ids(const Kernel& kernel,
   for (auto id = inputs.begin() + 1; id != inputs.end(); ++id) {
     const int* offset = std::find(std::begin(kTypeIdOffsets), std::end(kTypeIdOffsets),
                                   static_cast<int>(*id) - origin);
-    require<TypeError>(offset != std::end(kTypeIdOffsets), kernel.signature.function,
+    require<TypeError>(offset != std::end(kTypeIdOffsets), kernel.signature.display_name,
                        ": no kernel takes tensors of TypeId ", static_cast<int>(*id));
     types.push_back(static_cast<DType>(offset - kTypeIdOffsets));
   }

@@ -1,6 +1,6 @@
-// MS_OPS_ENTRY_POINT(Name) exports `Name`, `NameInferShape` and `NameInferType` for ops.Custom.
+// MS_OPS_ENTRY_POINT(op, Name) exports `Name`, `NameInferShape` and `NameInferType` for ops.Custom.
 //
-// `ms_ops::Name` describes one call to both devices:
+// `ms_ops::op::Name` describes one call to both devices:
 //
 //     struct Name {
 //       static constexpr Signature kSignature = ...;
@@ -9,11 +9,11 @@
 //       explicit Name(const Call& call);          // keeps the operands, sizes and options
 //     };
 //
-// The back ends define `MS_OPS_ISA::run(const Name&)` and `cuda::run(const Name&, Stream&)`.
-// They are not called when vmap has no items, but they are for empty tensors.
+// The back ends define `op::MS_OPS_ISA::run(const Name&)` and `op::cuda::run(const Name&,
+// Stream&)`. They are not called when vmap has no items, but they are for empty tensors.
 #pragma once
 
-#include "common/kernel.h"
+#include "common/abi/kernel.h"
 
 #ifdef MS_OPS_CUDA
 #include "common/cuda/schedule.h"
@@ -46,12 +46,12 @@ auto as_mindspore_expects(std::vector<T> outputs) {
 }  // namespace ms_ops
 
 #ifdef MS_OPS_CUDA
-#define MS_OPS_BACK_END(Name)                                                                    \
-  namespace cuda {                                                                               \
-  void run(const Name&, Stream&);                                                                \
-  }                                                                                              \
-  static int64_t run_##Name(const Call& call, const DeviceContext& device) {                     \
-    return cuda::schedule(device, [&](cuda::Stream& stream) { cuda::run(Name(call), stream); }); \
+#define MS_OPS_BACK_END(Name)                                                        \
+  namespace cuda {                                                                   \
+  void run(const Name&, Stream&);                                                    \
+  }                                                                                  \
+  static int64_t run_##Name(const Call& call, const DeviceContext& device) {         \
+    return schedule(device, [&](Stream& stream) { cuda::run(Name(call), stream); }); \
   }
 #else
 #define MS_OPS_DECLARE_RUN(isa, Name) \
@@ -69,23 +69,23 @@ auto as_mindspore_expects(std::vector<T> outputs) {
   }
 #endif
 
-#define MS_OPS_ENTRY_POINT(Name)                                                                   \
+#define MS_OPS_ENTRY_POINT(op, Name)                                                               \
   MS_OPS_EXPORT int Name(int, void**, int*, int64_t**, const char**, void*, void*);                \
-  namespace ms_ops {                                                                               \
+  namespace ms_ops::op {                                                                           \
   MS_OPS_BACK_END(Name)                                                                            \
   static const Kernel k##Name##Kernel(#Name, Name::kSignature, Name::types, Name::shapes,          \
                                       run_##Name, ::Name);                                         \
   }                                                                                                \
   int Name(int count, void** data, int* ranks, int64_t** shapes, const char** types, void* stream, \
            void*) {                                                                                \
-    ms_ops::k##Name##Kernel.run({count, data, ranks, shapes, types}, stream);                      \
+    ms_ops::op::k##Name##Kernel.run({count, data, ranks, shapes, types}, stream);                  \
     return 0;                                                                                      \
   }                                                                                                \
   MS_OPS_EXPORT auto Name##InferShape(int* ranks, int64_t** shapes, void*) {                       \
-    return ms_ops::as_mindspore_expects<ms_ops::Name>(                                             \
-        infer_shape_vectors(ms_ops::k##Name##Kernel, ranks, shapes));                              \
+    return ms_ops::as_mindspore_expects<ms_ops::op::Name>(                                         \
+        infer_shape_vectors(ms_ops::op::k##Name##Kernel, ranks, shapes));                          \
   }                                                                                                \
   MS_OPS_EXPORT auto Name##InferType(std::vector<ms_ops::MindSporeTypeId> types, void*) {          \
-    return ms_ops::as_mindspore_expects<ms_ops::Name>(                                             \
-        infer_type_ids(ms_ops::k##Name##Kernel, types));                                           \
+    return ms_ops::as_mindspore_expects<ms_ops::op::Name>(                                         \
+        infer_type_ids(ms_ops::op::k##Name##Kernel, types));                                       \
   }

@@ -2,7 +2,7 @@
 
 #include "grid_sample/grid_sample.h"
 
-namespace ms_ops {
+namespace ms_ops::grid_sample {
 namespace {
 
 // Offsets within one channel are unsigned 32-bit numbers, and positions on an axis signed ones.
@@ -74,9 +74,9 @@ C round_down_to(int64_t value) {
 }  // namespace
 
 Sampling::Sampling(const Call& call, int first_extra)
-    : rank(call.shape(0).rank() - 2), taps(kTapsOfMode[call.option("mode")]), items(call.items()),
-      batch(call.shape(1)[0]), channels(call.shape(0).elements(0, 2)),
-      pixels(call.shape(0).elements(2, 2 + rank)),
+    : rank(call.shape(0).rank() - 2), taps(kTapsOfMode[call.option("mode")]),
+      vmap_items(call.vmap_items()), batch(call.shape(1)[0]),
+      channels(call.shape(0).elements(0, 2)), pixels(call.shape(0).elements(2, 2 + rank)),
       points(call.shape(1).elements(1, call.shape(1).rank() - 1)),
       shares_image(call.shape(0)[0] == 1), image(call.input(0)), grid(call.input(1)),
       direction_count(call.inputs() - first_extra - has_fill(call)), sizes_{},
@@ -110,8 +110,8 @@ Geometry<C> Sampling::geometry() const {
     axis.high = round_down_to<C>(stays_inside ? size - 1 : 2 * size + kCubic);
     axis.mirror = align_corners_ ? 0 : -0.5;
     axis.size = static_cast<int32_t>(size);
-    axis.period = static_cast<int32_t>(
-        padding_ == Padding::kReflection ? greater<int64_t>(2 * extent, 1) : size);
+    axis.period =
+        static_cast<int32_t>(padding_ == Padding::kReflection ? max<int64_t>(2 * extent, 1) : size);
     axis.stride = static_cast<uint32_t>(stride);
     stride *= size;
   }
@@ -157,8 +157,8 @@ Shapes GridSampleGridGrad::shapes(const Call& call) {
 GridSampleGridGrad::GridSampleGridGrad(const Call& call)
     : sampling(call, kSignature.inputs), dout(call.input(2)), dgrid(call.output(0)) {}
 
-}  // namespace ms_ops
+}  // namespace ms_ops::grid_sample
 
-MS_OPS_ENTRY_POINT(GridSample)
-MS_OPS_ENTRY_POINT(GridSampleInputGrad)
-MS_OPS_ENTRY_POINT(GridSampleGridGrad)
+MS_OPS_ENTRY_POINT(grid_sample, GridSample)
+MS_OPS_ENTRY_POINT(grid_sample, GridSampleInputGrad)
+MS_OPS_ENTRY_POINT(grid_sample, GridSampleGridGrad)

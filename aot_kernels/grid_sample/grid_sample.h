@@ -5,10 +5,10 @@
 // padding puts its value, a float64 scalar, before the directions.
 #pragma once
 
-#include "common/call.h"
+#include "common/abi/call.h"
 #include "grid_sample/stencil.h"
 
-namespace ms_ops {
+namespace ms_ops::grid_sample {
 
 inline constexpr Option kGridSampleOptions[] = {
     Option::choice("mode", "bilinear|linear|trilinear nearest bicubic|cubic"),
@@ -33,7 +33,7 @@ constexpr Signature grid_sample_signature(int inputs) {
 /// shares counts as one sample of an image with the channels of all the batch.
 struct Sampling {
   int rank, taps;
-  int64_t items, batch, channels, pixels, points;
+  int64_t vmap_items, batch, channels, pixels, points;
   /// One image serves all the samples of an item.
   bool shares_image;
   Input image, grid;
@@ -48,8 +48,8 @@ struct Sampling {
   template <class C>
   Geometry<C> geometry() const;
 
-  MS_OPS_INLINE int64_t samples() const { return items * batch; }
-  MS_OPS_INLINE int64_t images() const { return shares_image ? items : samples(); }
+  MS_OPS_INLINE int64_t samples() const { return vmap_items * batch; }
+  MS_OPS_INLINE int64_t images() const { return shares_image ? vmap_items : samples(); }
   MS_OPS_INLINE int64_t samples_per_image() const { return shares_image ? batch : 1; }
   MS_OPS_INLINE int stencil_size() const { return power(taps, rank); }
   MS_OPS_INLINE int terms() const { return power(rank, direction_count); }
@@ -115,4 +115,4 @@ void dispatch_stencil(const Sampling& sampling, Body body) {
   });
 }
 
-}  // namespace ms_ops
+}  // namespace ms_ops::grid_sample

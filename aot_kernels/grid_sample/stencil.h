@@ -7,9 +7,9 @@
 
 #include <limits>
 
-#include "common/math.h"
+#include "common/math/math.h"
 
-namespace ms_ops {
+namespace ms_ops::grid_sample {
 
 enum class Padding { kZeros, kBorder, kReflection, kCircular, kConstant };
 
@@ -53,19 +53,19 @@ template <class I, class V>
 using IntegersFor = VecN<I, kLanes<Lane<V>>>;
 
 template <class V>
-static MS_OPS_INLINE IntegersFor<int32_t, V> to_index(V whole) {
+MS_OPS_INLINE IntegersFor<int32_t, V> to_index(V whole) {
   return __builtin_convertvector(whole, IntegersFor<int32_t, V>);
 }
 
 /// A condition for the lanes of V, from flags that are 0 or all ones.
 template <class V>
-static MS_OPS_INLINE MaskOf<V> as_mask(IntegersFor<uint32_t, V> flags) {
+MS_OPS_INLINE MaskOf<V> as_mask(IntegersFor<uint32_t, V> flags) {
   return __builtin_convertvector(flags != 0, MaskOf<V>) < 0;
 }
 
 /// std::fmod, exactly, for a distance >= 0 and a whole period.
 template <class V>
-static MS_OPS_INLINE V phase_of(V distance, Lane<V> period) {
+MS_OPS_INLINE V phase_of(V distance, Lane<V> period) {
   if (__builtin_expect(any_lane(distance >= kNoFraction<Lane<V>> / 2), false)) {
     Lane<V> lanes[kLanes<Lane<V>>];
     store_raw(lanes, distance);
@@ -120,16 +120,16 @@ MS_OPS_INLINE Position<V> position_of(V coordinate, const Axis<Lane<V>>& axis, P
   const V largest = splat<V>(std::numeric_limits<C>::max());
   V x = (coordinate + axis.shift) * axis.scale - axis.offset, slope = splat<V>(axis.scale);
   // An aligned axis of one pixel has no extent, but infinity must still lie outside it.
-  if (axis.scale == 0) x = magnitude(coordinate) <= largest ? V{} : coordinate;
+  if (axis.scale == 0) x = abs(coordinate) <= largest ? V{} : coordinate;
 
   if (padding == Padding::kReflection || padding == Padding::kCircular) {
     // Overflow leaves a finite coordinate finite, and an infinite one has no phase.
     x = clamp(x, -largest, largest) + coordinate * C{0};
     if (padding == Padding::kCircular || kTaps == kCubic) return {x, slope};
     const auto period = static_cast<C>(axis.period);
-    const V distance = x - axis.mirror, phase = phase_of(magnitude(distance), period);
+    const V distance = x - axis.mirror, phase = phase_of(abs(distance), period);
     const V back = period - phase;
-    x = lesser(phase, back) + axis.mirror;
+    x = min(phase, back) + axis.mirror;
     slope = distance < 0 ? -slope : slope;
     slope = phase < back ? slope : -slope;
   }
@@ -168,7 +168,7 @@ MS_OPS_INLINE AxisTaps<V, kTaps> locate(V coordinate, const Axis<Lane<V>>& axis,
 
   V start = whole == whole ? whole : V{};
   if (wraps) {
-    const V phase = phase_of(magnitude(start), static_cast<C>(axis.period));
+    const V phase = phase_of(abs(start), static_cast<C>(axis.period));
     start = start < 0 ? -phase : phase;
   }
   Index next = to_index(start) - kTapsBefore;
@@ -177,7 +177,7 @@ MS_OPS_INLINE AxisTaps<V, kTaps> locate(V coordinate, const Axis<Lane<V>>& axis,
   const int32_t turn = axis.period - (axis.mirror < 0);
   MS_OPS_UNROLL
   for (int tap = 0; tap < kTaps; ++tap) {
-    const Index index = reflects ? lesser(next, turn - next) : next;
+    const Index index = reflects ? min(next, turn - next) : next;
     taps.offset[tap] = bit_cast<Offsets>(clamp(index, Index{}, last)) * axis.stride;
     taps.outside[tap] = bit_cast<Offsets>(to_index(whole == whole ? V{} : splat<V>(-1)));
     next += 1;
@@ -280,4 +280,4 @@ struct DerivativeTerm {
   }
 };
 
-}  // namespace ms_ops
+}  // namespace ms_ops::grid_sample

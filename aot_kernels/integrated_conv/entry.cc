@@ -2,14 +2,14 @@
 
 #include "integrated_conv/integrated_conv.h"
 
-namespace ms_ops {
+namespace ms_ops::integrated_conv {
 namespace {
 
 constexpr int kForwardInputs = IntegratedConv::kSignature.inputs;
 constexpr int kBackwardInputs = IntegratedConvGrad::kSignature.inputs;
 
-bool has_gate(int inputs, int own_inputs) {
-  require(inputs != own_inputs + 1, "gate_input and gate_add must be given together");
+bool has_mask(int inputs, int own_inputs) {
+  require(inputs != own_inputs + 1, "mask_input and mask_add must be given together");
   return inputs > own_inputs;
 }
 
@@ -17,9 +17,9 @@ void check_types(const Types& inputs, int own_inputs) {
   require_type("input", inputs[0], FloatTypes{});
   require_type("pos_add", inputs[1], {compute_type(inputs[0])});
   require_type("pos_mul", inputs[2], {compute_type(inputs[0])});
-  if (!has_gate(static_cast<int>(inputs.size()), own_inputs)) return;
-  require_type("gate_input", inputs[own_inputs], {inputs[0]});
-  require_type("gate_add", inputs[own_inputs + 1], {inputs[1]});
+  if (!has_mask(static_cast<int>(inputs.size()), own_inputs)) return;
+  require_type("mask_input", inputs[own_inputs], {inputs[0]});
+  require_type("mask_add", inputs[own_inputs + 1], {inputs[1]});
 }
 
 void check_window(const char* argument, const Shape& weights, const Shape& input,
@@ -44,9 +44,9 @@ Shape checked_out_shape(const Call& call, int own_inputs) {
   check_window("pos_add", call.shape(1), input, out[1]);
   check_window("pos_mul", call.shape(2), input, out[1]);
   require_shape("pos_mul", call.shape(2), call.shape(1));
-  if (has_gate(call.inputs(), own_inputs)) {
-    require_shape("gate_input", call.shape(own_inputs), input);
-    require_shape("gate_add", call.shape(own_inputs + 1), call.shape(1));
+  if (has_mask(call.inputs(), own_inputs)) {
+    require_shape("mask_input", call.shape(own_inputs), input);
+    require_shape("mask_add", call.shape(own_inputs + 1), call.shape(1));
   }
   if (out[1] == kUnknownSize) out[1] = call.shape(1)[0];
   return out;
@@ -54,7 +54,7 @@ Shape checked_out_shape(const Call& call, int own_inputs) {
 
 }  // namespace
 
-ConvLayout::ConvLayout(const Call& call) : items(call.items()) {
+ConvLayout::ConvLayout(const Call& call) : vmap_items(call.vmap_items()) {
   const Shape &input = call.shape(0), &window = call.shape(1);
   batch = input[0];
   channels = window[0];
@@ -70,10 +70,10 @@ ConvLayout::ConvLayout(const Call& call) : items(call.items()) {
 }
 
 ConvOperands::ConvOperands(const Call& call, int own_inputs)
-    : layout(call), has_gate(call.inputs() > own_inputs), input(call.input(0)),
+    : layout(call), has_mask(call.inputs() > own_inputs), input(call.input(0)),
       pos_add(call.input(1)), pos_mul(call.input(2)),
-      gate_input(has_gate ? call.input(own_inputs) : input),
-      gate_add(has_gate ? call.input(own_inputs + 1) : pos_add) {}
+      mask_input(has_mask ? call.input(own_inputs) : input),
+      mask_add(has_mask ? call.input(own_inputs + 1) : pos_add) {}
 
 Types IntegratedConv::types(const Types& inputs) {
   check_types(inputs, kForwardInputs);
@@ -102,7 +102,7 @@ IntegratedConvGrad::IntegratedConvGrad(const Call& call)
     : ConvOperands(call, kBackwardInputs), dout(call.input(3)), dinput(call.output(0)),
       dadd(call.output(1)), dmul(call.output(2)) {}
 
-}  // namespace ms_ops
+}  // namespace ms_ops::integrated_conv
 
-MS_OPS_ENTRY_POINT(IntegratedConv)
-MS_OPS_ENTRY_POINT(IntegratedConvGrad)
+MS_OPS_ENTRY_POINT(integrated_conv, IntegratedConv)
+MS_OPS_ENTRY_POINT(integrated_conv, IntegratedConvGrad)

@@ -1,23 +1,23 @@
 // integrated_conv's kernels, as both devices see them.
 //
 // Once it is decided which taps' relus are open, the operator is linear in (input, pos_add) and in
-// pos_mul. Both kernels can take that decision from a second pair of tensors, `gate_input` and
-// `gate_add`, given last. With those they are each other's derivatives, to any order.
+// pos_mul. Both kernels can take that decision from a second pair of tensors, `mask_input` and
+// `mask_add`, given last. With those they are each other's derivatives, to any order.
 #pragma once
 
-#include "common/call.h"
+#include "common/abi/call.h"
 
-namespace ms_ops {
+namespace ms_ops::integrated_conv {
 
 /// A 1-D problem has height 1. `channels` counts the output's.
 struct ConvLayout {
-  int64_t items, batch, channels, height, width, window_height, window_width;
+  int64_t vmap_items, batch, channels, height, width, window_height, window_width;
 
   explicit ConvLayout(const Call& call);
   MS_OPS_INLINE int64_t plane() const { return height * width; }
   MS_OPS_INLINE int64_t taps() const { return window_height * window_width; }
   /// Under vmap every item's channels have weights of their own.
-  MS_OPS_INLINE int64_t all_channels() const { return items * channels; }
+  MS_OPS_INLINE int64_t all_channels() const { return vmap_items * channels; }
   bool is_empty() const { return batch == 0 || channels == 0 || plane() == 0; }
 };
 
@@ -25,9 +25,9 @@ struct ConvOperands {
   ConvOperands(const Call& call, int own_inputs);
 
   ConvLayout layout;
-  /// Without tensors of its own, the gate is `input` and `pos_add`.
-  bool has_gate;
-  Input input, pos_add, pos_mul, gate_input, gate_add;
+  /// Without tensors of its own, the mask is `input` and `pos_add`.
+  bool has_mask;
+  Input input, pos_add, pos_mul, mask_input, mask_add;
 };
 
 /// out = the sum over taps of pos_mul * relu(src + dest + pos_add)
@@ -51,22 +51,22 @@ struct IntegratedConvGrad : ConvOperands {
   Output dinput, dadd, dmul;
 };
 
-/// Calls `body(Tag<T>{}, Constant<has_gate>{})`.
+/// Calls `body(Tag<T>{}, Constant<has_mask>{})`.
 template <class Body>
 void dispatch_conv(const ConvOperands& problem, Body body) {
   dispatch(FloatTypes{}, problem.input.type, [&](auto tag) {
-    dispatch_value<false, true>(problem.has_gate, [&](auto has_gate) { body(tag, has_gate); });
+    dispatch_value<false, true>(problem.has_mask, [&](auto has_mask) { body(tag, has_mask); });
   });
 }
 
 /// The images of one role (src, dest, out or a gradient) within a tensor.
 template <class T>
 struct Planes {
-  Items<T> items;
+  Items<T> vmap_items;
   int64_t first, sample_size, plane_size;
 
-  MS_OPS_INLINE T* at(int64_t item, int64_t sample, int64_t channel) const {
-    return items[item] + first + sample * sample_size + channel * plane_size;
+  MS_OPS_INLINE T* at(int64_t vmap_item, int64_t sample, int64_t channel) const {
+    return vmap_items[vmap_item] + first + sample * sample_size + channel * plane_size;
   }
 };
 
@@ -87,4 +87,4 @@ Planes<T> dest_planes(const ConvLayout& layout, Items<T> input) {
   return planes;
 }
 
-}  // namespace ms_ops
+}  // namespace ms_ops::integrated_conv

@@ -1,24 +1,24 @@
 // The arithmetic of one tap, for a CUDA thread's scalars and the CPU's vectors.
 #pragma once
 
-#include "common/math.h"
+#include "common/math/math.h"
 
-namespace ms_ops {
+namespace ms_ops::integrated_conv {
 
 /// relu's slope as a mask: closed below zero, open at zero and at NaN. Each sum takes its term only
-/// where the gate is open. On a GPU that is a predicate on the addition.
+/// where the mask is open. On a GPU that is a predicate on the addition.
 template <class V, class = void>
-class Gate {
+class ReluMask {
  public:
-  MS_OPS_INLINE explicit Gate(V argument) : open_(!(argument < 0)) {}
-  /// The gate of `pixels + add` in one operation less, since rounding never changes a sum's sign.
-  MS_OPS_INLINE Gate(V pixels, V add) : open_(!(pixels < -add)) {}
+  MS_OPS_INLINE explicit ReluMask(V argument) : open_(!(argument < 0)) {}
+  /// The mask of `pixels + add` in one operation less, since rounding never changes a sum's sign.
+  MS_OPS_INLINE ReluMask(V pixels, V add) : open_(!(pixels < -add)) {}
 
   MS_OPS_INLINE V add(V term, V sum) const { return open_ ? sum + term : sum; }
   MS_OPS_INLINE V add_weighted(V term, V weight, V sum) const {
     return open_ ? mul_add(term, weight, sum) : sum;
   }
-  /// As add_weighted, for a second factor that may be infinite where the gate is closed.
+  /// As add_weighted, for a second factor that may be infinite where the mask is closed.
   MS_OPS_INLINE V add_product(V term, V factor, V sum) const {
     return add_weighted(term, factor, sum);
   }
@@ -26,77 +26,6 @@ class Gate {
  private:
   bool open_;
 };
-
-#if defined(MS_OPS_ISA) && defined(__AVX512F__)
-
-/// Masked instructions, which GCC does not find by itself.
-template <class V>
-class Gate<V, std::void_t<IfVector<V>>> {
- public:
-  MS_OPS_INLINE explicit Gate(V argument) {
-    if constexpr (kHoldsFloat32<V>) {
-      open_ = _mm512_cmp_ps_mask(argument, V{}, _CMP_NLT_UQ);
-    } else {
-      open_ = _mm512_cmp_pd_mask(argument, V{}, _CMP_NLT_UQ);
-    }
-  }
-
-  MS_OPS_INLINE V add(V term, V sum) const {
-    if constexpr (kHoldsFloat32<V>) {
-      return _mm512_mask_add_ps(sum, open_, sum, term);
-    } else {
-      return _mm512_mask_add_pd(sum, open_, sum, term);
-    }
-  }
-  MS_OPS_INLINE V add_weighted(V term, V weight, V sum) const {
-    if constexpr (kHoldsFloat32<V>) {
-      return _mm512_mask3_fmadd_ps(term, weight, sum, open_);
-    } else {
-      return _mm512_mask3_fmadd_pd(term, weight, sum, open_);
-    }
-  }
-  MS_OPS_INLINE V add_product(V term, V factor, V sum) const {
-    return add_weighted(term, factor, sum);
-  }
-
- private:
-  std::conditional_t<kHoldsFloat32<V>, __mmask16, __mmask8> open_;
-};
-
-#elif defined(MS_OPS_ISA)
-
-/// Without masks the term is zeroed instead, once for all the sums that take it.
-template <class V>
-class Gate<V, std::void_t<IfVector<V>>> {
- public:
-  MS_OPS_INLINE explicit Gate(V argument) {
-#ifdef __AVX2__
-    // From `<`, GCC makes an inversion and blends where one comparison and two ands will do.
-    if constexpr (kHoldsFloat32<V>) {
-      open_ = bit_cast<MaskOf<V>>(_mm256_cmp_ps(argument, V{}, _CMP_NLT_UQ));
-    } else {
-      open_ = bit_cast<MaskOf<V>>(_mm256_cmp_pd(argument, V{}, _CMP_NLT_UQ));
-    }
-#else
-    open_ = ~(argument < 0);
-#endif
-  }
-
-  MS_OPS_INLINE V add(V term, V sum) const { return sum + pass(term); }
-  MS_OPS_INLINE V add_weighted(V term, V weight, V sum) const {
-    return mul_add(pass(term), weight, sum);
-  }
-  MS_OPS_INLINE V add_product(V term, V factor, V sum) const {
-    return add_weighted(term, pass(factor), sum);
-  }
-
- private:
-  MS_OPS_INLINE V pass(V value) const { return bit_cast<V>(bit_cast<MaskOf<V>>(value) & open_); }
-
-  MaskOf<V> open_;
-};
-
-#endif
 
 /// Where a processor does the second addition. The bits are the same.
 enum class Pipes { kAdder, kMultiplier };
@@ -109,11 +38,11 @@ MS_OPS_INLINE V tap_argument(V src, V dest, V add) {
   return (src + dest) + add;
 }
 
-/// Adds one tap to an output. `deciding` is the gate's own argument, if it has one.
-template <bool kHasGate, class V>
-MS_OPS_INLINE V add_tap(V argument, V deciding, V mul, V out) {
-  if constexpr (kHasGate) {
-    return Gate<V>(deciding).add_weighted(argument, mul, out);
+/// Adds one tap to an output. `mask_argument` is the mask's own argument, if it has one.
+template <bool kHasMask, class V>
+MS_OPS_INLINE V add_tap(V argument, V mask_argument, V mul, V out) {
+  if constexpr (kHasMask) {
+    return ReluMask<V>(mask_argument).add_weighted(argument, mul, out);
   } else {
     return mul_add(relu(argument), mul, out);
   }
@@ -124,10 +53,10 @@ template <class V>
 struct TapSums {
   V dout, dmul;
 
-  MS_OPS_INLINE void add(const Gate<V>& gate, V argument, V pixel_dout) {
-    dout = gate.add(pixel_dout, dout);
-    dmul = gate.add_product(pixel_dout, argument, dmul);
+  MS_OPS_INLINE void add(const ReluMask<V>& relu_mask, V argument, V pixel_dout) {
+    dout = relu_mask.add(pixel_dout, dout);
+    dmul = relu_mask.add_product(pixel_dout, argument, dmul);
   }
 };
 
-}  // namespace ms_ops
+}  // namespace ms_ops::integrated_conv

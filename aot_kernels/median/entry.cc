@@ -2,7 +2,7 @@
 
 #include "median/median.h"
 
-namespace ms_ops {
+namespace ms_ops::median {
 namespace {
 
 /// Bit i is set if axis i is reduced.
@@ -11,7 +11,7 @@ uint32_t reduced_axes(const Call& call) {
   require(shape.rank() <= kMaxMedianRank, "input must have at most ", kMaxMedianRank,
           " axes, got shape ", shape);
   // A 0-d input is its own median along axis 0 or -1.
-  const int rank = greater(shape.rank(), 1);
+  const int rank = max(shape.rank(), 1);
   const int64_t from_front = call.option("axes"), from_back = call.option("negative_axes");
   uint32_t reduced = 0;
   for (int axis = -kMaxMedianRank; axis < kMaxMedianRank; ++axis) {
@@ -74,13 +74,13 @@ void AxisRuns::add_outer_axis(int64_t axis_size, int64_t stride) {
   size *= axis_size;
 }
 
-MedianLayout::MedianLayout(const Call& call, int64_t items) {
+MedianLayout::MedianLayout(const Call& call, int64_t vmap_items) {
   const Shape& shape = call.shape(0);
   const uint32_t reduced = reduced_axes(call);
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
     (reduced >> axis & 1 ? positions : results).add_outer_axis(shape[axis], elements());
   }
-  results.add_outer_axis(items, elements());
+  results.add_outer_axis(vmap_items, elements());
 }
 
 Types Median::types(const Types& inputs) { return {inputs[0], DType::kInt64}; }
@@ -93,12 +93,12 @@ Shapes Median::shapes(const Call& call) {
 }
 
 Median::Median(const Call& call)
-    : layout(call, call.items()),
+    : layout(call, call.vmap_items()),
       rule{call.option<MedianMethod>("method"), call.option<bool>("ignore_nan")}, x(call.input(0)),
       values(call.output(0)), indices(call.output(1)) {}
 
 MedianDerivative::MedianDerivative(const Call& call)
-    : layout(call, 1), items(call.items()), sides(call.inputs() - 2), x(call.input(0)),
+    : layout(call, 1), vmap_items(call.vmap_items()), sides(call.inputs() - 2), x(call.input(0)),
       gradient(call.input(1)), lower(call.input(2)), upper(call.input(call.inputs() - 1)),
       out(call.output(0)) {}
 
@@ -128,10 +128,10 @@ Shapes MedianAverage::shapes(const Call& call) {
   return derivative_shapes(call, "y", call.shape(0), result_shape(call));
 }
 
-}  // namespace ms_ops
+}  // namespace ms_ops::median
 
-MS_OPS_ENTRY_POINT(Median)
-MS_OPS_ENTRY_POINT(MedianScatter)
-MS_OPS_ENTRY_POINT(MedianGather)
-MS_OPS_ENTRY_POINT(MedianSpread)
-MS_OPS_ENTRY_POINT(MedianAverage)
+MS_OPS_ENTRY_POINT(median, Median)
+MS_OPS_ENTRY_POINT(median, MedianScatter)
+MS_OPS_ENTRY_POINT(median, MedianGather)
+MS_OPS_ENTRY_POINT(median, MedianSpread)
+MS_OPS_ENTRY_POINT(median, MedianAverage)

@@ -5,14 +5,14 @@
 
 #include "median/median.h"
 
-namespace ms_ops {
+namespace ms_ops::median {
 
 /// The positions that one median came from; they are equal unless it is a midpoint.
 struct MarkedPositions {
   int64_t lower, upper;
 
   MS_OPS_INLINE bool lie_within(int64_t length) const {
-    return greater<uint64_t>(lower, upper) < static_cast<uint64_t>(length);
+    return max<uint64_t>(lower, upper) < static_cast<uint64_t>(length);
   }
   /// What each of them gets of `dy`.
   template <class G>
@@ -66,4 +66,4 @@ void dispatch_gradient(DType type, Body body) {
   dispatch(FloatTypes{}, is_float(type) ? type : DType::kFloat32, body);
 }
 
-}  // namespace ms_ops
+}  // namespace ms_ops::median

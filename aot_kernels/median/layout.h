@@ -1,9 +1,9 @@
 // Where the elements of each median lie, for any set of reduced axes.
 #pragma once
 
-#include "common/call.h"
+#include "common/abi/call.h"
 
-namespace ms_ops {
+namespace ms_ops::median {
 
 inline constexpr int kMaxMedianRank = 16;
 
@@ -41,8 +41,8 @@ struct AxisRuns {
 struct MedianLayout {
   AxisRuns results{1}, positions{0};
 
-  /// Covers `items` of vmap's items, which lie one after another.
-  MedianLayout(const Call& call, int64_t items);
+  /// Covers `vmap_items` of vmap's items, which lie one after another.
+  MedianLayout(const Call& call, int64_t vmap_items);
 
   MS_OPS_INLINE int64_t length() const { return positions.size; }
   MS_OPS_INLINE int64_t elements() const { return results.size * positions.size; }
@@ -50,4 +50,4 @@ struct MedianLayout {
   MS_OPS_INLINE bool in_rows() const { return positions.innermost().stride == 1; }
 };
 
-}  // namespace ms_ops
+}  // namespace ms_ops::median

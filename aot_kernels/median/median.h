@@ -7,7 +7,7 @@
 #include "median/layout.h"
 #include "median/order.h"
 
-namespace ms_ops {
+namespace ms_ops::median {
 
 /// Bit i of `axes` names axis i, and bit i of `negative_axes` axis -1 - i. No bit means all axes.
 inline constexpr Option kMedianOptions[] = {
@@ -45,7 +45,7 @@ struct MedianDerivative {
 
   /// Of one item.
   MedianLayout layout;
-  int64_t items;
+  int64_t vmap_items;
   int sides;
   /// With one side, `upper` is `lower`.
   Input x, gradient, lower, upper;
@@ -80,4 +80,4 @@ struct MedianAverage : MedianDerivative {
   static Shapes shapes(const Call& call);
 };
 
-}  // namespace ms_ops
+}  // namespace ms_ops::median

@@ -2,9 +2,9 @@
 // branch in a CUDA thread's registers, or in every lane of CPU vectors at once.
 #pragma once
 
-#include "common/portable.h"
+#include "common/core/portable.h"
 
-namespace ms_ops {
+namespace ms_ops::median {
 
 struct SortingNetwork {
   static constexpr int kMaxInputs = 32;
@@ -35,8 +35,8 @@ inline constexpr SortingNetwork kSortingNetwork(kInputs, kRun);
 template <int kLow, int kHigh, class V>
 MS_OPS_INLINE void order_pair(V* values) {
   const V low = values[kLow], high = values[kHigh];
-  values[kLow] = lesser(low, high);
-  values[kHigh] = greater(low, high);
+  values[kLow] = min(low, high);
+  values[kHigh] = max(low, high);
 }
 
 template <int kInputs, int kRun, class V, int... kStep>
@@ -54,4 +54,4 @@ MS_OPS_INLINE void sort_by_network(V (&values)[kInputs]) {
       values, std::make_integer_sequence<int, kSortingNetwork<kInputs, kRun>.size>{});
 }
 
-}  // namespace ms_ops
+}  // namespace ms_ops::median

@@ -6,9 +6,9 @@
 
 #include <limits>
 
-#include "common/half.h"
+#include "common/core/half.h"
 
-namespace ms_ops {
+namespace ms_ops::median {
 
 /// The signed integer with T's size.
 template <class T>
@@ -94,4 +94,4 @@ MS_OPS_INLINE T midpoint(T lower, T upper) {
   return narrow<T>(sum - sum == 0 ? sum / 2 : a / 2 + b / 2);
 }
 
-}  // namespace ms_ops
+}  // namespace ms_ops::median

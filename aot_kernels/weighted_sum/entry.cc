@@ -4,7 +4,7 @@
 
 #include "weighted_sum/weighted_sum.h"
 
-namespace ms_ops {
+namespace ms_ops::weighted_sum {
 namespace {
 
 void check_types(const Types& operands, size_t count) {
@@ -38,7 +38,7 @@ Shape common_shape(const Call& call, int count) {
 }  // namespace
 
 Terms::Terms(const Call& call, int input_count)
-    : count(input_count), items(call.items()), size(call.shape(0).elements()),
+    : count(input_count), vmap_items(call.vmap_items()), size(call.shape(0).elements()),
       weights(call.input(input_count)), inputs() {
   for (int term = 0; term < count; ++term) {
     const Input input = call.input(term);
@@ -92,8 +92,8 @@ WeightedSumGrad::WeightedSumGrad(const Call& call)
   for (int term = 0; term < terms.count; ++term) dinputs[term] = call.output(term).data;
 }
 
-}  // namespace ms_ops
+}  // namespace ms_ops::weighted_sum
 
-MS_OPS_ENTRY_POINT(WeightedSum)
-MS_OPS_ENTRY_POINT(WeightedSumInPlace)
-MS_OPS_ENTRY_POINT(WeightedSumGrad)
+MS_OPS_ENTRY_POINT(weighted_sum, WeightedSum)
+MS_OPS_ENTRY_POINT(weighted_sum, WeightedSumInPlace)
+MS_OPS_ENTRY_POINT(weighted_sum, WeightedSumGrad)

@@ -2,9 +2,9 @@
 // weights.
 #pragma once
 
-#include "common/call.h"
+#include "common/abi/call.h"
 
-namespace ms_ops {
+namespace ms_ops::weighted_sum {
 
 inline constexpr int kMaxTerms = 64;
 
@@ -19,15 +19,15 @@ struct Term {
 struct Terms {
   int count;
   /// vmap's items, and the elements of one item of one input.
-  int64_t items, size;
+  int64_t vmap_items, size;
   Input weights;
   Term inputs[kMaxTerms];
 
   Terms(const Call& call, int input_count);
 
   template <class T>
-  MS_OPS_INLINE const T* data(int term, int64_t item) const {
-    return static_cast<const T*>(inputs[term].data) + inputs[term].map(item) * size;
+  MS_OPS_INLINE const T* data(int term, int64_t vmap_item) const {
+    return static_cast<const T*>(inputs[term].data) + inputs[term].map(vmap_item) * size;
   }
 
   /// The type of the result and of its gradient.
@@ -107,4 +107,4 @@ void dispatch_mix(const Terms& terms, Body body) {
   });
 }
 
-}  // namespace ms_ops
+}  // namespace ms_ops::weighted_sum

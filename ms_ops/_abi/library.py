@@ -57,7 +57,7 @@ class Kernel:
     def __init__(self, library: Library, description: Mapping[str, Any]) -> None:
         self.library = library
         self.name: str = description["name"]
-        self.function: str = description["function"]
+        self.display_name: str = description["display_name"]
         self.extra_inputs: int = description["extra_inputs"]
         self.written_input: int = description["written_input"]
         self.options = {option["name"]: option for option in description["options"]}
@@ -66,11 +66,13 @@ class Kernel:
     @property
     def family_options(self) -> set[str]:
         """The options of all the kernels that serve the same function."""
-        family = (each for each in self.library.kernels.values() if each.function == self.function)
+        family = (
+            each for each in self.library.kernels.values() if each.display_name == self.display_name
+        )
         return {name for kernel in family for name in kernel.options}
 
-    def header(self, options: Mapping[str, Any], mapped_axes: int, inputs: int, dtype: str) -> Spec:
-        """The empty tensor whose shape carries the options, as common/call.h lays it out.
+    def header(self, options: Mapping[str, Any], vmap_axes: int, inputs: int, dtype: str) -> Spec:
+        """The empty tensor whose shape carries the options, as common/abi/call.h lays it out.
 
         Options that the kernel does not declare are its siblings', and those not given are 0.
         """
@@ -81,7 +83,7 @@ class Kernel:
         start = (
             0,
             self.library.format_version,
-            mapped_axes,
+            vmap_axes,
             inputs,
             self.library.types.index(dtype),
         )
@@ -105,12 +107,12 @@ class Kernel:
     def _require_known(self, dtype: str) -> None:
         if dtype not in self.library.types:
             raise TypeError(
-                f"{self.function}: no kernel takes tensors of type {dtype}; the types that have "
-                f"kernels are {', '.join(self.library.types)}"
+                f"{self.display_name}: no kernel takes tensors of type {dtype}; the types that "
+                f"have kernels are {', '.join(self.library.types)}"
             )
 
     def _encode(self, name: str, value: Any) -> int:
-        option, subject = self.options[name], f"{self.function}: {name} must be"
+        option, subject = self.options[name], f"{self.display_name}: {name} must be"
         if not option["choices"]:
             if isinstance(value, bool) or not isinstance(value, numbers.Integral):
                 raise TypeError(f"{subject} an int, got {value!r}")

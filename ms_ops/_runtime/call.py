@@ -84,5 +84,5 @@ class KernelCall:
         try:
             yield
         except (TypeError, ValueError) as error:
-            message = str(error).replace(self.kernel.function, self.display_name, 1)
+            message = str(error).replace(self.kernel.display_name, self.display_name, 1)
             raise type(error)(message) from None

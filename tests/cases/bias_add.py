@@ -34,9 +34,9 @@ class BiasAdd(Operator):
         _case((3, 0, 2), activation="relu"),
         _case((2, 3, 0), activation="gelu"),
         _case((1, 1)),
-        # Either side of each switch between rows and planes.
-        *(_case((2, 3, size), activation="silu") for size in (31, 32, 63, 64, 127, 128)),
-        *(_case((8, 2, size), activation="relu") for size in (255, 256)),
+        # Planes that just fill a vector, or a warp's packs, in each type.
+        *(_case((2, 3, size), activation="silu") for size in (4, 8, 16, 17, 64, 128)),
+        _case((8, 2, 256), activation="relu"),
         *(_case((2, 2, 300), activation=each) for each in ("gelu", "silu")),
         _case((2, 2, 3, 7, 7), "NCDHW", "gelu"),
         _case((9, 45, 7, 7), activation="relu"),

@@ -47,7 +47,7 @@ class IntegratedConv(Operator):
         conv_case((1, 1, 8, 47), (3, 3), quick=True),
         conv_case((3, 2, 131, 77), (7, 3), simulate=False),
         conv_case((1, 1, 15, 4100), (3, 3), dtypes=("float32", "bfloat16"), simulate=False),
-        # Windows of several pieces, and windows beyond the image.
+        # Windows of several tap blocks, and windows beyond the image.
         conv_case((1, 1, 3, 4), (11, 13), dtypes=("float32",), quick=True),
         conv_case((2, 2, 9, 12), (31, 31), dtypes=WIDE),
         conv_case((1, 1, 40, 36), (31, 31), dtypes=("float32",), simulate=False),
@@ -61,20 +61,20 @@ class IntegratedConv(Operator):
         return ms_ops.integrated_conv
 
     def kernel_calls(self, case, inputs, rng):
-        yield from self._calls(inputs, rng, gate=[])
-        yield from self._calls(inputs, rng, gate=self.inputs(case, rng, inputs[0].dtype)[:2])
+        yield from self._calls(inputs, rng, mask=[])
+        yield from self._calls(inputs, rng, mask=self.inputs(case, rng, inputs[0].dtype)[:2])
 
-    def ungated_calls(self, inputs, rng):
-        return self._calls(inputs, rng, gate=[])
+    def unmasked_calls(self, inputs, rng):
+        return self._calls(inputs, rng, mask=[])
 
-    def _calls(self, inputs, rng, gate):
+    def _calls(self, inputs, rng, mask):
         dtype, values = inputs[0].dtype, [each.values for each in inputs]
-        decisions = {"compute": compute_type(dtype), "gate": [each.values for each in gate]}
+        decisions = {"compute": compute_type(dtype), "mask": [each.values for each in mask]}
         out = reference.forward(*values, **decisions)
-        yield KernelCall("IntegratedConv", {}, [*inputs, *gate], [out])
+        yield KernelCall("IntegratedConv", {}, [*inputs, *mask], [out])
         dout = normal(rng, out.shape, dtype)
         gradients = reference.backward(*values, dout.values, **decisions)
-        yield KernelCall("IntegratedConvGrad", {}, [*inputs, dout, *gate], gradients)
+        yield KernelCall("IntegratedConvGrad", {}, [*inputs, dout, *mask], gradients)
 
 
 OPERATOR = IntegratedConv()

@@ -11,7 +11,7 @@ from mindspore.train import serialization
 
 import ms_ops
 from tests.harness.arrays import assert_close
-from tests.harness.framework import TARGET, Net, array, run_python, tensor
+from tests.harness.framework import Net, array, run_python, tensor
 from tests.harness.fuzzing import TYPES
 from tests.harness.mindir import edit_attributes, export
 from tests.harness.network import ANY_BATCH, Network, frames
@@ -93,7 +93,7 @@ def test_a_gradient_through_a_loaded_graph_is_refused(tmp_path):
 
 
 # The virtual GPU stands in for the library at the checkout's path.
-moves_the_package = pytest.mark.skipif(TARGET != "CPU", reason="runs a copy of the package on CPU")
+moves_the_package = pytest.mark.cpu_only
 
 _PREAMBLE = f"""
 import sys

@@ -101,10 +101,10 @@ def test_third_derivatives():
         return (ms_ops.integrated_conv(x, add, mul) * dy).sum()
 
     third = ops.grad(Net(along(along(loss, first), second)), 3)(*tensors(inputs), tensor(dout))
-    # Under a fixed gate the output is bilinear, so only the two mixed terms are left.
-    gate = [each.values for each in inputs[:2]]
+    # Under a fixed mask the output is bilinear, so only the two mixed terms are left.
+    mask = [each.values for each in inputs[:2]]
     expected = sum(
-        OPERATOR.reference.forward(a[0].values, a[1].values, b[2].values, np.float64, gate)
+        OPERATOR.reference.forward(a[0].values, a[1].values, b[2].values, np.float64, mask)
         for a, b in ((first, second), (second, first))
     )
     assert_close(array(third), expected)

@@ -9,7 +9,7 @@ import types
 import pytest
 
 import ms_ops
-from tests.harness.libraries import ROOT
+from tools.libraries import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 PUBLIC = {

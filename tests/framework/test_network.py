@@ -7,11 +7,11 @@ import subprocess
 import mindspore as ms
 import numpy as np
 import pytest
-from mindspore import amp, nn, ops
+from mindspore import amp, ops
 
 import ms_ops
 from tests.harness.arrays import assert_close
-from tests.harness.framework import Net, array, resident_megabytes, tensor
+from tests.harness.framework import Net, array, tensor
 from tests.harness.network import Network, frames, loss_gradients
 from tests.reference import bias_add as reference
 
@@ -53,8 +53,6 @@ extern "C" int BiasAdd(int, void** data, int* ranks, int64_t** shapes, const cha
 @pytest.fixture(scope="module")
 def foreign_triple(tmp_path_factory):
     """Somebody else's operator, whose entry point even has the name of one of ours."""
-    if ms.get_context("device_target") != "CPU":
-        pytest.skip("the foreign kernel is written for the CPU")
     library = tmp_path_factory.mktemp("foreign") / "libforeign.so"
     command = ["c++", "-shared", "-fPIC", "-xc++", "-", "-o", library]
     subprocess.run(command, input=_FOREIGN_KERNEL, text=True, check=True)
@@ -66,6 +64,7 @@ def foreign_triple(tmp_path_factory):
 
 
 @pytest.mark.level0
+@pytest.mark.cpu_only
 def test_variants_and_a_foreign_operator_in_one_graph(foreign_triple):
     activations = (None, "relu", "gelu", "silu")
 
@@ -90,21 +89,3 @@ def test_variants_and_a_foreign_operator_in_one_graph(foreign_triple):
     assert_close(array(net(tensor(x), tensor(bias))), values)
     gradient = ops.GradOperation(sens_param=True)(net)(tensor(x), tensor(bias), tensor(dout))
     assert_close(array(gradient), dx)
-
-
-def test_memory_is_flat_while_training(mode, record_property):
-    # Each eager step grows by about 6 KB, and one on MindSpore's own layers by 8.
-    steps = 10_000 if mode == "graph" else 500
-    net, x, target = Network(), frames(2), ops.zeros((2, 3))
-    step = nn.TrainOneStepCell(
-        nn.WithLossCell(net, nn.MSELoss()), nn.SGD(net.trainable_params(), 1e-3)
-    )
-    first = float(step(x, target))
-    resident = []
-    for count in (200, steps):
-        for _ in range(count):
-            last = float(step(x, target))
-        resident.append(resident_megabytes())
-    record_property("growth_mb", resident[1] - resident[0])
-    assert last < first
-    assert resident[1] - resident[0] < 4

@@ -5,13 +5,14 @@ import importlib
 import re
 import sys
 import warnings
-from pathlib import Path
 
 import mindspore as ms
 import pytest
 from mindspore import ops
 
-ROOT = Path(__file__).parents[2]
+from tools.libraries import ROOT
+
+pytestmark = pytest.mark.cpu_only
 
 # What to hide, as a module and an attribute, and the feature that needs it.
 HIDDEN = {
@@ -61,10 +62,8 @@ def _broken_features(module, attribute):
 @pytest.mark.parametrize("hidden", HIDDEN, ids=lambda hidden: hidden[1])
 def test_a_missing_name_disables_only_its_feature(hidden):
     # Imported here, since that imports ms_ops.
-    from tests.harness.framework import TARGET, run_python
+    from tests.harness.framework import run_python
 
-    if TARGET != "CPU":
-        pytest.skip("does not depend on the device target")
     run = run_python("-m", "tests.framework.test_private_names", *hidden)
     assert run.returncode == 0, run.stderr[-2000:]
     assert set(re.findall("^broken: (.*)", run.stdout, re.MULTILINE)) == HIDDEN[hidden]

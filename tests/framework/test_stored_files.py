@@ -19,9 +19,9 @@ import ms_ops
 from ms_ops._runtime import devices
 from tests.harness.arrays import assert_close
 from tests.harness.framework import TARGET, array
-from tests.harness.libraries import ROOT
 from tests.harness.mindir import edit_attributes, export
 from tests.harness.network import ANY_BATCH, Network, frames
+from tools.libraries import ROOT
 
 FIXTURES = sorted((ROOT / "tests" / "fixtures").glob("format*"))
 pytestmark = [pytest.mark.level0, pytest.mark.usefixtures("mode")]

@@ -62,11 +62,11 @@ def _gradients_by_item(operator, case, items):
 )
 def test_values_come_from_one_launch(operator, case, pattern, dtype, monkeypatch):
     # Without a rule MindSpore loops and is still right, so watch what goes into the graph.
-    mapped_axes, for_graph = [], BoundCall.for_graph
+    vmap_axes, for_graph = [], BoundCall.for_graph
 
     def watched(self, operands):
         if not self.call.kernel.name.startswith("Cast"):
-            mapped_axes.append(self.call.vmap_axes)
+            vmap_axes.append(self.call.vmap_axes)
         return for_graph(self, operands)
 
     monkeypatch.setattr(BoundCall, "for_graph", watched)
@@ -74,7 +74,7 @@ def test_values_come_from_one_launch(operator, case, pattern, dtype, monkeypatch
     items, stacked = _draw(operator, case, axes, dtype)
     result = ms.vmap(Net(operator.function(ms_ops, case.options)), axes)(*stacked)
     assert_close(array(result), [operator.forward(case, each) for each in items])
-    assert 1 in mapped_axes
+    assert 1 in vmap_axes
 
 
 def test_nested(operator, case):

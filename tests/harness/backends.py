@@ -11,9 +11,9 @@ import os
 import numpy as np
 
 from tests.virtual_gpu import card
+from tools.libraries import Spec, open_library, watch_paths
 
 from .arrays import Array, assert_close, storage_type
-from .libraries import Spec, open_library
 from .memory import CardMemory, HostMemory
 
 
@@ -31,14 +31,27 @@ class Backend:
     def variants(self):
         yield from ("first run", "second run")
 
-    def specs(self, kernel, options, inputs, mapped_axes=0):
+    def paths(self):
+        """A loop over this runs its body once as the kernels choose, and once more for each path
+        that could have run in place of a chosen one. It yields the forced names."""
+        waiting, known = [()], set()
+        while waiting:
+            forced = waiting.pop()
+            with watch_paths(self.library, *forced) as log:
+                yield " ".join(forced) or "the chosen paths"
+            assert set(forced[:1]) <= set(log.taken), f"{forced[0]} was forced and did not run"
+            # A path may have choices of its own, so what led to it stays forced.
+            waiting += [(name, *forced) for name in log.passed_over if name not in known]
+            known.update(log.passed_over, log.taken)
+
+    def specs(self, kernel, options, inputs, vmap_axes=0):
         """The header and the inputs; the outputs, with CUDA's scratch."""
         entry = self.library.kernels[kernel]
-        header = entry.header(options, mapped_axes, len(inputs), inputs[0].dtype)
+        header = entry.header(options, vmap_axes, len(inputs), inputs[0].dtype)
         given = [header, *(Spec(each.shape, each.dtype) for each in inputs)]
         return given, entry.infer(given)
 
-    def run(self, kernel, options, inputs, mapped_axes=0, misaligned=False):
+    def run(self, kernel, options, inputs, vmap_axes=0, misaligned=False):
         """The outputs, or for an in-place kernel the input that it wrote.
 
         Outputs and scratch start as NaN. Inputs, and the bytes around every tensor, must come
@@ -46,7 +59,7 @@ class Backend:
         """
         self.activate()
         entry = self.library.kernels[kernel]
-        given, made = self.specs(kernel, options, inputs, mapped_axes)
+        given, made = self.specs(kernel, options, inputs, vmap_axes)
         placed = {id(each): self.memory.place(each.storage(), misaligned) for each in inputs}
         results = len(made) - self.library.has_scratch_output
         outputs = [
@@ -64,6 +77,10 @@ class Backend:
         if written is not None:
             return [Array.from_storage(placed[id(written)].read(), written.dtype)]
         return read[:results]
+
+    def check_every_path(self, call, label=""):
+        for path in self.paths():
+            self.check(call, f"{label} through {path}")
 
     def check(self, call, label="", **placement):
         """Runs a KernelCall and compares with what it expects."""

@@ -10,9 +10,9 @@ import numpy as np
 from mindspore import nn
 
 import ms_ops
+from tools.libraries import ROOT
 
 from .arrays import Array
-from .libraries import ROOT
 
 TARGET = os.environ.get("MS_OPS_TEST_TARGET", "CPU")
 

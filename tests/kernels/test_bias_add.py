@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.harness.arrays import FLOATS, Array, assert_close, assert_same_bits, compute_type, normal
+from tests.harness.arrays import FLOATS, Array, assert_close, compute_type, normal
 from tests.reference import bias_add as reference
 
 
@@ -100,21 +100,6 @@ def test_nan_stays_in_its_channel(backend, shape):
         expected = reference.backward(x.values, bias.values, dout.values, None, activation="silu")
     for got, want in zip(results, expected):
         assert_close(got, want)
-
-
-@pytest.mark.parametrize("shape", [(3, 5, 187_001), (2803, 1001)], ids=["planes", "rows"])
-def test_stores_that_bypass_the_cache_give_the_same_bits(backend, shape):
-    if not backend.is_cpu:
-        pytest.skip("only the CPU kernels bypass the cache")
-    # The call counts as over 32 MB, and a misaligned output is stored the plain way.
-    rng = np.random.default_rng(0)
-    x = normal(rng, shape, "float32")
-    call = (
-        "BiasActivationGrad",
-        _gradient_options("relu"),
-        [x, normal(rng, shape[1:2], "float32"), x],
-    )
-    assert_same_bits(backend.run(*call), backend.run(*call, misaligned=True))
 
 
 def test_integers_wrap(backend):

@@ -1,4 +1,4 @@
-"""Every kernel on every row of the case table, without MindSpore."""
+"""Every kernel on every row of the case table and through every path, without MindSpore."""
 
 import itertools
 
@@ -11,7 +11,10 @@ from tests.harness.backends import all_backends
 
 
 def _backends(case):
-    return [each for each in all_backends() if case.simulate or not each.is_simulated]
+    able = [each for each in all_backends() if case.simulate or not each.is_simulated]
+    if not able:
+        pytest.skip("too large for the fibers, which are this run's only back end")
+    return able
 
 
 def _calls(operator, case, dtype, rng):
@@ -24,17 +27,21 @@ def test_agrees_with_the_reference_and_with_itself(operator, case):
     for dtype in case.dtypes:
         calls = _calls(operator, case, dtype, case.rng())
         for backend, call in itertools.product(_backends(case), calls):
-            first = None
-            for number, variant in enumerate(backend.variants()):
-                label = f"{dtype} on {backend.name}, {variant}"
-                outputs = backend.check(call, label, misaligned=number == 1)
-                first = first or outputs
-                if backend.is_cpu or call.same_bits_on_gpu:
-                    assert_same_bits(first, outputs, f"{call.kernel} {label}")
+            for path in backend.paths():
+                _check_every_variant(backend, call, f"{dtype} on {backend.name} through {path}")
+
+
+def _check_every_variant(backend, call, where):
+    first = None
+    for number, variant in enumerate(backend.variants()):
+        outputs = backend.check(call, f"{where}, {variant}", misaligned=number == 1)
+        first = first or outputs
+        if backend.is_cpu or call.same_bits_on_gpu:
+            assert_same_bits(first, outputs, f"{call.kernel} {where}, {variant}")
 
 
 @pytest.mark.parametrize(("operator", "case"), rows(lambda case: case.quick))
-def test_mapped_axes_give_each_item_its_own_result(operator, case):
+def test_vmap_axes_give_each_item_its_own_result(operator, case):
     rng, mapped = case.rng(), (2, 2, 2)
     dtype = case.dtypes[rng.integers(len(case.dtypes))]
     pool = [_calls(operator, case, dtype, rng) for _ in range(4)]
@@ -43,12 +50,15 @@ def test_mapped_axes_give_each_item_its_own_result(operator, case):
         if backend.library.kernels[kernel].written_input >= 0:
             continue
         operands = [_stack(rng, each, mapped) for each in zip(*(call.inputs for call in calls))]
-        outputs = backend.run(kernel, options, operands, mapped_axes=len(mapped))
-        for item in np.ndindex(outputs[0].shape[: len(mapped)]):
+        runs = [backend.run(kernel, options, operands, len(mapped)) for _ in backend.paths()]
+        for item in np.ndindex(runs[0][0].shape[: len(mapped)]):
             alone = backend.run(kernel, options, [_item(operand, item) for operand in operands])
-            for got, want, meaning in zip(outputs, alone, calls[0].expected):
-                if meaning is not None:
-                    assert_close(_item(got, item), want.values, f"{kernel} {backend.name} {item}")
+            for outputs in runs:
+                for got, want, meaning in zip(outputs, alone, calls[0].expected):
+                    if meaning is not None:
+                        assert_close(
+                            _item(got, item), want.values, f"{kernel} {backend.name} {item}"
+                        )
 
 
 def _stack(rng, choices, mapped):

@@ -59,9 +59,9 @@ def test_values_at_and_beside_every_tie_are_rounded_once(backend, source, target
     _check(backend, Array.of(values, source), target)
 
 
-def test_mapped_axes(backend):
+def test_vmap_axes(backend):
     x = Array.of(np.arange(30).reshape(2, 3, 5), "bfloat16")
-    _check(backend, x, "float32", mapped_axes=2)
+    _check(backend, x, "float32", vmap_axes=2)
 
 
 @pytest.mark.parametrize(("dtype", "message"), [("int32", "got int32"), ("float32", "already")])

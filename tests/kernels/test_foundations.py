@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests.harness.arrays import HALVES, Array, assert_same_bits, normal
-from tests.harness.libraries import Spec
+from tools.libraries import Spec
 
 
 def _add(backend, x, bias):
@@ -53,32 +53,39 @@ def test_a_header_beyond_the_limits_is_refused(backend, field, value, message):
 
 
 @pytest.fixture
-def large(backend):
-    if not backend.is_cpu:
-        pytest.skip("about the CPU's worker threads")
+def large(cpu_backend):
     rng = np.random.default_rng(0)
     inputs = normal(rng, (8, 16, 4096), "float32"), normal(rng, (16,), "float32")
-    return inputs, _add(backend, *inputs)
+    return inputs, _add(cpu_backend, *inputs)
 
 
-def test_calls_from_several_threads_at_once(backend, large):
+def test_calls_from_several_threads_at_once(cpu_backend, large):
     inputs, expected = large
     with concurrent.futures.ThreadPoolExecutor(4) as callers:
-        results = list(callers.map(lambda _: _add(backend, *inputs), range(12)))
+        results = list(callers.map(lambda _: _add(cpu_backend, *inputs), range(12)))
     assert_same_bits(results, [expected] * 12)
 
 
-def test_a_forked_child_gets_its_own_workers(backend, large):
+def test_a_forked_child_gets_its_own_workers(cpu_backend, large):
     inputs, expected = large
-    child = os.fork()
-    if child == 0:
-        os._exit(int(not np.array_equal(_add(backend, *inputs).values, expected.values)))
-    assert os.waitpid(child, 0)[1] == 0
+    for _ in cpu_backend.variants():
+        # The parent's workers exist now. The child inherits their pool, but none of the threads.
+        _add(cpu_backend, *inputs)
+        child = os.fork()
+        if child == 0:
+            is_right = np.array_equal(_add(cpu_backend, *inputs).values, expected.values)
+            threads = len(os.listdir("/proc/self/task"))
+            os._exit(min(threads, 2) if is_right else 0)
+        wanted = min(cpu_backend.library.handle.ms_ops_get_num_threads(), 2)
+        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == wanted
 
 
-def test_the_callers_rounding_mode_is_ignored_and_kept(backend, large):
+def test_the_callers_rounding_mode_is_ignored_and_kept(cpu_backend, large):
     inputs, expected = large
-    kernel, (given, made) = backend.library.kernels["BiasAdd"], backend.specs("BiasAdd", {}, inputs)
+    kernel, (given, made) = (
+        cpu_backend.library.kernels["BiasAdd"],
+        cpu_backend.specs("BiasAdd", {}, inputs),
+    )
     arrays = [*(each.storage() for each in inputs), np.empty(expected.shape, np.float32)]
     libm = ctypes.CDLL(ctypes.util.find_library("m") or "libm.so.6")
     toward_zero = 0xC00 if platform.machine() == "x86_64" else 0xC00000

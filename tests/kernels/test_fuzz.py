@@ -10,7 +10,7 @@ from tests.cases import OPERATORS
 from tests.harness import fuzzing
 from tests.harness.backends import poison
 from tests.harness.fuzzing import pick
-from tests.harness.libraries import Spec
+from tools.libraries import Spec
 
 LARGEST = 20_000
 
@@ -69,7 +69,7 @@ def _attempt(rng, backend, call):
     try:
         kernel.run(given + made, [0, *(block.address for block in blocks)], backend.memory.stream)
     except (TypeError, ValueError) as error:
-        assert str(error).startswith(f"{kernel.function}: ")
+        assert str(error).startswith(f"{kernel.display_name}: ")
         return "refused"
     assert not must_refuse or given[0].shape != header.shape, f"{kernel.name} ran on {given}"
     for index, block in enumerate(blocks):

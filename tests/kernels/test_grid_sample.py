@@ -24,12 +24,12 @@ def _cases(image, points, mode):
 
 def _check_everywhere(calls):
     for call, backend in itertools.product(calls, all_backends()):
-        backend.check(call, f"{call.inputs[0].dtype} on {backend.name}")
+        backend.check_every_path(call, f"{call.inputs[0].dtype} on {backend.name}")
 
 
 @every_variant
 def test_values_and_two_derivatives(rank, mode):
-    # The CPU reads 2 channels in place and copies 6.
+    # Channels for narrow cells on the CPU, and for whole vectors.
     for channels, dtype in ((2, "float64"), (6, "float32")):
         for case in _cases((2, channels, *SIZES[rank]), (2, 35), mode):
             rng = case.rng()
@@ -192,7 +192,7 @@ def test_a_shared_grid_does_not_drift_with_the_batch(backend):
 
 @pytest.mark.parametrize("channels", [1, 3, 17])
 @pytest.mark.parametrize("mode", MODES)
-def test_bands_do_not_change_the_bits(mode, channels):
+def test_bands_do_not_change_the_bits(cpu_backend, mode, channels):
     """More threads cut the image into more bands, which skip the chunks that cannot reach them."""
     case = make_case((1, channels, 120, 150), (1, 100, 130), mode, "reflection")
     rng = case.rng()
@@ -200,12 +200,11 @@ def test_bands_do_not_change_the_bits(mode, channels):
         *OPERATOR.inputs(case, rng, "float32"),
         normal(rng, (1, channels, 100, 130), "float32"),
     ]
-    for backend in (each for each in all_backends() if each.is_cpu):
-        runs = [
-            backend.run("GridSampleInputGrad", case.options, inputs) for _ in backend.variants()
-        ]
-        for other in runs[1:]:
-            assert_same_bits(runs[0], other, backend.name)
+    runs = [
+        cpu_backend.run("GridSampleInputGrad", case.options, inputs) for _ in cpu_backend.variants()
+    ]
+    for other in runs[1:]:
+        assert_same_bits(runs[0], other)
 
 
 @pytest.mark.level0

@@ -1,7 +1,7 @@
 """Each kernel on a batch that repeats one small case, up to more than 2^31 elements.
 
 That size takes minutes and 16 GB on the CPU, so it runs when MS_OPS_TEST_LONG is set, as
-`./build.sh gpu` does. The small size keeps the test itself working.
+`./build.sh matrix huge` and `./build.sh gpu` do. The small size keeps the test itself working.
 """
 
 import math
@@ -14,7 +14,7 @@ import pytest
 from tests.cases import examples
 from tests.harness.arrays import Array, assert_close, storage_type
 from tests.harness.backends import all_backends
-from tests.harness.libraries import Spec
+from tools.libraries import Spec
 
 # No other axis of an example has this size, so it marks the operands that have the batch.
 BATCH = 23
@@ -67,7 +67,7 @@ def _check_repeated(backend, call, pieces):
 @pytest.mark.parametrize(("operator", "case"), examples())
 def test_a_repeated_batch(operator, case, backend, least):
     if least > 1 and "MS_OPS_TEST_LONG" not in os.environ:
-        pytest.skip("set MS_OPS_TEST_LONG=1")
+        pytest.skip("takes minutes; `./build.sh matrix huge` runs it")
     if least > 1 and backend.name == "virtual" and operator.name == "weighted_sum":
         pytest.skip("its seven tensors would take 30 GB of the host's memory")
     backend.activate()

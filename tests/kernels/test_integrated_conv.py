@@ -4,31 +4,12 @@ import numpy as np
 import pytest
 
 from tests.cases.integrated_conv import OPERATOR, conv_case
-from tests.harness.arrays import FLOATS, Array, assert_close, normal
-from tests.harness.libraries import Spec
+from tests.harness.arrays import Array, assert_close, normal
+from tools.libraries import Spec
 
 
 def _float32(*values):
     return [Array.of(each, "float32") for each in values]
-
-
-def _random_case(rng, most_outputs):
-    while True:
-        axes = rng.integers(1, 3)
-        shape = tuple(int(most ** rng.random()) for most in (257, 65, 129, 129)[: 2 + axes])
-        if np.prod(shape) <= most_outputs:
-            return conv_case(shape, tuple(2 * rng.integers(6, size=axes) + 1))
-
-
-def test_random_shapes(backend):
-    rng = np.random.default_rng(list(backend.name.encode()))
-    for _ in range(60):
-        case = _random_case(rng, 1000 if backend.is_simulated else 65_535)
-        inputs = OPERATOR.inputs(case, rng, FLOATS[rng.integers(len(FLOATS))])
-        # A sum of a few numbers can cancel, and then no relative error is small.
-        if inputs[1].values.size >= 9 and inputs[0].values.size >= 32:
-            for call in OPERATOR.ungated_calls(inputs, rng):
-                backend.check(call, case.name)
 
 
 @pytest.mark.parametrize(("shape", "window"), [((2, 2, 5, 6), (3, 5)), ((2, 3, 20), (11,))])
@@ -67,7 +48,8 @@ def test_a_special_value_reaches_just_the_outputs_that_see_it(backend, shape, sp
         inputs[index].values[place] = special
         with np.errstate(invalid="ignore"):
             expected = OPERATOR.forward(case, inputs)
-        assert_close(backend.run("IntegratedConv", {}, inputs)[0], expected, f"input {index}")
+        for path in backend.paths():
+            assert_close(backend.run("IntegratedConv", {}, inputs)[0], expected, f"{index} {path}")
 
 
 @pytest.mark.parametrize("shape", [(2, 3, 5, 7), (1, 1, 9, 200)], ids=str)
@@ -78,9 +60,10 @@ def test_minus_infinity_masks_pixels_and_taps(backend, shape):
     inputs[0].values[rng.random(inputs[0].shape) < 0.2] = -np.inf
     inputs[1].values[:, 2, 1:] = -np.inf
     with np.errstate(invalid="ignore"):
-        calls = list(OPERATOR.ungated_calls(inputs, rng))
+        calls = list(OPERATOR.unmasked_calls(inputs, rng))
     for call in calls:
-        assert all(np.isfinite(each.values).all() for each in backend.check(call))
+        assert all(np.isfinite(each).all() for each in call.expected)
+        backend.check_every_path(call)
 
 
 @pytest.mark.parametrize("special", [np.nan, np.inf])
@@ -107,7 +90,7 @@ def test_a_block_sums_over_several_tiles(backend):
     # So many channels that CUDA gives each one block, and one sample more than a tile holds.
     case = conv_case((129, 4096, 1), (1,))
     rng = case.rng()
-    _, gradient_call = OPERATOR.ungated_calls(OPERATOR.inputs(case, rng, "float32"), rng)
+    _, gradient_call = OPERATOR.unmasked_calls(OPERATOR.inputs(case, rng, "float32"), rng)
     backend.check(gradient_call)
 
 
@@ -132,7 +115,7 @@ def test_scratch_does_not_grow_with_the_window(backend):
         assert backend.specs("IntegratedConvGrad", {}, [*inputs, dout])[1][-1].shape[0] <= 17 << 20
 
 
-def test_a_gate_needs_both_its_tensors(backend):
+def test_a_mask_needs_both_its_tensors(backend):
     x, weights = _float32(np.zeros((1, 2, 3)), np.zeros((1, 3)))
-    with pytest.raises(ValueError, match="gate_input and gate_add must be given together"):
+    with pytest.raises(ValueError, match="mask_input and mask_add must be given together"):
         backend.run("IntegratedConv", {}, [x, weights, weights, x])

@@ -1,4 +1,4 @@
-"""median's kernels against a stable sort, on both sides of every switch between algorithms."""
+"""median's kernels against a stable sort, through every path."""
 
 import itertools
 import math
@@ -9,8 +9,8 @@ import pytest
 from tests.cases.median import SIZES, TYPES, calls, kernel_options
 from tests.harness.arrays import FLOATS, Array, storage_type
 from tests.harness.backends import all_backends
-from tests.harness.libraries import Spec
 from tests.reference import median as reference
+from tools.libraries import Spec, watch_paths
 
 NAN, INF = math.nan, math.inf
 METHODS = ("lower", "higher", "midpoint")
@@ -50,16 +50,21 @@ def _draw(rng, pattern, shape, dtype):
 def _check(x, rng, label, derivatives=True, **options):
     planned = list(itertools.islice(calls(x, rng, **options), None if derivatives else 1))
     for backend in all_backends():
-        values, indices = backend.run("Median", planned[0].options, [x])
         where = f"{label} {x.dtype} {x.shape} {options} on {backend.name}"
-        np.testing.assert_array_equal(indices.values, planned[0].expected[1], where)
-        expected = Array.of(planned[0].expected[0], x.dtype).values
-        np.testing.assert_array_equal(values.values, expected, where)
-        if options["method"] != "midpoint":
-            zeros = expected == 0
-            assert (np.signbit(values.values[zeros]) == np.signbit(expected[zeros])).all(), where
+        for path in backend.paths():
+            _check_selection(backend, planned[0], f"{where} through {path}")
         for call in planned[1:]:
-            backend.check(call, where)
+            backend.check_every_path(call, where)
+
+
+def _check_selection(backend, call, where):
+    values, indices = backend.run("Median", call.options, call.inputs)
+    np.testing.assert_array_equal(indices.values, call.expected[1], where)
+    expected = Array.of(call.expected[0], values.dtype).values
+    np.testing.assert_array_equal(values.values, expected, where)
+    if call.options["method"] != "midpoint":
+        zeros = expected == 0
+        assert (np.signbit(values.values[zeros]) == np.signbit(expected[zeros])).all(), where
 
 
 def _draw_options(rng, dtype):
@@ -77,33 +82,44 @@ def _check_length(length, dtype, results, columns):
     _check(x, rng, patterns[:results], False, axis=0 if columns else 1, **options)
 
 
-def _both_sides(*limits):
-    return sorted({length for limit in limits for length in (limit, limit + 1)})
-
-
 @pytest.mark.parametrize("columns", [False, True], ids=["rows", "columns"])
 @pytest.mark.parametrize("dtype", TYPES)
 def test_short_lengths(dtype, columns):
-    """CPU: every size of block, then whole blocks. CUDA: every network, then a warp."""
-    for length in [*range(1, 19), *_both_sides(32, 64, 128, 256)]:
+    for length in [*range(1, 19), 31, 32, 33, 64, 65, 100, 128, 129, 256, 257]:
         _check_length(length, dtype, 19, columns)
 
 
-@pytest.mark.parametrize("dtype", TYPES)
-def test_lengths_where_cuda_changes_teams(dtype):
-    """A warp, a block on shared memory, a block on global memory, many blocks."""
-    size = storage_type(dtype).itemsize
-    for number, length in enumerate(_both_sides(4848 // size, 38896 // size, 65536)):
-        _check_length(length, dtype, 10 if number < 2 else 3, columns=number % 4 in (1, 2))
+def _longest_length(backend, path, dtype):
+    """That the path can take, found by asking the kernel with dry runs."""
+
+    def can_run(length):
+        with watch_paths(backend.library) as log:
+            backend.specs("Median", kernel_options(), [Spec((1, length), dtype)])
+        return path in (*log.taken, *log.passed_over)
+
+    low, high = 1, 2**20
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if can_run(middle) else (low, middle)
+    return low
+
+
+@pytest.mark.parametrize("path", ["warp", "staged_block"])
+@pytest.mark.parametrize("dtype", SIZES)
+def test_lengths_that_just_fill_shared_memory(dtype, path):
+    backend = next((each for each in all_backends() if not each.is_cpu), None)
+    if backend is None:
+        pytest.skip("about the CUDA kernels")
+    length = _longest_length(backend, path, dtype)
+    assert length > 257
+    for columns in (False, True):
+        _check_length(length, dtype, 10 if path == "warp" else 3, columns)
 
 
 @pytest.mark.parametrize("dtype", TYPES)
-def test_lengths_that_just_fit_the_cpu_cache(dtype):
-    key_bytes = max(4, storage_type(dtype).itemsize)
-    for length in _both_sides(576 * 1024 // key_bytes // 2):
-        _check_length(length, dtype, 2, columns=False)
-    for length in _both_sides(576 * 1024 // key_bytes // (64 // key_bytes + 1)):
-        _check_length(length, dtype, 17, columns=True)
+def test_long_rows_and_columns(dtype):
+    _check_length(40_001, dtype, 2, columns=False)
+    _check_length(2_500, dtype, 17, columns=True)
 
 
 @pytest.mark.parametrize("pattern", PATTERNS)
@@ -120,8 +136,8 @@ def test_any_axes_with_derivatives(seed):
     rng = np.random.default_rng(seed)
     for _ in range(25):
         shape = tuple(rng.choice([1, 2, 3, 5, 17, 40], rng.integers(1, 7)).tolist())
-        if math.prod(shape) > 12_000:
-            continue
+        while math.prod(shape) > 12_000:
+            shape = shape[1:]
         named = rng.permutation(len(shape))[: rng.integers(1, len(shape) + 1)]
         axes = tuple((named - len(shape) * rng.integers(2, size=len(named))).tolist())
         dtype, pattern = rng.choice(TYPES).item(), rng.choice(PATTERNS[1:]).item()
@@ -141,7 +157,7 @@ def test_ties_share_a_gradient_across_tiles(shape, axes):
 
 
 def _sample_positions(samples, length):
-    """Where the CPU takes its pivots from, as in cpu_keys.h."""
+    """Where the CPU takes its pivots from, as in median/cpu/keys.h."""
     index, stride = np.arange(samples), length // samples
     return index * stride + ((index + 1) ** 2 * 0x9E3779B9 % 2**32 * stride >> 32)
 

@@ -7,8 +7,8 @@ import weakref
 
 import numpy as np
 
-from tests.harness.libraries import library_path
 from tests.harness.memory import DeviceMemory
+from tools.libraries import library_path
 
 IS_BUILT = library_path("virtual").exists()
 NOT_BUILT = "the virtual GPU needs nvcc when `./build.sh test` builds it"

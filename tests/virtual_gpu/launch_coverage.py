@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from tests.harness.libraries import open_library
 from tests.virtual_gpu import card
+from tools.libraries import open_library
 
 
 class LaunchCoverage:

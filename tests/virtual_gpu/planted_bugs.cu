@@ -5,7 +5,7 @@
 #include "common/cuda/stream.cuh"
 #include "common/entry.h"
 
-namespace ms_ops {
+namespace ms_ops::planted {
 
 enum class Bug {
   kNone,
@@ -84,6 +84,6 @@ void run(const Reverse& problem, Stream& stream) {
 }
 
 }  // namespace cuda
-}  // namespace ms_ops
+}  // namespace ms_ops::planted
 
-MS_OPS_ENTRY_POINT(Reverse)
+MS_OPS_ENTRY_POINT(planted, Reverse)

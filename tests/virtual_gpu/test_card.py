@@ -10,9 +10,9 @@ import pytest
 from tests.cases.bias_add import OPERATOR as BIAS_ADD
 from tests.harness.arrays import Array
 from tests.harness.backends import Backend
-from tests.harness.libraries import ROOT, Library, library_path, open_library
 from tests.harness.memory import HostMemory
 from tests.virtual_gpu import card, planted_bugs
+from tools.libraries import ROOT, Library, library_path, open_library
 
 pytestmark = [pytest.mark.level0, pytest.mark.skipif(not card.IS_BUILT, reason=card.NOT_BUILT)]
 

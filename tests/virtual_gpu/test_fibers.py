@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from tests.harness.backends import SimulatedBackend, all_backends
-from tests.harness.libraries import ROOT
 from tests.virtual_gpu import planted_bugs
+from tools.libraries import ROOT
 
 SANITIZERS = os.environ.get("MS_OPS_TEST_SANITIZERS", "").split(",")
 

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "common/portable.h"
+#include "common/core/portable.h"
 
 namespace ms_ops {
 

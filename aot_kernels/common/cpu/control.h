@@ -1,7 +1,7 @@
 // The CPU library's settings, as the Python module and the kernel tests reach them.
 #pragma once
 
-#include "common/kernel.h"
+#include "common/abi/kernel.h"
 
 MS_OPS_EXPORT int ms_ops_get_num_threads();
 /// False, and no change, unless 1 <= count <= ms_ops_max_threads().

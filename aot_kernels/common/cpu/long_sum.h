@@ -1,15 +1,15 @@
 // Sums of vectors that do not drift with their length, at the speed of the compute type.
 #pragma once
 
-#include "common/cpu/simd.h"
-#include "common/math.h"
+#include "common/math/math.h"
+#include "common/math/simd.h"
 
 namespace ms_ops {
-namespace {
+inline namespace MS_OPS_ISA {
 
 /// How many terms a float32 accumulator takes before it is emptied into a Total. Rounding errors
 /// that all point one way, as with a constant input, stay under 1e-6 of the sum.
-constexpr int kTermsPerAccumulator = 32;
+inline constexpr int kTermsPerAccumulator = 32;
 
 /// The sum of every lane of every vector added. Each addition waits for the one before, so a fast
 /// loop adds a few vectors together first.
@@ -31,5 +31,5 @@ class LongSum {
   int room_ = kTermsPerAccumulator;
 };
 
-}  // namespace
+}  // namespace MS_OPS_ISA
 }  // namespace ms_ops

@@ -25,7 +25,7 @@ KernelScope::KernelScope(const Signature& signature, const Call& call) {
     const Output output = call.output(index);
     dispatch(AllTypes{}, output.type, [&](auto tag) {
       prefer_huge_pages(output.data,
-                        call.items() * output.item_size * sizeof(TypeOf<decltype(tag)>));
+                        call.vmap_items() * output.item_size * sizeof(TypeOf<decltype(tag)>));
     });
   }
 }

@@ -1,7 +1,7 @@
 // What holds while a CPU kernel runs.
 #pragma once
 
-#include "common/call.h"
+#include "common/abi/call.h"
 #include "common/cpu/threads.h"
 
 namespace ms_ops {

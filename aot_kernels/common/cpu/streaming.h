@@ -1,17 +1,22 @@
 // For loops that do little but move memory. Nothing here changes a result, only its speed.
 #pragma once
 
-#include "common/cpu/simd.h"
+#include "common/core/paths.h"
+#include "common/math/simd.h"
 
 namespace ms_ops {
-namespace {
+inline namespace MS_OPS_ISA {
 
-/// Whether a call that reads and writes `bytes` in all would push its output out of the last-level
-/// cache anyway. Bypassing the cache then saves reading each line before overwriting it.
-constexpr bool outgrows_cache(int64_t bytes) { return bytes > int64_t{32} << 20; }
+/// Whether to bypass the cache in a call that reads and writes `bytes` in all. A large one pushes
+/// its output out of the last-level cache anyway, and so saves reading each line that it
+/// overwrites.
+inline bool choose_streaming_stores(int64_t bytes) {
+  constexpr int64_t kLastLevelCacheBytes = 32 << 20;
+  return choose_path(bytes > kLastLevelCacheBytes, {{"cached_stores"}, {"streaming_stores"}});
+}
 
 /// About what one core has in flight to memory. The hardware's prefetchers stop at every page.
-constexpr int64_t kPrefetchBytes = 4096;
+inline constexpr int64_t kPrefetchBytes = 4096;
 
 /// Asks for the lines `ahead` bytes after kVectors vectors, which may lie outside the tensor.
 template <int kVectors = 1, class T>
@@ -42,7 +47,8 @@ template <class T>
 class Writer {
  public:
   Writer(T* data, bool bypass_cache)
-      : data_(data), streams_(bypass_cache && reinterpret_cast<uintptr_t>(data) % kPiece == 0) {}
+      : data_(data),
+        streams_(bypass_cache && reinterpret_cast<uintptr_t>(data) % kStoreBytes == 0) {}
 
   /// `index` is a multiple of the lanes.
   MS_OPS_INLINE void put(int64_t index, Vec<T> value, Whole = {}) const {
@@ -61,11 +67,11 @@ class Writer {
  private:
   // MindSpore aligns tensors to 16 bytes only. Stepping to a wider boundary first would make the
   // lane that an element falls in, and so the rounding of sums, depend on the address.
-  static constexpr size_t kPiece = 16;
+  static constexpr size_t kStoreBytes = 16;
 
   template <class V>
   static MS_OPS_INLINE void stream(T* to, V value) {
-    if constexpr (sizeof value <= kPiece) {
+    if constexpr (sizeof value <= kStoreBytes) {
       store_raw(to, value, Streamed{});
     } else {
       struct Halves {
@@ -86,5 +92,5 @@ struct WriterFence {
   ~WriterFence() { finish_streaming(); }
 };
 
-}  // namespace
+}  // namespace MS_OPS_ISA
 }  // namespace ms_ops

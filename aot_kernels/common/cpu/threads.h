@@ -4,7 +4,7 @@
 // took work.
 #pragma once
 
-#include "common/portable.h"
+#include "common/core/portable.h"
 
 namespace ms_ops {
 

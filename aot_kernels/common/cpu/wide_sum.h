@@ -1,9 +1,10 @@
 // A float64 sum for each lane of a vector.
 #pragma once
 
-#include "common/cpu/simd.h"
+#include "common/math/simd.h"
 
-namespace ms_ops::MS_OPS_ISA {
+namespace ms_ops {
+inline namespace MS_OPS_ISA {
 
 /// GCC would keep a single vector of twice the width in memory.
 template <class C>
@@ -45,4 +46,5 @@ class WideSum {
   Vec<double> sums_[kParts] = {};
 };
 
-}  // namespace ms_ops::MS_OPS_ISA
+}  // namespace MS_OPS_ISA
+}  // namespace ms_ops

@@ -4,7 +4,7 @@
 
 #include "common/cuda/platform.cuh"
 
-namespace ms_ops::cuda {
+namespace ms_ops {
 
 /// Index is int32_t or int64_t; dividends must not be negative.
 template <class Index>
@@ -17,7 +17,7 @@ class Divisor {
   };
 
   /// A divisor of 0 belongs to an empty tensor, where nothing is divided, and is taken as 1.
-  explicit Divisor(int64_t divisor = 1) : value_(static_cast<Index>(greater<int64_t>(divisor, 1))) {
+  explicit Divisor(int64_t divisor = 1) : value_(static_cast<Index>(max<int64_t>(divisor, 1))) {
     while ((Unsigned{1} << shift_) < static_cast<Unsigned>(value_)) ++shift_;
     const __uint128_t excess = (__uint128_t{1} << shift_) - value_;
     magic_ = static_cast<Unsigned>((excess << 8 * sizeof(Index)) / value_ + 1);
@@ -43,4 +43,4 @@ class Divisor {
   int shift_ = 0;
 };
 
-}  // namespace ms_ops::cuda
+}  // namespace ms_ops

@@ -2,10 +2,10 @@
 // element by element and hold the same values, so results never depend on an address.
 #pragma once
 
+#include "common/core/half.h"
 #include "common/cuda/platform.cuh"
-#include "common/half.h"
 
-namespace ms_ops::cuda {
+namespace ms_ops {
 
 inline constexpr int kPackBytes = 16;
 
@@ -72,4 +72,4 @@ __device__ __forceinline__ void store_pack(T* to, const Pack<T, kCount>& pack, I
   }
 }
 
-}  // namespace ms_ops::cuda
+}  // namespace ms_ops

@@ -4,12 +4,12 @@
 
 #include <cuda_runtime.h>
 
-#include "common/portable.h"
+#include "common/core/portable.h"
 
 /// Declares shared memory: `MS_OPS_SHARED(tile, float[32][33]);`.
 #define MS_OPS_SHARED(name, ...) __shared__::ms_ops::TypeOf<::ms_ops::Tag<__VA_ARGS__>> name
 
-namespace ms_ops::cuda {
+namespace ms_ops {
 
 /// The shared memory that the launch asked for, aligned to 16 bytes.
 template <class T>
@@ -26,4 +26,4 @@ cudaError_t launch_kernel(void (*kernel)(Parameters...), unsigned blocks, dim3 t
                           shared_bytes, stream);
 }
 
-}  // namespace ms_ops::cuda
+}  // namespace ms_ops

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "common/cuda/stream.cuh"
-#include "common/math.h"
+#include "common/math/math.h"
 
-namespace ms_ops::cuda {
+namespace ms_ops {
 
 /// Every lane of a whole warp calls this, and every lane gets the sum.
 template <class T>
@@ -67,4 +67,4 @@ void finish_sums(Stream& stream, const Partial* partials, const PartialSums& lay
 }
 
 }  // namespace
-}  // namespace ms_ops::cuda
+}  // namespace ms_ops

@@ -1,6 +1,6 @@
 #include "common/cuda/stream.cuh"
 
-namespace ms_ops::cuda {
+namespace ms_ops {
 
 int64_t schedule(const DeviceContext& device, const std::function<void(Stream&)>& enqueue) {
   Stream stream(device);
@@ -11,20 +11,20 @@ int64_t schedule(const DeviceContext& device, const std::function<void(Stream&)>
 bool Stream::should_launch(const Grid& grid) const {
   require(grid.blocks <= INT32_MAX, "the tensors need ", grid.blocks,
           " blocks and CUDA allows 2^31 - 1; split the batch");
-  return grid.blocks > 0 && !is_rehearsal();
+  return grid.blocks > 0 && !is_dry_run();
 }
 
 void* Stream::take_scratch(int64_t bytes) {
   const int64_t offset = round_up(scratch_used_, 256);
   scratch_used_ = offset + bytes;
-  if (is_rehearsal()) return nullptr;
+  if (is_dry_run()) return nullptr;
   require(scratch_used_ <= device_.scratch_bytes, "the scratch output must have ", scratch_used_,
           " bytes or more, got ", device_.scratch_bytes, "; export the graph again");
   return static_cast<char*>(device_.scratch) + offset;
 }
 
 void Stream::zero_bytes(void* data, int64_t bytes) {
-  if (bytes == 0 || is_rehearsal()) return;
+  if (bytes == 0 || is_dry_run()) return;
   check(cudaMemsetAsync(data, 0, bytes, static_cast<cudaStream_t>(device_.stream)));
 }
 
@@ -47,4 +47,4 @@ void Stream::check(cudaError_t status) {
                                        cudaGetErrorString(status), remedy));
 }
 
-}  // namespace ms_ops::cuda
+}  // namespace ms_ops

@@ -1,15 +1,16 @@
 // What a CUDA back end may do: take scratch, clear memory and launch kernels. Nothing here
 // synchronises or allocates.
 //
-// Shape inference calls the back end too, as a rehearsal that launches nothing, to learn how much
+// Shape inference calls the back end too, as a dry run that launches nothing, to learn how much
 // scratch it takes. There the operands have no addresses and all have the first input's type, so
 // the scratch must follow from shapes, options and that type alone.
 #pragma once
 
+#include "common/core/paths.h"
 #include "common/cuda/platform.cuh"
 #include "common/cuda/schedule.h"
 
-namespace ms_ops::cuda {
+namespace ms_ops {
 
 inline constexpr int kWarpSize = 32;
 inline constexpr unsigned kAllLanes = 0xffffffffu;
@@ -57,7 +58,7 @@ class Stream {
   int64_t scratch_used() const { return scratch_used_; }
 
  private:
-  bool is_rehearsal() const { return device_.scratch == nullptr; }
+  bool is_dry_run() const { return device_.scratch == nullptr; }
   bool should_launch(const Grid& grid) const;
   void* take_scratch(int64_t bytes);
   void zero_bytes(void* data, int64_t bytes);
@@ -67,4 +68,4 @@ class Stream {
   int64_t scratch_used_ = 0;
 };
 
-}  // namespace ms_ops::cuda
+}  // namespace ms_ops

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "card/runtime.h"
-#include "common/half.h"
+#include "common/core/half.h"
 
 // The types in the kernels' signatures, under MindSpore's and CUDA's names.
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "common/errors.h"
+#include "common/core/errors.h"
 
 // CUDA's own names for these two, which the mangled names of MindSpore's kernels contain.
 struct CUstream_st {

@@ -5,12 +5,12 @@
 #include <cstring>
 
 #include "card/card.h"
-#include "common/kernel.h"
+#include "common/abi/kernel.h"
 
 namespace virtual_gpu {
 namespace {
 
-/// The place of the input count in the shape of the first tensor (common/call.h).
+/// The place of the input count in the shape of the first tensor (common/abi/call.h).
 constexpr int kInputCountAxis = 3;
 
 size_t tensor_bytes(const ms_ops::RawCall& call, int index) {

@@ -2,7 +2,7 @@
 // compiles here also compiles with nvcc.
 #pragma once
 
-#include "common/portable.h"
+#include "common/core/portable.h"
 #include "scheduler.h"
 
 struct alignas(16) uint4 {
@@ -57,7 +57,7 @@ T atomic_update(T* address, Update update) {
 #define SIMULATOR_INTEGER_ATOMICS(T)          \
   SIMULATOR_ATOMIC(atomicAdd, T, old + value) \
   SIMULATOR_ATOMIC(atomicOr, T, old | value)  \
-  SIMULATOR_ATOMIC(atomicMax, T, ms_ops::greater(old, value))
+  SIMULATOR_ATOMIC(atomicMax, T, ms_ops::max(old, value))
 
 SIMULATOR_INTEGER_ATOMICS(int)
 SIMULATOR_INTEGER_ATOMICS(unsigned)

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "common/portable.h"
+#include "common/core/portable.h"
 
 namespace virtual_gpu::ptx {
 

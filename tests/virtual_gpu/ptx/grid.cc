@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "common/portable.h"
+#include "common/core/portable.h"
 #include "ptx/warp.h"
 
 namespace virtual_gpu::ptx {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "common/half.h"
+#include "common/core/half.h"
 #include "ptx/warp.h"
 
 namespace virtual_gpu::ptx {

@@ -40,7 +40,7 @@ inline cudaError_t cudaMemsetAsync(void* data, int value, size_t bytes, cudaStre
   return cudaSuccess;
 }
 
-namespace ms_ops::cuda {
+namespace ms_ops {
 
 template <class T>
 T* dynamic_shared() {
@@ -58,4 +58,4 @@ cudaError_t launch_kernel(void (*kernel)(Parameters...), unsigned blocks, dim3 t
   return simulator::last_failure ? cudaErrorLaunchFailure : cudaSuccess;
 }
 
-}  // namespace ms_ops::cuda
+}  // namespace ms_ops

@@ -1,0 +1,114 @@
+// What each pass does to a vector of one item. A traversal brings it the bias and, where kSums is
+// set, sums what it returns by channel.
+#pragma once
+
+#include "bias_add/bias_add.h"
+#include "common/cpu/streaming.h"
+
+namespace ms_ops::bias_add::MS_OPS_ISA {
+
+/// The elements of a task, at least. Whole vectors and whole cache lines in every type.
+inline constexpr int64_t kTaskSize = 16384;
+
+/// A pass over kTensors tensors of type T.
+template <class T, Activation kActivation, int kTensors>
+struct PassTraits {
+  using Element = T;
+  static constexpr bool kHasExponential =
+      kActivation == Activation::kGelu || kActivation == Activation::kSilu;
+  /// How many vectors a loop takes at a time, to spread its overhead.
+  static constexpr int kGroup = kHasExponential ? 1 : 4;
+
+  static int64_t bytes(const BiasLayout& layout) {
+    return layout.vmap_items * layout.item_size() * kTensors * sizeof(T);
+  }
+  /// In the unit of `workers_for`.
+  static int64_t cost(const BiasLayout& layout) {
+    return bytes(layout) * (kHasExponential ? 4 : 1);
+  }
+};
+
+template <class T, Activation kActivation>
+class Forward : public PassTraits<T, kActivation, 2> {
+ public:
+  static constexpr bool kSums = false;
+
+  Forward(const BiasAdd& problem, int64_t vmap_item, bool bypass_cache)
+      : bias(problem.bias.as<Compute<T>>()[vmap_item]), x_(problem.x.as<T>()[vmap_item]),
+        out_(problem.out.as<T>()[vmap_item], bypass_cache) {}
+
+  template <int kVectors>
+  MS_OPS_INLINE void fetch(int64_t index, int64_t ahead) const {
+    prefetch<kVectors>(x_ + index, ahead);
+  }
+
+  template <class Count>
+  MS_OPS_INLINE Vec<T> operator()(int64_t index, Vec<T> biases, Count lanes) const {
+    out_.put(index, activate<kActivation>(load(x_ + index, lanes) + biases), lanes);
+    return Vec<T>{};
+  }
+
+  const Compute<T>* const bias;
+
+ private:
+  const T* x_;
+  Writer<T> out_;
+};
+
+template <class T>
+class PlainBackward : public PassTraits<T, Activation::kNone, 1> {
+ public:
+  static constexpr bool kSums = true;
+
+  PlainBackward(const BiasAddGrad& problem, int64_t vmap_item, bool)
+      : dout_(problem.dout.as<T>()[vmap_item]) {}
+
+  template <int kVectors>
+  MS_OPS_INLINE void fetch(int64_t index, int64_t ahead) const {
+    prefetch<kVectors>(dout_ + index, ahead);
+  }
+
+  template <class Count>
+  MS_OPS_INLINE Vec<T> operator()(int64_t index, Vec<T>, Count lanes) const {
+    return load(dout_ + index, lanes);
+  }
+
+  static constexpr const Compute<T>* bias = nullptr;
+
+ private:
+  const T* dout_;
+};
+
+template <class T, Activation kActivation>
+class ActivationBackward : public PassTraits<T, kActivation, 3> {
+ public:
+  static constexpr bool kSums = true;
+
+  ActivationBackward(const BiasActivationGrad& problem, int64_t vmap_item, bool bypass_cache)
+      : bias(problem.bias.as<Compute<T>>()[vmap_item]), x_(problem.x.as<T>()[vmap_item]),
+        dout_(problem.dout.as<T>()[vmap_item]), dx_(problem.dx.as<T>()[vmap_item], bypass_cache),
+        order_(problem.order) {}
+
+  template <int kVectors>
+  MS_OPS_INLINE void fetch(int64_t index, int64_t ahead) const {
+    prefetch<kVectors>(x_ + index, ahead);
+    prefetch<kVectors>(dout_ + index, ahead);
+  }
+
+  template <class Count>
+  MS_OPS_INLINE Vec<T> operator()(int64_t index, Vec<T> biases, Count lanes) const {
+    const Vec<T> z = load(x_ + index, lanes) + biases;
+    const Vec<T> gradient = activation_gradient<kActivation>(load(dout_ + index, lanes), z, order_);
+    dx_.put(index, gradient, lanes);
+    return gradient;
+  }
+
+  const Compute<T>* const bias;
+
+ private:
+  const T *x_, *dout_;
+  Writer<T> dx_;
+  int order_;
+};
+
+}  // namespace ms_ops::bias_add::MS_OPS_ISA

@@ -1,0 +1,112 @@
+// The traversal for long runs of one channel. A task is a chunk of the flat item, wherever planes
+// begin and end, so one large plane divides over many cores and odd sizes cost no partial vectors.
+#pragma once
+
+#include <algorithm>
+
+#include "bias_add/cpu/passes.h"
+#include "common/cpu/buffer.h"
+#include "common/cpu/long_sum.h"
+#include "common/cpu/parallel.h"
+
+namespace ms_ops::bias_add::MS_OPS_ISA {
+
+/// From one segment of a plane to the next, the chunk or the plane advances, so their sum numbers
+/// the segments of an item.
+template <class C>
+class SegmentSums {
+ public:
+  SegmentSums(const BiasLayout& layout, bool wanted)
+      : layout_(layout),
+        per_item_(wanted ? ceil_div(layout.item_size(), kTaskSize) + layout.outer * layout.channels
+                         : 0),
+        sums_(layout.vmap_items * per_item_) {}
+
+  Total<C>* by_plane(int64_t vmap_item, int64_t chunk) const {
+    return &sums_[vmap_item * per_item_ + chunk];
+  }
+
+  void finish(C* results) const {
+    constexpr int64_t kGroup = 64;
+    const int64_t channels = layout_.channels, inner = layout_.inner,
+                  groups = ceil_div(channels, kGroup);
+    parallel_for(
+        layout_.vmap_items * groups, layout_.vmap_items * per_item_ * 64, [&](int64_t task) {
+          const int64_t vmap_item = task / groups, first = task % groups * kGroup;
+          const int64_t count = min(channels - first, kGroup);
+          Total<C> totals[kGroup] = {};
+          for (int64_t row = 0; row < layout_.outer; ++row) {
+            for (int64_t i = 0, plane = row * channels + first; i < count; ++i, ++plane) {
+              const int64_t last_chunk = ((plane + 1) * inner - 1) / kTaskSize;
+              for (int64_t chunk = plane * inner / kTaskSize; chunk <= last_chunk; ++chunk) {
+                totals[i] += by_plane(vmap_item, chunk)[plane];
+              }
+            }
+          }
+          std::copy_n(totals, count, results + vmap_item * channels + first);
+        });
+  }
+
+ private:
+  BiasLayout layout_;
+  int64_t per_item_;
+  Buffer<Total<C>> sums_;
+};
+
+/// Planes must hold a vector or more, so that no vector touches three.
+template <class Pass, class C>
+__attribute__((noinline)) void run_chunk(const Pass pass, const BiasLayout layout, int64_t chunk,
+                                         Total<C>* sum_of_plane) {
+  using V = Vec<C>;
+  constexpr int kGroup = Pass::kGroup;
+  const auto bias_of = [&](int64_t channel) {
+    return pass.bias ? splat<V>(pass.bias[channel]) : V{};
+  };
+  const int64_t end = std::min((chunk + 1) * kTaskSize, layout.item_size());
+  int64_t index = chunk * kTaskSize, plane = index / layout.inner,
+          channel = plane % layout.channels;
+  V next_bias = bias_of(channel), carried{};
+  for (; plane * layout.inner < end; ++plane) {
+    const int64_t stop = std::min((plane + 1) * layout.inner, end);
+    channel = channel + 1 < layout.channels ? channel + 1 : 0;
+    const V bias = std::exchange(next_bias, bias_of(channel));
+    LongSum<C> sum;
+    sum.add(std::exchange(carried, V{}));
+    for (; index + kGroup * kLanes<C> <= stop; index += kGroup * kLanes<C>) {
+      pass.template fetch<kGroup>(index, kPrefetchBytes);
+      V values = pass(index, bias, Whole{});
+      MS_OPS_UNROLL
+      for (int v = 1; v < kGroup; ++v) values += pass(index + v * kLanes<C>, bias, Whole{});
+      if constexpr (Pass::kSums) sum.add(values);
+    }
+    // The last of these vectors may reach into the next plane.
+    for (; index < stop; index += kLanes<C>) {
+      pass.template fetch<1>(index, kPrefetchBytes);
+      const auto own = lane_numbers<MaskOf<V>>() < splat<MaskOf<V>>(stop - index);
+      const V both = own ? bias : next_bias;
+      const V values = index + kLanes<C> <= end ? pass(index, both, Whole{})
+                                                : pass(index, both, static_cast<int>(end - index));
+      if constexpr (Pass::kSums) sum.add(own ? values : V{});
+      carried = own ? V{} : values;
+    }
+    if constexpr (Pass::kSums) sum_of_plane[plane] = sum.total();
+  }
+}
+
+template <class Pass, class Problem, class C>
+void traverse_planes(const Problem& problem, C* sums) {
+  const BiasLayout& layout = problem.layout;
+  const int64_t chunks = ceil_div(layout.item_size(), kTaskSize);
+  const bool bypass_cache = choose_streaming_stores(Pass::bytes(layout));
+  const SegmentSums<C> segments(layout, Pass::kSums);
+  parallel_for(
+      layout.vmap_items * chunks, Pass::cost(layout), [] { return WriterFence(); },
+      [&](int64_t task, WriterFence&) {
+        const int64_t vmap_item = task / chunks, chunk = task % chunks;
+        run_chunk<Pass, C>(Pass(problem, vmap_item, bypass_cache), layout, chunk,
+                           Pass::kSums ? segments.by_plane(vmap_item, chunk) : nullptr);
+      });
+  if constexpr (Pass::kSums) segments.finish(sums);
+}
+
+}  // namespace ms_ops::bias_add::MS_OPS_ISA

@@ -1,0 +1,233 @@
+// Moves between the layouts of the CPU kernels: lanes that are points, and lanes that are channels
+// or coordinates.
+#pragma once
+
+#include "common/cpu/streaming.h"
+#include "common/math/math.h"
+#include "common/math/transpose.h"
+
+namespace ms_ops::grid_sample::MS_OPS_ISA {
+
+// A short vector is one masked instruction with AVX-512, and otherwise too long to inline many
+// times.
+#ifdef __AVX512F__
+#define MS_OPS_TAIL MS_OPS_INLINE
+#else
+#define MS_OPS_TAIL __attribute__((noinline))
+#endif
+
+template <class T>
+static MS_OPS_TAIL Vec<T> load_tail(const T* from, int count) {
+  return load(from, count);
+}
+
+template <class T>
+static MS_OPS_TAIL void store_tail(T* to, Vec<T> value, int count) {
+  store(to, value, count);
+}
+
+template <class T>
+MS_OPS_INLINE Vec<T> load_up_to(const T* from, int64_t available) {
+  if (__builtin_expect(available >= kLanes<T>, true)) return load(from);
+  return load_tail(from, static_cast<int>(available));
+}
+
+template <class T>
+MS_OPS_INLINE void store_up_to(T* to, Vec<T> value, int64_t available) {
+  if (__builtin_expect(available >= kLanes<T>, true)) return store(to, value);
+  store_tail(to, value, static_cast<int>(available));
+}
+
+/// Every kStep-th lane from kFirst on, of kCount lanes per vector.
+template <int kCount, int kStep, int kFirst>
+struct Strided {
+  static constexpr int of(int lane) { return (kFirst + lane * kStep) % (2 * kCount); }
+};
+
+/// Completes a Strided pick with the lanes that a third vector holds.
+template <int kCount, int kFirst>
+struct StridedThird {
+  static constexpr int of(int lane) {
+    return kFirst + lane * 3 < 2 * kCount ? lane : kFirst + lane * 3 - kCount;
+  }
+};
+
+#ifdef __AVX2__
+/// The vector whose 16-byte segments are `segment(0)`, `segment(1)`, ...
+template <class Segment>
+MS_OPS_INLINE Vec<float> join_segments(Segment segment) {
+#ifdef __AVX512F__
+  __m512 joined = _mm512_maskz_broadcast_f32x4(0xffff, segment(0));
+  joined = _mm512_mask_broadcast_f32x4(joined, 0x00f0, segment(1));
+  joined = _mm512_mask_broadcast_f32x4(joined, 0x0f00, segment(2));
+  return _mm512_mask_broadcast_f32x4(joined, 0xf000, segment(3));
+#else
+  return _mm256_set_m128(segment(1), segment(0));
+#endif
+}
+#endif
+
+/// The first or second lane of each pair in a and b, without crossing 16 bytes.
+template <int kCount, int kSide>
+struct SideOfPairs {
+  static constexpr int of(int lane) {
+    return lane / 2 % 2 * kCount + lane / 4 * 4 + lane % 2 * 2 + kSide;
+  }
+};
+
+/// Component kAxis of one vector of points, which are stored point by point.
+template <int kRank, int kAxis, class C>
+MS_OPS_INLINE Vec<C> load_component(const C* points) {
+  constexpr int kCount = kLanes<C>;
+  if constexpr (kRank == 1) return load(points);
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  // Here a pick across 16 bytes is three instructions, two of them slow.
+  if constexpr (kRank == 2 && std::is_same_v<C, float>) {
+    const auto segments = [&](int first) MS_OPS_LAMBDA {
+      return join_segments(
+          [&](int segment) { return load_raw<VecN<C, 4>>(points + first + 8 * segment); });
+    };
+    return pick_lanes<SideOfPairs<kCount, kAxis>>(segments(0), segments(4));
+  }
+#endif
+  const auto two = pick_lanes<Strided<kCount, kRank, kAxis>>(load(points), load(points + kCount));
+  if constexpr (kRank == 2) return two;
+  return pick_lanes<StridedThird<kCount, kAxis>>(two, load(points + 2 * kCount));
+}
+
+template <int kRank, class C>
+MS_OPS_INLINE void load_components(const C* points, Vec<C> (&components)[kRank]) {
+  components[0] = load_component<kRank, 0>(points);
+  if constexpr (kRank > 1) components[1] = load_component<kRank, 1>(points);
+  if constexpr (kRank > 2) components[2] = load_component<kRank, 2>(points);
+}
+
+/// Vector number kPart of points stored point by point: x and y from two vectors, or z from a
+/// third.
+template <int kCount, int kRank, int kPart, bool kThird>
+struct Woven {
+  static constexpr int of(int lane) {
+    const int point = (kPart * kCount + lane) / kRank, axis = (kPart * kCount + lane) % kRank;
+    if (kThird) return axis == 2 ? kCount + point : lane;
+    return axis == 1 ? kCount + point : point;
+  }
+};
+
+/// The reverse of load_components, for at most `available` points.
+template <int kRank, int kPart = 0, class T>
+MS_OPS_INLINE void store_components(T* points, const Vec<T>* components, int available) {
+  constexpr int kCount = kLanes<T>;
+  if (available * kRank <= kPart * kCount) return;
+  Vec<T> part = components[0];
+  if constexpr (kRank > 1)
+    part = pick_lanes<Woven<kCount, kRank, kPart, false>>(part, components[1]);
+  if constexpr (kRank > 2)
+    part = pick_lanes<Woven<kCount, kRank, kPart, true>>(part, components[2]);
+  store_up_to(points + kPart * kCount, part, available * kRank - kPart * kCount);
+  if constexpr (kPart + 1 < kRank)
+    store_components<kRank, kPart + 1>(points, components, available);
+}
+
+template <class V>
+MS_OPS_INLINE bool is_zero(V integers) {
+#ifdef __AVX512F__
+  if constexpr (sizeof integers == 64) {
+    return _mm512_test_epi32_mask(bit_cast<__m512i>(integers), bit_cast<__m512i>(integers)) == 0;
+  }
+#endif
+  return all_lanes(integers == 0);
+}
+
+/// Hardware prefetchers lose track of many channels side by side, so each asks this far ahead.
+inline constexpr int kChannelPrefetchBytes = 512;
+
+/// Some neighbouring channels of a tensor, `stride` elements apart.
+template <class T>
+struct Planes {
+  T* data;
+  int64_t stride;
+  int count;
+
+  MS_OPS_INLINE T* operator[](int channel) const { return data + channel * stride; }
+  MS_OPS_INLINE Planes from(int channel, int64_t position) const {
+    return {(*this)[channel] + position, stride, count - channel};
+  }
+};
+
+/// How many elements a first, short vector should take so that the others lie within cache lines.
+/// That matters where many planes compete for the same cache sets: a line that two vectors share is
+/// then fetched twice.
+template <class T>
+MS_OPS_INLINE int64_t lead_in(const T* data, int64_t stride) {
+  if (stride * sizeof(T) % 1024 != 0) return 0;
+  return -(reinterpret_cast<uintptr_t>(data) / sizeof(T)) % kLanes<T>;
+}
+
+/// A vector from each of the first kRows planes; zeros where they or their `available` elements
+/// end.
+template <class T, int kRows>
+MS_OPS_INLINE void load_rows(Planes<const T> planes, int64_t available, Vec<T> (&rows)[kRows]) {
+  const T* from = planes.data;
+  MS_OPS_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    rows[row] = Vec<T>{};
+    if (row >= planes.count) continue;
+    prefetch<1>(from, kChannelPrefetchBytes);
+    rows[row] = load_up_to(from, available);
+    from += planes.stride;
+  }
+}
+
+template <class T, int kRows>
+MS_OPS_INLINE void store_rows(const Vec<T> (&rows)[kRows], Planes<T> planes, int64_t available) {
+  T* to = planes.data;
+  MS_OPS_UNROLL
+  for (int row = 0; row < kRows; ++row, to += planes.stride) {
+    if (row >= planes.count) break;
+    prefetch<1>(to, kChannelPrefetchBytes);
+    store_up_to(to, rows[row], available);
+  }
+}
+
+/// The lanes as a matrix with kColumns columns, transposed.
+template <int kCount, int kColumns>
+struct Transposed {
+  static constexpr int of(int lane) {
+    return lane % (kCount / kColumns) * kColumns + lane / (kCount / kColumns);
+  }
+};
+
+/// Copies `length` positions of up to kWidth planes into cells of kWidth channels, and pads with
+/// zeros: the channels to kWidth, and the cells to a whole vector of them.
+template <int kWidth, class T>
+void interleave(Planes<const T> planes, int64_t length, Compute<T>* cells) {
+  constexpr int kCount = kLanes<T>;
+  for (int64_t first = 0; first < length; first += kCount, cells += kCount * kWidth) {
+    Vec<T> rows[kWidth];
+    load_rows(planes.from(0, first), length - first, rows);
+    MS_OPS_UNROLL
+    for (auto& row : rows) row = pick_lanes<Transposed<kCount, kCount / kWidth>>(row, row);
+    transpose_squares(rows);
+    MS_OPS_UNROLL
+    for (int row = 0; row < kWidth; ++row) store(cells + row * kCount, rows[row]);
+  }
+}
+
+/// The reverse of interleave, which reads up to a vector of cells past the last.
+template <int kWidth, class T>
+void deinterleave(const Compute<T>* cells, int64_t length, Planes<T> planes) {
+  constexpr int kCount = kLanes<T>;
+  const int64_t lead = lead_in(planes.data, planes.stride);
+  for (int64_t first = 0, next = lead ? lead : kCount; first < length;
+       first = next, next += kCount) {
+    Vec<T> rows[kWidth];
+    MS_OPS_UNROLL
+    for (int row = 0; row < kWidth; ++row) rows[row] = load(cells + first * kWidth + row * kCount);
+    transpose_squares(rows);
+    MS_OPS_UNROLL
+    for (auto& row : rows) row = pick_lanes<Transposed<kCount, kWidth>>(row, row);
+    store_rows(rows, planes.from(0, first), min(next, length) - first);
+  }
+}
+
+}  // namespace ms_ops::grid_sample::MS_OPS_ISA

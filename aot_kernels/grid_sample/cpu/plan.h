@@ -1,0 +1,129 @@
+// The taps and weights of a chunk of points, worked out once for all the channels that follow.
+//
+// A plan lists every tap of the stencil, so the loops over channels know nothing of ranks, modes,
+// paddings or derivatives.
+#pragma once
+
+#include "common/cpu/buffer.h"
+#include "common/cpu/streaming.h"
+#include "grid_sample/grid_sample.h"
+
+namespace ms_ops::grid_sample::MS_OPS_ISA {
+
+inline constexpr int kMaxChunk = 256;
+
+/// Points to a plan: a multiple of 64 that keeps it well inside the first-level cache.
+inline int chunk_size(const Sampling& sampling) {
+  return clamp(4 * kMaxChunk / sampling.stencil_size(), 64, kMaxChunk);
+}
+
+/// The elements of a sample, in a tensor that has `size` of them for each.
+template <class T>
+const T* of_sample(const Input& tensor, const Sampling& sampling, int64_t sample, int64_t size) {
+  return tensor.as<T>()[sample / sampling.batch] + sample % sampling.batch * size;
+}
+
+/// Offsets [begin, end) within one channel.
+struct PixelRange {
+  int64_t begin, end;
+};
+
+/// An address can multiply an index by 8 at most, so offsets of larger cells are kept in steps of 8
+/// bytes. That saves a shift for each tap, and limits an array to kMaxCells.
+template <class Cell>
+inline constexpr uint32_t kStepsPerCell = max<size_t>(sizeof(Cell) / 8, 1);
+inline constexpr int64_t kMaxCells = 1 << 28;
+
+template <class Cell>
+MS_OPS_INLINE Cell& cell_at(Cell* cells, size_t steps) {
+  using Byte = std::conditional_t<std::is_const_v<Cell>, const char, char>;
+  return *reinterpret_cast<Cell*>(reinterpret_cast<Byte*>(cells) +
+                                  steps * (sizeof(Cell) / kStepsPerCell<Cell>));
+}
+
+template <class Offsets>
+MS_OPS_INLINE const uint32_t* lanes_of(const Offsets& offsets) {
+  return reinterpret_cast<const uint32_t*>(&offsets);
+}
+
+template <class C>
+class Plan {
+ public:
+  using Offsets = IntegersFor<uint32_t, Vec<C>>;
+
+  /// With `by_coordinate` there is a set of weights for each axis, giving the derivative by it.
+  Plan(const Sampling& sampling, bool by_coordinate);
+
+  /// Plans a sample's points from `first` on: a chunk of them, or those before `end`.
+  void make(int64_t sample, int64_t first, int64_t end);
+  /// Holds all the taps of such a chunk, and costs much less than planning it.
+  PixelRange reach(int64_t sample, int64_t first);
+
+  int points() const { return points_; }
+  int taps() const { return taps_; }
+  /// Tap by tap, for the vector of points that starts at `point`. Lanes past the last point have
+  /// harmless values.
+  Offsets* offsets(int point) const {
+    return &offsets_[static_cast<unsigned>(point) / kLanes<C> * taps_];
+  }
+  /// Set by set, then tap by tap.
+  Vec<C>* weights(int point) const {
+    return &weights_[static_cast<unsigned>(point) / kLanes<C> * sets_ * taps_];
+  }
+
+  /// Constant padding only. Taps outside the image read 0, and the fill value has a weight of its
+  /// own in each set.
+  bool has_fill() const { return sampling_.fill.data; }
+  Vec<C> fill() const { return splat<Vec<C>>(fill_); }
+  Vec<C>* fill_weights(int point) const {
+    return &fill_weights_[static_cast<unsigned>(point) / kLanes<C> * sets_];
+  }
+  /// What the fill value adds to every channel's sample.
+  MS_OPS_INLINE Vec<C> fill_term(int point) const {
+    return has_fill() ? weighted_fill(*fill_weights(point), fill()) : splat<Vec<C>>(-0.0);
+  }
+
+  /// Warps go through an image row by row, so the row after a vector's last tap is likely to come
+  /// soon. The offsets must be in steps by now.
+  template <class Pixel>
+  MS_OPS_INLINE void prefetch_next_row(const Pixel* pixels, int point) const {
+    if (!follows_rows_) return;
+    const uint32_t* last_tap = lanes_of(offsets(point)[taps_ - 1]);
+    MS_OPS_UNROLL
+    for (int lane = 0; lane < kLanes<C>; lane += 64 / sizeof(Pixel)) {
+      prefetch<1>(
+          static_cast<const C*>(static_cast<const void*>(pixels)),
+          last_tap[lane] * (sizeof(Pixel) / kStepsPerCell<Pixel>)+lookahead_ * sizeof(Pixel));
+    }
+  }
+
+ private:
+  using Maker = void (Plan::*)(const C* coordinates);
+
+  const C* read(const Input& source, int slot, int64_t sample, int64_t first);
+  template <int kRank, int kTaps, bool kByCoordinate>
+  void make_taps(const C* coordinates);
+  template <int kRank, int kTaps>
+  void make_derivative_taps(const C* coordinates);
+  template <int kRank, int kTaps>
+  void make_fill_weights(const C* coordinates);
+  template <int kRank>
+  DerivativeTerm<Vec<C>, kRank> derivative_term(int number, int point) const;
+  template <int kRank>
+  PixelRange reach_of(const C* coordinates) const;
+
+  const Sampling& sampling_;
+  Geometry<C> geometry_;
+  bool by_coordinate_, follows_rows_ = false;
+  int taps_, sets_, chunk_, points_ = 0;
+  size_t lookahead_;
+  Maker maker_ = nullptr, fill_maker_ = nullptr;
+  C fill_ = 0;
+  Buffer<Offsets> offsets_;
+  Buffer<Vec<C>> weights_, fill_weights_;
+  /// The grid's and each direction's chunk, where it cannot be read in place.
+  Buffer<C> staged_;
+  const C* directions_[kMaxDirections] = {};
+};
+
+}  // namespace ms_ops::grid_sample::MS_OPS_ISA

@@ -1,0 +1,88 @@
+// What the CPU's two backward passes share. A run of neighbouring taps slides along a line of
+// pixels, with its sums and a moving window of src's gradient in registers, so each relu is
+// evaluated once for all four gradients: seven vector operations a tap with masks, nine without.
+//
+// A tile also collects what its src pixels owe to outputs in neighbouring tiles, so no two tasks
+// write the same pixel.
+#pragma once
+
+#include "common/cpu/wide_sum.h"
+#include "integrated_conv/cpu/sizes.h"
+#include "integrated_conv/cpu/vector_mask.h"
+
+namespace ms_ops::integrated_conv::MS_OPS_ISA {
+
+/// Vectors of pixels that all the taps visit while they are in the first-level cache. It is also
+/// the longest sum that is taken in the compute type.
+inline constexpr int64_t kBlockVectors = 128;
+
+/// Copies of a tile, all laid out alike, with zeros around the image. Positions count elements.
+template <class C>
+struct TileCopies {
+  const C *src, *dest, *dout, *mask_src, *mask_dest;
+  C *dsrc, *ddest;
+
+  /// Adds to src's gradient what one tap owes to the outputs `at`, which lie outside the tile.
+  MS_OPS_INLINE void add_from_neighbour(int64_t at, int64_t offset, Vec<C> mask_add,
+                                        Vec<C> mul) const {
+    const ReluMask relu_mask(
+        tap_argument(load(mask_src + at + offset), load(mask_dest + at), mask_add));
+    store(dsrc + at + offset,
+          relu_mask.add_weighted(load(dout + at), mul, load(dsrc + at + offset)));
+  }
+};
+
+template <class C, int kTaps, bool kHasMask>
+struct SlidingRun {
+  using V = Vec<C>;
+
+  /// Visits `count` vectors of outputs from `at` on. The first tap's source is `offset` from its
+  /// output, and `stride` leads to the next output and to the next tap's source alike.
+  MS_OPS_INLINE void slide(const TileCopies<C>& tile, int64_t at, int64_t count, int64_t offset,
+                           int64_t stride) {
+    const C *src = tile.src + offset, *mask_src = tile.mask_src + offset;
+    C* dsrc = tile.dsrc + offset;
+    V window[kTaps];
+    MS_OPS_UNROLL
+    for (int tap = 1; tap < kTaps; ++tap) window[tap] = load(dsrc + at + (tap - 1) * stride);
+    for (const int64_t end = at + count * stride; at != end; at += stride) {
+      const V dest = load(tile.dest + at), dout = load(tile.dout + at);
+      V ddest = load(tile.ddest + at);
+      MS_OPS_UNROLL
+      for (int tap = 0; tap < kTaps; ++tap) {
+        const int64_t source = at + tap * stride;
+        const V argument = tap_argument(load(src + source), dest, add[tap]);
+        const ReluMask relu_mask(kHasMask ? tap_argument(load(mask_src + source),
+                                                         load(tile.mask_dest + at), mask_add[tap])
+                                          : argument);
+        sums[tap].add(relu_mask, argument, dout);
+        ddest = relu_mask.add_weighted(dout, mul[tap], ddest);
+        const V before = tap + 1 < kTaps ? window[tap + 1] : load(dsrc + source);
+        window[tap] = relu_mask.add_weighted(dout, mul[tap], before);
+      }
+      store(tile.ddest + at, ddest);
+      store(dsrc + at, window[0]);
+    }
+    MS_OPS_UNROLL
+    for (int tap = 1; tap < kTaps; ++tap) store(dsrc + at + (tap - 1) * stride, window[tap]);
+  }
+
+  V add[kTaps], mul[kTaps], mask_add[kTaps];
+  TapSums<V> sums[kTaps];
+};
+
+/// A tap's sums for every lane, over one task.
+template <class C>
+struct LaneTotals {
+  MS_OPS_INLINE void add(const TapSums<Vec<C>>& sums) {
+    dout.add(sums.dout);
+    dmul.add(sums.dmul);
+  }
+
+  WideSum<C> dout, dmul;
+};
+
+void backward_by_patches(const IntegratedConvGrad& problem);
+void backward_by_rows(const IntegratedConvGrad& problem);
+
+}  // namespace ms_ops::integrated_conv::MS_OPS_ISA

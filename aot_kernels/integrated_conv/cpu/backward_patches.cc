@@ -1,0 +1,224 @@
+// The backward pass for any shape, with a patch in each lane. Runs of taps slide along the rows.
+
+#include "common/cpu/parallel.h"
+#include "integrated_conv/cpu/backward.h"
+#include "integrated_conv/cpu/panels.h"
+#include "integrated_conv/cpu/tap_block.h"
+
+namespace ms_ops::integrated_conv::MS_OPS_ISA {
+namespace {
+
+struct Rectangle {
+  int64_t top, bottom, left, right;
+};
+
+template <class C>
+struct Workspace {
+  Workspace(const Tiling& tiling, bool has_mask)
+      : panels(tiling, has_mask ? 7 : 5), src(panels[0]), dest(panels[1]), dout(panels[2]),
+        dsrc(panels[3]), ddest(panels[4]), mask_src(has_mask ? panels[5] : src),
+        mask_dest(has_mask ? panels[6] : dest) {}
+
+  TileCopies<C> copies() const {
+    const auto elements = [](Vec<C>* panel) { return reinterpret_cast<C*>(panel); };
+    return {elements(src),       elements(dest), elements(dout), elements(mask_src),
+            elements(mask_dest), elements(dsrc), elements(ddest)};
+  }
+
+  Panels<C> panels;
+  Vec<C>*src, *dest, *dout, *dsrc, *ddest, *mask_src, *mask_dest;
+  TapBlock<C> tap_block;
+  Prefetcher prefetcher;
+  MaskOf<Vec<C>> is_repeat;
+};
+
+template <int kTaps, bool kHasMask, class C>
+__attribute__((noinline)) void slide_run(Workspace<C>& space, int first, const Rectangle& block,
+                                         LaneTotals<C>* totals) {
+  const TapBlock<C>& tap_block = space.tap_block;
+  SlidingRun<C, kTaps, kHasMask> run{};
+  MS_OPS_UNROLL
+  for (int tap = 0; tap < kTaps; ++tap) {
+    run.add[tap] = tap_block.add[first + tap];
+    run.mul[tap] = tap_block.mul[first + tap];
+    if (kHasMask) run.mask_add[tap] = tap_block.mask_add[first + tap];
+  }
+  const TileCopies<C> tile = space.copies();
+  const int64_t offset = tap_block.offsets[first] * kLanes<C>, width = block.right - block.left;
+  for (int64_t row = block.top; row < block.bottom; ++row) {
+    space.prefetcher.advance(kTaps * width);
+    run.slide(tile, (row * space.panels.pitch() + block.left) * kLanes<C>, width, offset,
+              kLanes<C>);
+  }
+  const auto counted = [&](Vec<C> sum) MS_OPS_LAMBDA { return space.is_repeat ? Vec<C>{} : sum; };
+  MS_OPS_UNROLL
+  for (int tap = 0; tap < kTaps; ++tap) {
+    totals[first + tap].add({counted(run.sums[tap].dout), counted(run.sums[tap].dmul)});
+  }
+}
+
+template <class C>
+void add_from_outputs(const Workspace<C>& space, const Rectangle outputs, int64_t offset,
+                      Vec<C> mask_add, Vec<C> mul) {
+  const TileCopies<C> tile = space.copies();
+  const int64_t pitch = space.panels.pitch();
+  for (int64_t row = outputs.top; row < outputs.bottom; ++row) {
+    for (int64_t at = row * pitch + outputs.left; at < row * pitch + outputs.right; ++at) {
+      tile.add_from_neighbour(at * kLanes<C>, offset * kLanes<C>, mask_add, mul);
+    }
+  }
+}
+
+/// Completes src's gradient with the outputs in the halo.
+template <class C>
+void add_from_neighbours(const Workspace<C>& space, const Tiling& tiling, const Vec<C>* mask_add) {
+  const Axis &y = tiling.y, &x = tiling.x;
+  const TapBlock<C>& tap_block = space.tap_block;
+  for (const TapRun* run = tap_block.runs; run < tap_block.runs + tap_block.run_count; ++run) {
+    const int64_t top = std::max(-run->dy, -y.reach());
+    const int64_t bottom = y.tile + std::min(-run->dy, y.reach());
+    const int64_t inner_top = std::max<int64_t>(top, 0), inner_bottom = std::min(bottom, y.tile);
+    for (int tap = run->first; tap < run->first + run->count; ++tap) {
+      const int64_t dx = run->dx + (tap - run->first);
+      const int64_t left = std::max(-dx, -x.reach()), right = x.tile + std::min(-dx, x.reach());
+      const Rectangle sides[] = {{top, std::min<int64_t>(bottom, 0), left, right},
+                                 {std::max(top, y.tile), bottom, left, right},
+                                 {inner_top, inner_bottom, left, std::min<int64_t>(right, 0)},
+                                 {inner_top, inner_bottom, std::max(left, x.tile), right}};
+      for (const Rectangle& side : sides) {
+        if (side.left >= side.right) continue;
+        add_from_outputs(space, side, tap_block.offsets[tap], mask_add[tap], tap_block.mul[tap]);
+      }
+    }
+  }
+}
+
+template <bool kHasMask, class C>
+void differentiate_window(const IntegratedConvGrad& problem, const Tiling& tiling, const Step& step,
+                          Workspace<C>& space, LaneTotals<C>* totals) {
+  const Axis &y = tiling.y, &x = tiling.x;
+  const int64_t width = ceil_div(x.tile, ceil_div(x.tile, kBlockVectors));
+  const int64_t height = ceil_div(y.tile, ceil_div(y.tile, kBlockVectors / width));
+  TapBlock<C>& tap_block = space.tap_block;
+  const auto lanes = lane_numbers<MaskOf<Vec<C>>>();
+  space.is_repeat = lanes >= step.copies * tiling.group_size;
+  space.panels.clear(space.dsrc);
+  space.panels.clear(space.ddest);
+  for (int64_t first = 0; first < problem.layout.taps(); first += kBlockTaps) {
+    tap_block.seek(problem, tiling, step, first);
+    for (int64_t top = 0; top < y.tile; top += height) {
+      for (int64_t left = 0; left < x.tile; left += width) {
+        const Rectangle block{top, std::min(top + height, y.tile), left,
+                              std::min(left + width, x.tile)};
+        for (const TapRun* run = tap_block.runs; run < tap_block.runs + tap_block.run_count;
+             ++run) {
+          dispatch_count<kMaxRun>(run->count, [&](auto taps) {
+            slide_run<decltype(taps)::value, kHasMask>(space, run->first, block, totals + first);
+          });
+        }
+      }
+    }
+    if (y.tiles * x.tiles > 1) {
+      add_from_neighbours(space, tiling, kHasMask ? tap_block.mask_add : tap_block.add);
+    }
+  }
+}
+
+/// Sums the tasks' totals, and the lanes of each channel, in a fixed order.
+template <class C>
+void finish_weight_gradients(const IntegratedConvGrad& problem, const Tiling& tiling,
+                             const LaneTotals<C>* totals) {
+  const ConvLayout& layout = problem.layout;
+  const int64_t taps = layout.taps();
+  C *dadd = problem.dadd.as<C>().data, *dmul = problem.dmul.as<C>().data;
+  parallel_for(
+      tiling.groups, 4 * tiling.tasks() * taps * sizeof(LaneTotals<C>), [&](int64_t group) {
+        const Step step(tiling, group * tiling.steps);
+        const int64_t first = step.vmap_item * layout.channels + step.first_channel;
+        const C* mul = problem.pos_mul.as<C>()[step.vmap_item] + step.first_channel * taps;
+        for (int64_t tap = 0; tap < taps; ++tap) {
+          LaneTotals<C> sum{};
+          for (int64_t task = group * tiling.splits; task < (group + 1) * tiling.splits; ++task) {
+            sum.dout += totals[task * taps + tap].dout;
+            sum.dmul += totals[task * taps + tap].dmul;
+          }
+          for (int member = 0; member < step.members; ++member) {
+            dadd[(first + member) * taps + tap] = static_cast<C>(
+                sum.dout.total(member, tiling.group_size) * mul[member * taps + tap]);
+            dmul[(first + member) * taps + tap] =
+                static_cast<C>(sum.dmul.total(member, tiling.group_size));
+          }
+        }
+      });
+}
+
+/// This step's outputs, and the next one's inputs.
+template <class T, class C>
+void queue_prefetches(const IntegratedConvGrad& problem, const Tiling& tiling, const Step& step,
+                      int64_t number, Workspace<C>& space) {
+  const ConvLayout& layout = problem.layout;
+  const auto queue_prefetch = [&](const Step& when, const auto& planes, Extent extent) {
+    space.panels.queue_prefetch(space.prefetcher, when, planes, extent);
+  };
+  space.prefetcher.reset();
+  queue_prefetch(step, src_planes(layout, problem.dinput.as<T>()), Extent::kTile);
+  queue_prefetch(step, dest_planes(layout, problem.dinput.as<T>()), Extent::kTile);
+  if (number + 1 < tiling.groups * tiling.steps) {
+    const Step next(tiling, number + 1);
+    queue_prefetch(next, src_planes(layout, problem.input.as<T>()), Extent::kWithHalo);
+    queue_prefetch(next, dest_planes(layout, problem.input.as<T>()), Extent::kWithHalo);
+    queue_prefetch(next, out_planes(layout, problem.dout.as<T>()), Extent::kWithHalo);
+  }
+  space.prefetcher.pace(tiling.y.tile * tiling.x.tile * layout.taps());
+}
+
+template <class T, class C>
+void take_step(const IntegratedConvGrad& problem, const Tiling& tiling, int64_t number,
+               Workspace<C>& space, LaneTotals<C>* totals) {
+  const ConvLayout& layout = problem.layout;
+  const Panels<C>& panels = space.panels;
+  const Step step(tiling, number);
+  const auto load = [&](const Input& input, Vec<C>* src, Vec<C>* dest) {
+    panels.load(src, step, src_planes(layout, input.as<T>()), Extent::kWithHalo);
+    panels.load(dest, step, dest_planes(layout, input.as<T>()), Extent::kWithHalo);
+  };
+  load(problem.input, space.src, space.dest);
+  panels.load(space.dout, step, out_planes(layout, problem.dout.as<T>()), Extent::kWithHalo);
+  if (wants_prefetch(layout)) queue_prefetches<T>(problem, tiling, step, number, space);
+  if (problem.has_mask) {
+    load(problem.mask_input, space.mask_src, space.mask_dest);
+    differentiate_window<true>(problem, tiling, step, space, totals);
+  } else {
+    differentiate_window<false>(problem, tiling, step, space, totals);
+  }
+  panels.store(space.dsrc, step, src_planes(layout, problem.dinput.as<T>()));
+  panels.store(space.ddest, step, dest_planes(layout, problem.dinput.as<T>()));
+}
+
+template <class T>
+void backward(const IntegratedConvGrad& problem) {
+  using C = Compute<T>;
+  const ConvLayout& layout = problem.layout;
+  const Tiling tiling(layout, kLanes<T>, Pass::kBackward);
+  const Buffer<LaneTotals<C>> all_totals(tiling.tasks() * layout.taps());
+  parallel_for(
+      tiling.tasks(), tiling.cost(), [&] { return Workspace<C>(tiling, problem.has_mask); },
+      [&](int64_t task, Workspace<C>& space) {
+        LaneTotals<C>* totals = &all_totals[task * layout.taps()];
+        std::fill_n(totals, layout.taps(), LaneTotals<C>{});
+        const int64_t end = tiling.first_step(task + 1);
+        for (int64_t number = tiling.first_step(task); number < end; ++number) {
+          take_step<T>(problem, tiling, number, space, totals);
+        }
+      });
+  finish_weight_gradients<C>(problem, tiling, all_totals.data());
+}
+
+}  // namespace
+
+void backward_by_patches(const IntegratedConvGrad& problem) {
+  dispatch(FloatTypes{}, problem.input.type,
+           [&](auto tag) { backward<TypeOf<decltype(tag)>>(problem); });
+}
+
+}  // namespace ms_ops::integrated_conv::MS_OPS_ISA

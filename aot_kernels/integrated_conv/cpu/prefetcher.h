@@ -1,0 +1,71 @@
+// Brings the next step's pixels into the cache while this step computes. The processor would not:
+// it sees no access to them until the burst that copies them, and then dozens of short streams.
+#pragma once
+
+#include "common/math/simd.h"
+
+namespace ms_ops::integrated_conv::MS_OPS_ISA {
+
+class Prefetcher {
+ public:
+  void reset() {
+    count_ = next_ = 0;
+    bytes_ = rate_ = owed_ = at_ = end_ = 0;
+    current_.rows = 0;
+  }
+
+  /// Queues `rows` rows of `width` elements, `stride` elements apart.
+  template <class T>
+  void add(const T* first, int64_t width, int64_t rows, int64_t stride) {
+    constexpr int64_t kSize = sizeof(T);
+    if (width == stride) width *= std::exchange(rows, 1);
+    queue_[count_++] = {reinterpret_cast<intptr_t>(first), width * kSize, rows, stride * kSize};
+    bytes_ += rows * (width * kSize + kLine / 2);
+  }
+
+  /// Spreads what is queued evenly over `work` units, of which `advance` will be told.
+  void pace(int64_t work) { rate_ = ceil_div(bytes_ << kFractionBits, work); }
+
+  MS_OPS_INLINE void advance(int64_t work) {
+    if (rate_ == 0) return;
+    owed_ += work * rate_;
+    int64_t due = owed_ >> kFractionBits & -kLine;
+    owed_ -= due << kFractionBits;
+    while (due > 0 && (at_ < end_ || start_row())) {
+      const intptr_t stop = min<intptr_t>(at_ + due, end_);
+      due -= stop - at_;
+      for (intptr_t line = at_; line < stop; line += kLine) {
+        __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);
+      }
+      at_ = stop;
+    }
+  }
+
+ private:
+  static constexpr int64_t kLine = 64;
+  static constexpr int kFractionBits = 16, kMostTensors = 5;
+
+  struct Rows {
+    intptr_t first;
+    int64_t bytes, rows, stride;
+  };
+
+  MS_OPS_INLINE bool start_row() {
+    if (current_.rows == 0) {
+      if (next_ == count_) return false;
+      current_ = queue_[next_++];
+    }
+    at_ = current_.first & -kLine;
+    end_ = (current_.first + current_.bytes + kLine - 1) & -kLine;
+    current_.first += current_.stride;
+    --current_.rows;
+    return true;
+  }
+
+  Rows queue_[kMostTensors * kLanes<float>], current_;
+  int count_, next_;
+  int64_t bytes_, rate_ = 0, owed_;
+  intptr_t at_, end_;
+};
+
+}  // namespace ms_ops::integrated_conv::MS_OPS_ISA

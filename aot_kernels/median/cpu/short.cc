@@ -1,0 +1,282 @@
+// Short medians, one in each vector lane, by sorting networks. No branch depends on the values,
+// except where nanmedian meets a NaN.
+
+#include "median/cpu/search.h"
+#include "median/network.h"
+
+namespace ms_ops::median::MS_OPS_ISA {
+namespace {
+
+/// Two blocks fill 16 registers.
+constexpr int kBlock = 8;
+
+/// The keys of one median in each lane: vector i is position i.
+template <class Key>
+struct Lanes {
+  const Key* keys;
+  int64_t pitch;
+
+  MS_OPS_INLINE Vec<Key> operator[](int position) const { return load(keys + position * pitch); }
+  MS_OPS_INLINE Lanes from(int position) const { return {keys + position * pitch, pitch}; }
+};
+
+template <int kCount, class Key>
+MS_OPS_INLINE void sort_block(Lanes<Key> lanes, Vec<Key>* to) {
+  Vec<Key> block[kCount];
+  MS_OPS_UNROLL
+  for (int i = 0; i < kCount; ++i) block[i] = lanes[i];
+  sort_by_network(block);
+  MS_OPS_UNROLL
+  for (int i = 0; i < kCount; ++i) to[i] = block[i];
+}
+
+/// Leaves the smaller keys of two sorted blocks in `low` and the larger in `high`, both sorted.
+template <class V>
+MS_OPS_INLINE void merge_blocks(V* low, V* high) {
+  V both[2 * kBlock];
+  MS_OPS_UNROLL
+  for (int i = 0; i < kBlock; ++i) both[i] = low[i], both[kBlock + i] = high[i];
+  sort_by_network<kBlock>(both);
+  MS_OPS_UNROLL
+  for (int i = 0; i < kBlock; ++i) low[i] = both[i], high[i] = both[kBlock + i];
+}
+
+/// A network sorts sorted blocks as it sorts keys, with a merge in the place of each comparison.
+template <class Key>
+class HalfSorter {
+ public:
+  explicit HalfSorter(int keys) : size(keys), blocks_(ceil_div(keys, kBlock)) {}
+
+  void sort(Lanes<Key> lanes, Vec<Key>* to) const {
+    int done = 0;
+    for (; done + kBlock <= size; done += kBlock) sort_block<kBlock>(lanes.from(done), to + done);
+    sort_last_block(size - done, lanes.from(done), to + done,
+                    std::make_integer_sequence<int, kBlock - 1>{});
+    if (size <= kBlock) return;
+    for (int i = size; i % kBlock != 0; ++i) to[i] = splat<Vec<Key>>(kMost<Key>);
+    for (int step = 0; step < blocks_.size; ++step) {
+      const auto [low, high] = blocks_.comparators[step];
+      merge_blocks(to + low * kBlock, to + high * kBlock);
+    }
+  }
+
+  const int size;
+
+ private:
+  template <int... kLess>
+  static MS_OPS_INLINE void sort_last_block(int count, Lanes<Key> lanes, Vec<Key>* to,
+                                            std::integer_sequence<int, kLess...>) {
+    static_cast<void>(((count == kLess + 1 && (sort_block<kLess + 1>(lanes, to), true)) || ...));
+  }
+
+  SortingNetwork blocks_;
+};
+
+/// The two keys in the middle of a sort; `next` has a meaning only if it was asked for.
+template <class Key>
+struct Middle {
+  Vec<Key> key, next;
+};
+
+/// Takes any length. The wanted ranks are read off two sorted halves, which saves their merge.
+template <class Key>
+class AnyLength {
+  using V = Vec<Key>;
+
+ public:
+  explicit AnyLength(int keys)
+      : length(keys), front_(keys <= 2 * kBlock ? keys / 2 : round_up(keys / 2, kBlock)),
+        back_(keys - front_.size) {}
+
+  template <class Body>
+  MS_OPS_INLINE void for_each_position(Body body) const {
+#pragma GCC unroll 4
+    for (int position = 0; position < length; ++position) body(position);
+  }
+
+  Middle<Key> middle(Lanes<Key> lanes, bool needs_next) const {
+    // Each half follows a key that is below all others.
+    V sorted[kMaxNetworkLength<Key> + 2 * kBlock + 2];
+    V *front = sorted + 1, *back = front + round_up(front_.size, kBlock) + 1;
+    front[-1] = back[-1] = splat<V>(kLeast<Key>);
+    front_.sort(lanes, front);
+    back_.sort(lanes.from(front_.size), back);
+    return {key_of_rank(front, back, (length - 1) / 2),
+            needs_next ? key_of_rank(front, back, (length + 1) / 2) : V{}};
+  }
+
+  static constexpr int kMaxLength = kMaxNetworkLength<Key>;
+  const int length;
+
+ private:
+  /// Any rank + 1 keys have a largest that is no less than the wanted one, and the rank + 1
+  /// smallest are some from the start of one half and the rest from the start of the other.
+  MS_OPS_INLINE V key_of_rank(const V* front, const V* back, int rank) const {
+    V key = splat<V>(kMost<Key>);
+    const int last = min(front_.size, rank + 1);
+    for (int taken = max(0, rank + 1 - back_.size); taken <= last; ++taken) {
+      key = min(key, max(front[taken - 1], back[rank - taken]));
+    }
+    return key;
+  }
+
+  HalfSorter<Key> front_, back_;
+};
+
+/// Has no loops, and the compiler drops the comparisons that the middle does not depend on.
+template <class Key, int kLength>
+struct FixedLength {
+  static constexpr int length = kLength, kMaxLength = kLength;
+
+  template <class Body>
+  MS_OPS_INLINE void for_each_position(Body body) const {
+    MS_OPS_UNROLL
+    for (int position = 0; position < kLength; ++position) body(position);
+  }
+
+  MS_OPS_INLINE Middle<Key> middle(Lanes<Key> lanes, bool) const {
+    Vec<Key> sorted[kLength];
+    sort_block<kLength>(lanes, sorted);
+    return {sorted[(kLength - 1) / 2], sorted[(kLength + 1) / 2]};
+  }
+};
+
+/// Moves `count` NaNs below every number, which gives the median the same rank in every lane.
+template <class Key>
+__attribute__((noinline)) Lanes<Key> lower_nans(Lanes<Key> lanes, int length, Key nan,
+                                                Vec<Key> count, Key* to) {
+  for (int i = 0; i < length; ++i) {
+    const auto lowered = (count > 0 ? lanes[i] : Vec<Key>{}) == nan;
+    store(to + i * kLanes<Key>, lowered ? splat<Vec<Key>>(kLeast<Key>) : lanes[i]);
+    count += lowered;
+  }
+  return {to, kLanes<Key>};
+}
+
+template <class Key>
+MS_OPS_INLINE void store_positions(int64_t* to, Vec<Key> positions) {
+  Key narrow[kLanes<Key>];
+  store(narrow, positions);
+  MS_OPS_UNROLL
+  for (int lane = 0; lane < kLanes<Key>; lane += kLanes<int64_t>) {
+    store(to + lane, sign_extend<int64_t>(load_raw<VecN<Key, kLanes<int64_t>>>(narrow + lane)));
+  }
+}
+
+template <class Key, class Length>
+MS_OPS_INLINE Vec<Key> count_below(const Length& sorter, Lanes<Key> lanes, Vec<Key> bound) {
+  Vec<Key> count{};
+  sorter.for_each_position([&](int i)
+                               MS_OPS_LAMBDA { count = count_where(count, lanes[i] < bound); });
+  return count;
+}
+
+/// Where the stable sort's element of `rank`, whose key is `key`, came from. Keys that occur once
+/// take half the work, so that way is tried until `has_ties` is set.
+template <class Key, class Length>
+MS_OPS_INLINE Vec<Key> position_of(const Length& sorter, Lanes<Key> lanes, Vec<Key> key,
+                                   Vec<Key> rank, bool& has_ties) {
+  using V = Vec<Key>;
+  if (!has_ties) {
+    V seen{}, position = splat<V>(sorter.length);
+    sorter.for_each_position([&](int i) MS_OPS_LAMBDA {
+      seen = count_where(seen, lanes[i] == key);
+      position -= seen;
+    });
+    has_ties = any_lane(seen > 1);
+    if (!has_ties) return position;
+  }
+  V last_rank_seen = count_below(sorter, lanes, key) - 1, position{};
+  sorter.for_each_position([&](int i) MS_OPS_LAMBDA {
+    last_rank_seen = count_where(last_rank_seen, lanes[i] == key);
+    position = count_where(position, last_rank_seen < rank);
+  });
+  return position;
+}
+
+/// The keys of `results` medians, of which the lanes beyond those hold anything.
+template <class Key>
+struct KeyTile {
+  Lanes<Key> lanes;
+  int64_t results;
+  bool has_nan;
+};
+
+template <class Key, class Length>
+void select_in_lanes(const Search<Key>& search, const Length& sorter, const KeyTile<Key> tile,
+                     Positions& found) {
+  using V = Vec<Key>;
+  const MedianRule rule = search.rule, lower_rule{MedianMethod::kLower, true};
+  const V length = splat<V>(sorter.length), nan = splat<V>(search.reader.format.top);
+  V numbers, lower_rank, ranks[2];
+  const auto set_numbers = [&](V counted) MS_OPS_LAMBDA {
+    numbers = counted;
+    lower_rank = lower_rule.rank(0, numbers, length);
+    ranks[0] = rule.rank(0, numbers, length), ranks[1] = rule.rank(1, numbers, length);
+  };
+  set_numbers(length);
+  bool has_ties = false;
+  for (int64_t result = 0; result < tile.results; result += kLanes<Key>) {
+    const Lanes<Key> lanes{tile.lanes.keys + result, tile.lanes.pitch};
+    alignas(64) Key lowered[Length::kMaxLength * kLanes<Key>];
+    Lanes<Key> unsorted = lanes;
+    if (tile.has_nan) {
+      set_numbers(count_below(sorter, lanes, nan));
+      if (rule.ignores_nan && any_lane(numbers < length)) {
+        unsorted =
+            lower_nans(lanes, sorter.length, nan[0], (sorter.length - 1) / 2 - lower_rank, lowered);
+      }
+    }
+    const Middle<Key> middle = sorter.middle(unsorted, rule.method != MedianMethod::kLower);
+    for (int side = 0; side < rule.sides(); ++side) {
+      const V rank = ranks[side];
+      const V key = rank == numbers ? nan : rank == lower_rank ? middle.key : middle.next;
+      store_positions<Key>(found.of[side] + result,
+                           position_of(sorter, lanes, key, rank, has_ties));
+    }
+  }
+}
+
+/// Only 32-bit keys in wide vectors repay the time that fixed lengths take to compile.
+template <class Key>
+constexpr int kMaxFixedLength = kLanes<Key> >= 8 && sizeof(Key) == 4 ? 16 : 1;
+
+template <class Key, int kLength = kMaxFixedLength<Key>>
+MS_OPS_INLINE void select_by_length(const Search<Key>& search, const AnyLength<Key>& sorter,
+                                    const KeyTile<Key>& tile, Positions& found) {
+  if constexpr (kLength < 2) {
+    select_in_lanes(search, sorter, tile, found);
+  } else if (sorter.length == kLength) {
+    select_in_lanes(search, FixedLength<Key, kLength>{}, tile, found);
+  } else {
+    select_by_length<Key, kLength - 1>(search, sorter, tile, found);
+  }
+}
+
+}  // namespace
+
+template <class Key>
+void search_short(const Search<Key>& search) {
+  static_assert(kMaxNetworkLength<Key> <= TileReader<Key>::kMaxTransposedLine);
+  constexpr int64_t kTileBytes = 8 << 10;
+  const auto length = static_cast<int>(search.layout.length());
+  const AnyLength<Key> sorter(length);
+  const int64_t least = search.layout.in_rows() ? kLanes<Key> : 256 / sizeof(Key);
+  const int64_t group =
+      clamp<int64_t>(kTileBytes / sizeof(Key) / length / least * least, least, kMaxGroup);
+  const int64_t pitch = group + kLanes<Key>;
+  search.in_groups(
+      group, length * pitch * sizeof(Key), [&] { return Buffer<Key>(length * pitch); },
+      [&](Range results, Positions& found, Buffer<Key>& keys) {
+        const bool has_top =
+            search.reader.read_by_position({results, {0, length}}, keys.data(), pitch);
+        select_by_length(
+            search, sorter,
+            {{keys.data(), pitch}, results.size, has_top && search.reader.format.has_nan()}, found);
+      });
+}
+
+template void search_short(const Search<int32_t>&);
+template void search_short(const Search<int64_t>&);
+
+}  // namespace ms_ops::median::MS_OPS_ISA

@@ -1,0 +1,130 @@
+// Tiles of a tensor, and reading them where they lie into a cache-sized array of keys.
+#pragma once
+
+#include "common/math/simd.h"
+#include "median/median.h"
+
+namespace ms_ops::median::MS_OPS_ISA {
+
+/// GCC splits __builtin_convertvector into halves or scalars where one instruction would do.
+template <class Wide, class Narrow>
+MS_OPS_INLINE Vec<Wide> sign_extend(Narrow bits) {
+  using V = Vec<Wide>;
+  [[maybe_unused]] constexpr int kSize = sizeof(Lane<Narrow>);
+#if defined(__AVX512F__)
+  if constexpr (kSize == 1) {
+    return bit_cast<V>(_mm512_maskz_cvtepi8_epi32(0xffff, bit_cast<__m128i>(bits)));
+  } else if constexpr (kSize == 2) {
+    return bit_cast<V>(_mm512_maskz_cvtepi16_epi32(0xffff, bit_cast<__m256i>(bits)));
+  } else if constexpr (kSize < sizeof(Wide)) {
+    return bit_cast<V>(_mm512_maskz_cvtepi32_epi64(0xff, bit_cast<__m256i>(bits)));
+  }
+#elif defined(__AVX2__)
+  if constexpr (kSize == 1) {
+    return bit_cast<V>(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(bit_cast<int64_t>(bits))));
+  } else if constexpr (kSize == 2) {
+    return bit_cast<V>(_mm256_cvtepi16_epi32(bit_cast<__m128i>(bits)));
+  } else if constexpr (kSize < sizeof(Wide)) {
+    return bit_cast<V>(_mm256_cvtepi32_epi64(bit_cast<__m128i>(bits)));
+  }
+#endif
+  return __builtin_convertvector(bits, V);
+}
+
+struct Range {
+  int64_t first, size;
+
+  /// Part number `index`, when [0, total) is cut into parts of `step`.
+  static Range part(int64_t index, int64_t step, int64_t total) {
+    return {index * step, min(step, total - index * step)};
+  }
+  int64_t end() const { return first + size; }
+};
+
+/// Some positions of some medians. In memory it is lines of neighbouring elements: a line is part
+/// of one median in a layout of rows, and one position of several medians in a layout of columns.
+struct Tile {
+  Range results, positions;
+};
+
+/// Calls `body(done, offset, size)` for each part of `range` that lies in one innermost run.
+template <class Body>
+MS_OPS_INLINE void for_each_run(const AxisRuns& axes, Range range, Body body) {
+  const int64_t run = axes.innermost().size;
+  int64_t left = axes.count == 1 ? range.size : run - range.first % run;
+  for (int64_t done = 0; done < range.size; done += left, left = run) {
+    body(done, axes.offset(range.first + done), min(left, range.size - done));
+  }
+}
+
+/// Evenly spaced lines in memory: elements [column, column + width) of lines [line, line + lines).
+struct Block {
+  int64_t offset, stride, line, lines, column, width;
+};
+
+/// Visits a tile in blocks, those of one line from left to right.
+template <class Body>
+MS_OPS_INLINE void for_each_block(const MedianLayout& layout, const Tile& tile, Body body) {
+  const bool rows = layout.in_rows();
+  const AxisRuns& down = rows ? layout.results : layout.positions;
+  const AxisRuns& across = rows ? layout.positions : layout.results;
+  for_each_run(down, rows ? tile.results : tile.positions,
+               [&](int64_t line, int64_t line_offset, int64_t lines) MS_OPS_LAMBDA {
+                 for_each_run(across, rows ? tile.positions : tile.results,
+                              [&](int64_t column, int64_t offset, int64_t width) MS_OPS_LAMBDA {
+                                body(Block{line_offset + offset, down.innermost().stride, line,
+                                           lines, column, width});
+                              });
+               });
+}
+
+/// `streams` writes past the cache.
+void zero_bytes(void* data, int64_t bytes, bool streams);
+void zero_tile(const MedianLayout& layout, const Tile& tile, void* vmap_item, int64_t element_bytes,
+               bool streams);
+
+/// The only code of a selection that knows the elements' type. Reads may write up to a vector past
+/// the end of each line, so a `pitch` must leave that room. They return false if no key is the
+/// format's top one, which spares most tiles a pass to count their NaNs.
+template <class Key>
+class TileReader {
+ public:
+  /// The longest line that can be read transposed.
+  static constexpr int64_t kMaxTransposedLine = 256;
+
+  TileReader(const MedianLayout& layout, DType type);
+
+  /// The same reader on item `vmap_item` of `x`.
+  TileReader on(const Input& x, int64_t vmap_item) const {
+    TileReader reader = *this;
+    reader.data_ =
+        static_cast<const char*>(x.data) + x.map(vmap_item) * x.item_size * element_bytes_;
+    return reader;
+  }
+
+  /// keys[line * pitch + column]
+  bool read(const Tile& tile, Key* keys, int64_t pitch) const;
+  /// keys[result * pitch + position]
+  bool read_by_result(const Tile& tile, Key* keys, int64_t pitch) const {
+    return layout.in_rows() ? read(tile, keys, pitch) : read_transposed(tile, keys, pitch);
+  }
+  /// keys[position * pitch + result]
+  bool read_by_position(const Tile& tile, Key* keys, int64_t pitch) const {
+    return layout.in_rows() ? read_transposed(tile, keys, pitch) : read(tile, keys, pitch);
+  }
+
+  int64_t element_bytes() const { return element_bytes_; }
+
+  const MedianLayout& layout;
+  KeyFormat format;
+
+ private:
+  bool read_transposed(const Tile& tile, Key* keys, int64_t pitch) const;
+
+  bool (*convert_)(const void* data, int64_t elements, const Block& block, Key* keys,
+                   int64_t pitch);
+  int64_t element_bytes_;
+  const char* data_ = nullptr;
+};
+
+}  // namespace ms_ops::median::MS_OPS_ISA

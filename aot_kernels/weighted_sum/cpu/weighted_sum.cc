@@ -1,0 +1,201 @@
+// A task is a chunk of one item. Its running sum, or its part of dout, stays in the cache while the
+// inputs and their gradients pass by.
+
+#include "weighted_sum/weighted_sum.h"
+
+#include <algorithm>
+
+#include "common/cpu/buffer.h"
+#include "common/cpu/long_sum.h"
+#include "common/cpu/parallel.h"
+#include "common/cpu/streaming.h"
+
+namespace ms_ops::weighted_sum::MS_OPS_ISA {
+namespace {
+
+constexpr int64_t kChunkSize = 16384;
+
+/// The elements [begin, end) of an item.
+struct Chunk {
+  int64_t vmap_item, begin, end;
+};
+
+int64_t chunks_per_item(const Terms& terms) { return ceil_div(terms.size, kChunkSize); }
+
+/// Tasks are numbered item by item.
+Chunk chunk_of(const Terms& terms, int64_t task) {
+  const int64_t chunks = chunks_per_item(terms), begin = task % chunks * kChunkSize;
+  return {task / chunks, begin, std::min(begin + kChunkSize, terms.size)};
+}
+
+/// The size of so many tensors like the inputs.
+template <class Mix>
+int64_t bytes_of(const Terms& terms, int tensors) {
+  return terms.vmap_items * terms.size * tensors * sizeof(typename Mix::Wide);
+}
+
+/// The most inputs that are read side by side. Memory serves a few long streams half as fast again
+/// as a dozen interleaved ones.
+constexpr int kMostStreams = 3;
+
+/// Zen 3, which stops at AVX2, reads several streams an eighth faster when left to itself.
+constexpr bool kPrefetchesStreams = kVectorBytes != 32;
+
+/// Stores `before`, if given, plus the terms [first, first + count) in `out`, which starts at the
+/// chunk. An element's inputs are all read before it is stored, so `out` may be any of them.
+template <class Mix, class Result, class C = typename Mix::Scalar>
+void add_terms(const Terms& terms, int first, int count, Chunk chunk, const C* before,
+               Writer<Result> out) {
+  struct {
+    const void* data;
+    DType type;
+    C weight;
+  } streams[kMostStreams];
+  for (int s = 0; s < count; ++s) {
+    const DType type = terms.inputs[first + s].type;
+    Mix::visit(type, [&](auto tag) {
+      streams[s] = {terms.data<TypeOf<decltype(tag)>>(first + s, chunk.vmap_item) + chunk.begin,
+                    type, terms.weights.as<C>()[chunk.vmap_item][first + s]};
+    });
+  }
+  for_each_group<C, 8>(
+      0, chunk.end - chunk.begin, [&](int64_t index, auto vectors, auto lanes) MS_OPS_LAMBDA {
+        constexpr int kVectors = decltype(vectors)::value;
+        Vec<C> sums[kVectors];
+        MS_OPS_UNROLL
+        for (int v = 0; v < kVectors; ++v) {
+          // Adding -0.0 changes no number, not even 0.0 or -0.0.
+          sums[v] = before ? load(before + index + v * kLanes<C>, lanes) : splat<Vec<C>>(-0.0);
+        }
+        for (int s = 0; s < count; ++s) {
+          const auto weight = splat<Vec<C>>(streams[s].weight);
+          Mix::visit(streams[s].type, [&](auto tag) MS_OPS_LAMBDA {
+            const auto* from = static_cast<const TypeOf<decltype(tag)>*>(streams[s].data) + index;
+            if (kPrefetchesStreams) prefetch<kVectors>(from);
+            MS_OPS_UNROLL
+            for (int v = 0; v < kVectors; ++v) {
+              sums[v] = mul_add(weight, load(from + v * kLanes<C>, lanes), sums[v]);
+            }
+          });
+        }
+        MS_OPS_UNROLL
+        for (int v = 0; v < kVectors; ++v) out.put(index + v * kLanes<C>, sums[v], lanes);
+      });
+}
+
+/// `running` has room for the chunk if the inputs take more than one sweep.
+template <class Mix, class C = typename Mix::Scalar>
+void sum_chunk(const WeightedSum& problem, Chunk chunk, bool bypass_cache, C* running) {
+  const Terms& terms = problem.terms;
+  const C* before = nullptr;
+  int first = 0;
+  for (; terms.count - first > kMostStreams; first += kMostStreams, before = running) {
+    add_terms<Mix>(terms, first, kMostStreams, chunk, before, Writer(running, false));
+  }
+  Mix::visit(terms.result_type(), [&](auto tag) {
+    auto* out = problem.out.as<TypeOf<decltype(tag)>>()[chunk.vmap_item] + chunk.begin;
+    add_terms<Mix>(terms, first, terms.count - first, chunk, before, Writer(out, bypass_cache));
+  });
+}
+
+/// Writes dx = weight * dout over the chunk, and returns the sum of x * dout if there is an x.
+template <class T, class D>
+double differentiate_term(const T* x, Compute<T> weight, const D* dout, Writer<T> dx, Chunk chunk) {
+  const auto factor = splat<Vec<T>>(weight);
+  LongSum<Compute<T>> dot;
+  for_each_group<T, 4>(
+      chunk.begin, chunk.end, [&](int64_t index, auto vectors, auto lanes) MS_OPS_LAMBDA {
+        constexpr int kVectors = decltype(vectors)::value;
+        Vec<T> gradients[kVectors];
+        prefetch<kVectors>(dout + index);
+        MS_OPS_UNROLL
+        for (int v = 0; v < kVectors; ++v) gradients[v] = load(dout + index + v * kLanes<T>, lanes);
+        if (x) {
+          prefetch<kVectors>(x + index);
+          Vec<T> products{};
+          MS_OPS_UNROLL
+          for (int v = 0; v < kVectors; ++v) {
+            products = mul_add(load(x + index + v * kLanes<T>, lanes), gradients[v], products);
+          }
+          dot.add(products);
+        }
+        MS_OPS_UNROLL
+        for (int v = 0; v < kVectors; ++v)
+          dx.put(index + v * kLanes<T>, factor * gradients[v], lanes);
+      });
+  return dot.total();
+}
+
+/// Leaves the chunk's share of each weight's gradient in `dots`.
+template <class Mix>
+void differentiate_chunk(const WeightedSumGrad& problem, Chunk chunk, bool bypass_cache,
+                         double* dots) {
+  const Terms& terms = problem.terms;
+  const auto* weights = terms.weights.as<typename Mix::Scalar>()[chunk.vmap_item];
+  Mix::visit(terms.result_type(), [&](auto result_tag) {
+    const auto* dout = problem.dout.as<TypeOf<decltype(result_tag)>>()[chunk.vmap_item];
+    for (int term = 0; term < terms.count; ++term) {
+      Mix::visit(terms.inputs[term].type, [&](auto tag) {
+        using T = TypeOf<decltype(tag)>;
+        const T* x = problem.grad_on_w ? terms.data<T>(term, chunk.vmap_item) : nullptr;
+        T* dx = static_cast<T*>(problem.dinputs[term]) + chunk.vmap_item * terms.size;
+        dots[term] = differentiate_term(x, weights[term], dout, Writer(dx, bypass_cache), chunk);
+      });
+    }
+  });
+}
+
+}  // namespace
+
+void run(const WeightedSum& problem) {
+  const Terms& terms = problem.terms;
+  // In place, the lines to be written have just been read.
+  const bool in_place = problem.out.data == terms.inputs[0].data;
+  dispatch_mix(terms, [&](auto mix) {
+    using C = typename decltype(mix)::Scalar;
+    struct Scratch {
+      Buffer<C> running;
+      WriterFence fence;
+    };
+    const int64_t room = terms.count > kMostStreams ? std::min(terms.size, kChunkSize) : 0;
+    const int64_t bytes = bytes_of<decltype(mix)>(terms, terms.count + 1);
+    const bool bypass_cache = !in_place && choose_streaming_stores(bytes);
+    parallel_for(
+        terms.vmap_items * chunks_per_item(terms), bytes,
+        [&] { return Scratch{Buffer<C>(room), {}}; },
+        [&](int64_t task, Scratch& scratch) {
+          sum_chunk<decltype(mix)>(problem, chunk_of(terms, task), bypass_cache,
+                                   scratch.running.data());
+        });
+  });
+}
+
+void run(const WeightedSumInPlace& problem) { run(problem.sum); }
+
+void run(const WeightedSumGrad& problem) {
+  const Terms& terms = problem.terms;
+  const int64_t chunks = chunks_per_item(terms);
+  const Buffer<double> dots(terms.vmap_items * chunks * terms.count);
+  dispatch_mix(terms, [&](auto mix) {
+    using C = typename decltype(mix)::Scalar;
+    const int64_t bytes = bytes_of<decltype(mix)>(terms, 1 + terms.count * (1 + problem.grad_on_w));
+    const bool bypass_cache = choose_streaming_stores(bytes);
+    parallel_for(
+        terms.vmap_items * chunks, bytes, [] { return WriterFence(); },
+        [&](int64_t task, WriterFence&) {
+          differentiate_chunk<decltype(mix)>(problem, chunk_of(terms, task), bypass_cache,
+                                             &dots[task * terms.count]);
+        });
+    for (int64_t vmap_item = 0; vmap_item < terms.vmap_items; ++vmap_item) {
+      for (int term = 0; term < terms.count; ++term) {
+        double total = 0;
+        for (int64_t task = vmap_item * chunks; task < (vmap_item + 1) * chunks; ++task) {
+          total += dots[task * terms.count + term];
+        }
+        problem.dweights.as<C>()[vmap_item][term] = static_cast<C>(total);
+      }
+    }
+  });
+}
+
+}  // namespace ms_ops::weighted_sum::MS_OPS_ISA
