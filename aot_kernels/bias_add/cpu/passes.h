@@ -1,5 +1,6 @@
-// What each pass does to a vector of one item. A traversal brings it the bias and, where kSums is
-// set, sums what it returns by channel.
+// The three passes of bias_add. A pass is a functor that processes one vector of one vmap item. A
+// traversal (planes.h or rows.h) supplies the bias of each lane and, if kSumsByChannel is set, sums
+// the returned vectors by channel.
 #pragma once
 
 #include "bias_add/bias_add.h"
@@ -7,22 +8,22 @@
 
 namespace ms_ops::bias_add::MS_OPS_ISA {
 
-/// The elements of a task, at least. Whole vectors and whole cache lines in every type.
+/// The minimum number of elements in a task: whole vectors and whole cache lines in every type.
 inline constexpr int64_t kTaskSize = 16384;
 
-/// A pass over kTensors tensors of type T.
+/// The base of a pass that reads or writes kTensors tensors of type T.
 template <class T, Activation kActivation, int kTensors>
 struct PassTraits {
   using Element = T;
   static constexpr bool kHasExponential =
       kActivation == Activation::kGelu || kActivation == Activation::kSilu;
-  /// How many vectors a loop takes at a time, to spread its overhead.
-  static constexpr int kGroup = kHasExponential ? 1 : 4;
+  /// Vectors per loop iteration, to amortise the loop's overhead.
+  static constexpr int kUnroll = kHasExponential ? 1 : 4;
 
   static int64_t bytes(const BiasLayout& layout) {
     return layout.vmap_items * layout.item_size() * kTensors * sizeof(T);
   }
-  /// In the unit of `workers_for`.
+  /// The `cost` argument of parallel_for.
   static int64_t cost(const BiasLayout& layout) {
     return bytes(layout) * (kHasExponential ? 4 : 1);
   }
@@ -31,14 +32,14 @@ struct PassTraits {
 template <class T, Activation kActivation>
 class Forward : public PassTraits<T, kActivation, 2> {
  public:
-  static constexpr bool kSums = false;
+  static constexpr bool kSumsByChannel = false;
 
   Forward(const BiasAdd& problem, int64_t vmap_item, bool bypass_cache)
       : bias(problem.bias.as<Compute<T>>()[vmap_item]), x_(problem.x.as<T>()[vmap_item]),
         out_(problem.out.as<T>()[vmap_item], bypass_cache) {}
 
   template <int kVectors>
-  MS_OPS_INLINE void fetch(int64_t index, int64_t ahead) const {
+  MS_OPS_INLINE void prefetch_inputs(int64_t index, int64_t ahead) const {
     prefetch<kVectors>(x_ + index, ahead);
   }
 
@@ -58,13 +59,13 @@ class Forward : public PassTraits<T, kActivation, 2> {
 template <class T>
 class PlainBackward : public PassTraits<T, Activation::kNone, 1> {
  public:
-  static constexpr bool kSums = true;
+  static constexpr bool kSumsByChannel = true;
 
   PlainBackward(const BiasAddGrad& problem, int64_t vmap_item, bool)
       : dout_(problem.dout.as<T>()[vmap_item]) {}
 
   template <int kVectors>
-  MS_OPS_INLINE void fetch(int64_t index, int64_t ahead) const {
+  MS_OPS_INLINE void prefetch_inputs(int64_t index, int64_t ahead) const {
     prefetch<kVectors>(dout_ + index, ahead);
   }
 
@@ -82,7 +83,7 @@ class PlainBackward : public PassTraits<T, Activation::kNone, 1> {
 template <class T, Activation kActivation>
 class ActivationBackward : public PassTraits<T, kActivation, 3> {
  public:
-  static constexpr bool kSums = true;
+  static constexpr bool kSumsByChannel = true;
 
   ActivationBackward(const BiasActivationGrad& problem, int64_t vmap_item, bool bypass_cache)
       : bias(problem.bias.as<Compute<T>>()[vmap_item]), x_(problem.x.as<T>()[vmap_item]),
@@ -90,7 +91,7 @@ class ActivationBackward : public PassTraits<T, kActivation, 3> {
         order_(problem.order) {}
 
   template <int kVectors>
-  MS_OPS_INLINE void fetch(int64_t index, int64_t ahead) const {
+  MS_OPS_INLINE void prefetch_inputs(int64_t index, int64_t ahead) const {
     prefetch<kVectors>(x_ + index, ahead);
     prefetch<kVectors>(dout_ + index, ahead);
   }

@@ -10,8 +10,9 @@ namespace {
 
 enum class Traversal { kRows, kPlanes };
 
-/// Short planes go by rows, where their boundaries cost nothing. But each column of a tile costs
-/// about as much as two more rows, so a small batch goes by planes sooner.
+/// Short planes use the `rows` traversal, where plane boundaries cost nothing. But setting up a
+/// column of a tile costs about as much as two more rows, so a small batch switches to `planes` at
+/// a shorter plane length.
 Traversal choose_traversal(const BiasLayout& layout, int lanes) {
   constexpr int64_t kLongPlane = 256, kLongPlaneInSmallBatch = 32, kSmallBatch = 8;
   const int64_t long_plane = layout.outer < kSmallBatch ? kLongPlaneInSmallBatch : kLongPlane;
@@ -24,7 +25,7 @@ void traverse(const Problem& problem, const Output& dbias = {}) {
   const BiasLayout& layout = problem.layout;
   auto* sums = dbias.as<Compute<typename Pass::Element>>().data;
   if (layout.item_size() == 0) {
-    if constexpr (Pass::kSums) std::fill_n(sums, layout.vmap_items * layout.channels, 0);
+    if constexpr (Pass::kSumsByChannel) std::fill_n(sums, layout.vmap_items * layout.channels, 0);
   } else if (choose_traversal(layout, kLanes<typename Pass::Element>) == Traversal::kPlanes) {
     traverse_planes<Pass>(problem, sums);
   } else {

@@ -1,4 +1,5 @@
-// A vector of float32 holds both half types exactly, so those three convert by a load and a store.
+// Casts between the float types. float32 holds both half types exactly, so a cast among those three
+// is one vector load and one store. Casts to or from float64 are scalar loops.
 
 #include "cast/cast.h"
 
@@ -13,10 +14,10 @@ constexpr int64_t kChunkSize = 16384;
 template <class From, class To>
 void convert_range(const From* from, To* to, int64_t begin, int64_t end) {
   if constexpr (std::is_same_v<From, double> || std::is_same_v<To, double>) {
-    // GCC vectorises a loop at -O2 only if it knows the count.
-    constexpr int kRun = kLanes<float>;
-    for (; begin + kRun <= end; begin += kRun) {
-      for (int i = 0; i < kRun; ++i) to[begin + i] = convert<To>(from[begin + i]);
+    // At -O2, GCC vectorises a loop only if its trip count is a constant.
+    constexpr int kBlock = kLanes<float>;
+    for (; begin + kBlock <= end; begin += kBlock) {
+      for (int i = 0; i < kBlock; ++i) to[begin + i] = convert<To>(from[begin + i]);
     }
     for (; begin < end; ++begin) to[begin] = convert<To>(from[begin]);
   } else {

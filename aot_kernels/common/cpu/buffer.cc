@@ -11,8 +11,10 @@ constexpr size_t kSmallBlock = 64 << 10, kHugePage = 2 << 20, kLargeBlock = 2 * 
 void* allocate_scratch(int64_t count, size_t size) {
   size_t bytes = 0;
   if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX) throw std::bad_alloc();
-  // Faulting fresh memory in can take longer than the kernel that uses it. glibc recycles plain
-  // blocks of up to 32 MB, but an aligned one never fits the hole that the last one left.
+  // Faulting in fresh memory can take longer than the kernel that uses it, so blocks should be
+  // recycled. glibc recycles malloc's blocks of up to 32 MB, but an aligned allocation never fits
+  // the hole that the previous one left. Larger blocks are therefore padded, and the caller aligns
+  // them.
   void* block = nullptr;
   if (bytes > kSmallBlock) {
     block = std::malloc(bytes + kScratchAlignment);

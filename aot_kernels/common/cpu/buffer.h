@@ -10,12 +10,12 @@ namespace ms_ops {
 
 inline constexpr size_t kScratchAlignment = 64;
 
-/// A block for std::free with room for `count` elements of `size` bytes from its first cache line
-/// on; throws std::bad_alloc.
+/// Allocates room for `count` elements of `size` bytes, starting at the block's first multiple of
+/// kScratchAlignment. Release the block with std::free. Throws std::bad_alloc.
 void* allocate_scratch(int64_t count, size_t size);
 
-/// Asks for 2 MB pages under a large block. Fresh memory then faults in several times faster, and
-/// streaming through it misses the TLB far less.
+/// Asks the system to back a large block with 2 MB pages. Fresh memory then faults in several times
+/// faster, and streaming through it causes far fewer TLB misses.
 void prefer_huge_pages(void* data, size_t bytes);
 
 /// An uninitialised array, aligned for any vector.

@@ -11,7 +11,7 @@ namespace {
 #define MS_OPS_NAME_OF(isa, unused) #isa,
 constexpr const char* kNames[] = {MS_OPS_FOR_EACH_ISA(MS_OPS_NAME_OF, )};
 
-bool processor_runs([[maybe_unused]] std::string_view name) {
+bool processor_supports([[maybe_unused]] std::string_view name) {
 #ifdef __x86_64__
   if (name == "avx2") {
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
@@ -19,7 +19,7 @@ bool processor_runs([[maybe_unused]] std::string_view name) {
            __builtin_cpu_supports("bmi2");
   }
   if (name == "avx512") {
-    return processor_runs("avx2") && __builtin_cpu_supports("avx512f") &&
+    return processor_supports("avx2") && __builtin_cpu_supports("avx512f") &&
            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
            __builtin_cpu_supports("avx512vl");
   }
@@ -36,9 +36,9 @@ int find_supported(std::string_view name) {
 
 std::atomic<int>& selection() {
   static std::atomic<int> selected = [] {
-    const char* wish = std::getenv("MS_OPS_ISA");
-    const int wished = wish ? find_supported(wish) : -1;
-    return wished >= 0 ? wished : supported_isa_count() - 1;
+    const char* requested_name = std::getenv("MS_OPS_ISA");
+    const int requested = requested_name ? find_supported(requested_name) : -1;
+    return requested >= 0 ? requested : supported_isa_count() - 1;
   }();
   return selected;
 }
@@ -46,7 +46,7 @@ std::atomic<int>& selection() {
 }  // namespace
 
 int supported_isa_count() {
-  return static_cast<int>(std::count_if(std::begin(kNames), std::end(kNames), processor_runs));
+  return static_cast<int>(std::count_if(std::begin(kNames), std::end(kNames), processor_supports));
 }
 
 const char* isa_name(int isa) { return kNames[isa]; }

@@ -4,12 +4,12 @@
 
 namespace ms_ops {
 
-// About 10 us of work, below which waking a thread costs more than it saves.
-constexpr int64_t kLeastCostPerWorker = 512 << 10;
+// About 10 us of work. For less than that, waking a thread costs more than it saves.
+constexpr int64_t kMinCostPerWorker = 512 << 10;
 
 int workers_for(int64_t tasks, int64_t cost) {
   return static_cast<int>(
-      std::clamp<int64_t>(std::min(tasks, cost / kLeastCostPerWorker), 1, thread_count()));
+      std::clamp<int64_t>(std::min(tasks, cost / kMinCostPerWorker), 1, thread_count()));
 }
 
 TaskQueue::TaskQueue(int64_t tasks, int workers) : shares_(new Share[workers]), workers_(workers) {

@@ -1,5 +1,5 @@
-// Parallel loops. The same bits at any thread count follow from one rule: the order of every sum
-// depends on the shapes alone, and each task writes its own result.
+// Parallel loops. Results are bit-identical at any thread count as long as callers follow one rule:
+// the order of every sum depends on the shapes alone, and each task writes its own result.
 #pragma once
 
 #include <atomic>
@@ -9,12 +9,13 @@
 
 namespace ms_ops {
 
-/// Hands out task numbers. Each worker takes a contiguous share first, which keeps its prefetchers
-/// and its cache useful, then helps with the others' shares.
+/// A work-stealing queue of task numbers. Each worker starts with a contiguous share of the tasks,
+/// which suits its cache and hardware prefetchers, and then steals from the other shares.
 class TaskQueue {
  public:
   TaskQueue(int64_t tasks, int workers);
-  /// The next task, or -1. `cursor` starts as the worker's number.
+  /// Returns the next task, or -1 if none is left. `cursor` is the share to try first; each worker
+  /// starts with its own number.
   int64_t take(int& cursor);
 
  private:
@@ -26,12 +27,12 @@ class TaskQueue {
   int workers_;
 };
 
-/// How many threads a loop deserves. `cost` is the whole loop's time in units of one byte copied
-/// within the cache, about 1/50 of a nanosecond. Small loops stay on the calling thread.
+/// How many threads to use for a loop. `cost` estimates the whole loop's time, in units of the time
+/// to copy one byte within the cache (about 1/50 ns). Small loops stay on the calling thread.
 int workers_for(int64_t tasks, int64_t cost);
 
-/// Calls `body(task, state)` for every task in [0, tasks). Each thread that takes part calls
-/// `make_state()` once, for scratch that its tasks reuse.
+/// Calls `body(task, state)` for every task in [0, tasks). Each thread that gets a task calls
+/// `make_state()` once, to create scratch that its tasks reuse. For `cost`, see workers_for.
 template <class MakeState, class Body>
 void parallel_for(int64_t tasks, int64_t cost, MakeState make_state, Body body) {
   if (tasks <= 0) return;

@@ -13,7 +13,8 @@
 namespace ms_ops {
 namespace {
 
-// A bare futex, since a mutex could be left locked in a forked child.
+// Waiters use a raw futex on `finished_count`, since a mutex could be left locked in a forked
+// child.
 std::atomic<uint32_t> finished_count{0};
 std::atomic<int> running{0}, sleeping{0};
 
@@ -39,12 +40,13 @@ KernelScope::~KernelScope() {
 uint32_t finished_kernels() { return finished_count; }
 
 void sleep_through_kernel(uint32_t finished) {
-  // Several times what MindSpore takes to start a kernel when nothing is queued before it.
-  const timespec start_time{0, 300'000}, run_time{0, 20'000'000};
+  // The first timeout is several times what MindSpore takes to start a kernel when nothing is
+  // queued before it.
+  const timespec start_timeout{0, 300'000}, run_timeout{0, 20'000'000};
   ++sleeping;
-  syscall(SYS_futex, &finished_count, FUTEX_WAIT_PRIVATE, finished, &start_time);
+  syscall(SYS_futex, &finished_count, FUTEX_WAIT_PRIVATE, finished, &start_timeout);
   while (running > 0 && finished_count == finished) {
-    syscall(SYS_futex, &finished_count, FUTEX_WAIT_PRIVATE, finished, &run_time);
+    syscall(SYS_futex, &finished_count, FUTEX_WAIT_PRIVATE, finished, &run_timeout);
   }
   --sleeping;
 }

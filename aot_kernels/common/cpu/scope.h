@@ -1,4 +1,4 @@
-// What holds while a CPU kernel runs.
+// The setup and bookkeeping around each call of a CPU kernel.
 #pragma once
 
 #include "common/abi/call.h"
@@ -6,7 +6,8 @@
 
 namespace ms_ops {
 
-/// Lives for the length of one kernel call.
+/// Lives for one kernel call. It sets IEEE arithmetic, asks for huge pages under the outputs, and
+/// at the end wakes the threads in sleep_through_kernel.
 class KernelScope {
  public:
   KernelScope(const Signature& signature, const Call& call);
@@ -16,12 +17,13 @@ class KernelScope {
   IeeeArithmetic ieee_;
 };
 
+/// How many kernel calls have finished in this process.
 uint32_t finished_kernels();
 
-/// Sleeps until more than `finished` kernels have finished. Gives up if none starts soon.
+/// Sleeps until more than `finished` kernels have finished. Returns early if no kernel starts soon.
 ///
-/// Eager MindSpore runs a kernel on a thread of its own, and Python's thread spins when it waits
-/// for the result. That takes a core from the workers, so Python sleeps here first.
+/// In eager mode MindSpore runs a kernel on a separate thread, and the Python thread spins while it
+/// waits for the result. That would take a core from the workers, so Python sleeps here first.
 void sleep_through_kernel(uint32_t finished);
 
 }  // namespace ms_ops

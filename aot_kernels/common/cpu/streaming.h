@@ -1,4 +1,4 @@
-// For loops that do little but move memory. Nothing here changes a result, only its speed.
+// Prefetches and non-temporal stores for memory-bound loops. They change speed, never results.
 #pragma once
 
 #include "common/core/paths.h"
@@ -7,18 +7,20 @@
 namespace ms_ops {
 inline namespace MS_OPS_ISA {
 
-/// Whether to bypass the cache in a call that reads and writes `bytes` in all. A large one pushes
-/// its output out of the last-level cache anyway, and so saves reading each line that it
-/// overwrites.
+/// Whether a call that reads and writes `bytes` in total should use non-temporal stores. A large
+/// call evicts its output from the last-level cache anyway, and bypassing the cache saves reading
+/// each line before it is overwritten.
 inline bool choose_streaming_stores(int64_t bytes) {
   constexpr int64_t kLastLevelCacheBytes = 32 << 20;
   return choose_path(bytes > kLastLevelCacheBytes, {{"cached_stores"}, {"streaming_stores"}});
 }
 
-/// About what one core has in flight to memory. The hardware's prefetchers stop at every page.
+/// The default prefetch distance: about as many bytes as one core has in flight to memory. Software
+/// prefetches are needed because the hardware prefetchers stop at every page boundary.
 inline constexpr int64_t kPrefetchBytes = 4096;
 
-/// Asks for the lines `ahead` bytes after kVectors vectors, which may lie outside the tensor.
+/// Prefetches kVectors vectors, starting `ahead` bytes after `from`. They may lie outside the
+/// tensor.
 template <int kVectors = 1, class T>
 MS_OPS_INLINE void prefetch(const T* from, int64_t ahead = kPrefetchBytes) {
   constexpr size_t kBytes = kVectors * kLanes<T> * sizeof(T), kCacheLine = 64;
@@ -28,10 +30,10 @@ MS_OPS_INLINE void prefetch(const T* from, int64_t ahead = kPrefetchBytes) {
   }
 }
 
-/// Covers [begin, end) with calls of `body(index, Constant<vectors>{}, lanes)`: kVectors whole
-/// vectors at a time, then single ones, then a partial one.
+/// An unrolled for_each_vector. Covers [begin, end) with calls of `body(index, Constant<vectors>{},
+/// lanes)`: first kVectors whole vectors at a time, then single vectors, then a partial one.
 template <class T, int kVectors, class Body>
-MS_OPS_INLINE void for_each_group(int64_t begin, int64_t end, Body body) {
+MS_OPS_INLINE void for_each_unrolled(int64_t begin, int64_t end, Body body) {
   if constexpr (kVectors > 1) {
     for (; begin + kVectors * kLanes<T> <= end; begin += kVectors * kLanes<T>) {
       body(begin, Constant<kVectors>{}, Whole{});
@@ -42,17 +44,18 @@ MS_OPS_INLINE void for_each_group(int64_t begin, int64_t end, Body body) {
   });
 }
 
-/// Stores vectors one after another, past the cache if asked and if the address allows.
+/// Stores vectors into an array. The stores are non-temporal if `bypass_cache` is set and the array
+/// is aligned for them.
 template <class T>
 class Writer {
  public:
   Writer(T* data, bool bypass_cache)
       : data_(data),
-        streams_(bypass_cache && reinterpret_cast<uintptr_t>(data) % kStoreBytes == 0) {}
+        bypass_cache_(bypass_cache && reinterpret_cast<uintptr_t>(data) % kStoreBytes == 0) {}
 
-  /// `index` is a multiple of the lanes.
+  /// `index` must be a multiple of kLanes<T>.
   MS_OPS_INLINE void put(int64_t index, Vec<T> value, Whole = {}) const {
-    if (!streams_) return store(data_ + index, value);
+    if (!bypass_cache_) return store(data_ + index, value);
     if constexpr (kIsHalf<T>) {
       stream(data_ + index, narrow_bits<T>(value));
     } else {
@@ -65,8 +68,9 @@ class Writer {
   }
 
  private:
-  // MindSpore aligns tensors to 16 bytes only. Stepping to a wider boundary first would make the
-  // lane that an element falls in, and so the rounding of sums, depend on the address.
+  // The width of a non-temporal store. MindSpore aligns tensors to 16 bytes only. Peeling elements
+  // to reach a wider alignment would make an element's lane, and so the rounding of sums, depend on
+  // the address.
   static constexpr size_t kStoreBytes = 16;
 
   template <class V>
@@ -84,10 +88,11 @@ class Writer {
   }
 
   T* data_;
-  bool streams_;
+  bool bypass_cache_;
 };
 
-/// A thread holds one while it uses Writers, so that other threads see its stores afterwards.
+/// A thread must hold one while it uses Writers. The destructor makes its non-temporal stores
+/// visible to other threads.
 struct WriterFence {
   ~WriterFence() { finish_streaming(); }
 };

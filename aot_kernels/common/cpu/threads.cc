@@ -24,18 +24,18 @@ namespace {
 constexpr uint64_t kIeeeMode = 0x1f80;  // MXCSR with every exception masked and nothing else set
 uint64_t read_mode() { return _mm_getcsr(); }
 void write_mode(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
-void relax() { _mm_pause(); }
+void cpu_relax() { _mm_pause(); }
 #elif defined(__aarch64__)
 constexpr uint64_t kIeeeMode = 0;
 uint64_t read_mode() { return __builtin_aarch64_get_fpcr(); }
 void write_mode(uint64_t mode) { __builtin_aarch64_set_fpcr(static_cast<unsigned>(mode)); }
-void relax() { asm volatile("yield"); }
+void cpu_relax() { asm volatile("yield"); }
 #else
 #error "ms_ops supports x86-64 and aarch64"
 #endif
 
-// Taken when the library loads: a thread inherits its creator's cores, and MindSpore may pin the
-// thread that first calls a kernel to a single one.
+// The CPU affinity at the time the library loads. Workers cannot just inherit their creator's,
+// because MindSpore may pin the thread that first calls a kernel to a single core.
 const cpu_set_t kUsableCores = [] {
   cpu_set_t cores;
   CPU_ZERO(&cores);
@@ -49,7 +49,7 @@ int from_environment(const char* name) {
               : 0;
 }
 
-/// A container's share of the processor, in cores.
+/// The container's CPU quota in cores, or kMaxThreads if there is none.
 int cgroup_quota() {
   int64_t quota = 0, period = 0;
   std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period;
@@ -59,24 +59,28 @@ int cgroup_quota() {
 }
 
 std::atomic<int> configured_threads = [] {
-  if (const int wish = from_environment("MS_OPS_NUM_THREADS")) return wish;
-  // Importing MindSpore sets OMP_NUM_THREADS=1 for itself and its children, so 1 is nobody's wish.
-  if (const int wish = from_environment("OMP_NUM_THREADS"); wish > 1) return wish;
+  if (const int requested = from_environment("MS_OPS_NUM_THREADS")) return requested;
+  // Importing MindSpore sets OMP_NUM_THREADS=1 for the process and its children, so a value of 1
+  // does not tell what the user wants.
+  if (const int requested = from_environment("OMP_NUM_THREADS"); requested > 1) return requested;
   return std::clamp(CPU_COUNT(&kUsableCores), 1, cgroup_quota());
 }();
 
-/// Spins until `done()`, but no longer than it takes to wake a sleeping thread a few times over.
+/// Spins until `done()`, and returns false on a timeout. The timeout is a few times as long as it
+/// takes to wake a sleeping thread.
 template <class Done>
 bool spin_until(Done done) {
   using Clock = std::chrono::steady_clock;
   const auto deadline = Clock::now() + std::chrono::microseconds(100);
   while (!done()) {
     if (Clock::now() > deadline) return false;
-    for (int pause = 0; pause < 8; ++pause) relax();
+    for (int pause = 0; pause < 8; ++pause) cpu_relax();
   }
   return true;
 }
 
+/// Runs one share_work call at a time. `offers_` counts the worker numbers that no thread has
+/// claimed yet.
 class Pool {
  public:
   using Work = void (*)(void*, int);
@@ -89,7 +93,7 @@ class Pool {
     finished_ = 0;
     const int offered = std::min(workers - 1, threads_);
     offer(offered);
-    attempt(0);
+    run_catching(0);
     wait_for(offered - offers_.exchange(0));
     const std::exception_ptr error = std::exchange(error_, nullptr);
     in_use_ = false;
@@ -99,9 +103,9 @@ class Pool {
  private:
   void grow(int wanted) {
     try {
-      for (; threads_ < wanted; ++threads_) std::thread([this] { serve(); }).detach();
+      for (; threads_ < wanted; ++threads_) std::thread([this] { worker_loop(); }).detach();
     } catch (const std::exception&) {
-      // The threads that exist do all the work.
+      // No more threads can be started, so the existing ones do all the work.
     }
   }
 
@@ -111,8 +115,8 @@ class Pool {
     for (int woken = 0; woken < std::min(count, sleepers_); ++woken) wake_.notify_one();
   }
 
-  /// A late worker has usually lost its core to one of MindSpore's spinning threads. Sleeping lets
-  /// the system move it to this one.
+  /// Waits for `workers` threads to finish. A late one has usually lost its core to one of
+  /// MindSpore's spinning threads, so the caller goes to sleep and frees its own core for it.
   void wait_for(int workers) {
     const auto all_finished = [&] { return finished_ == workers; };
     if (spin_until(all_finished)) return;
@@ -129,7 +133,7 @@ class Pool {
     wake_caller_.notify_one();
   }
 
-  void attempt(int worker) {
+  void run_catching(int worker) {
     try {
       work_(context_, worker);
     } catch (...) {
@@ -138,7 +142,7 @@ class Pool {
     }
   }
 
-  [[noreturn]] void serve() {
+  [[noreturn]] void worker_loop() {
     pthread_setname_np(pthread_self(), "ms_ops");
     sched_setaffinity(0, sizeof kUsableCores, &kUsableCores);
     const IeeeArithmetic ieee;
@@ -152,7 +156,7 @@ class Pool {
       }
       int worker = offers_;
       if (worker > 0 && offers_.compare_exchange_strong(worker, worker - 1)) {
-        attempt(worker);
+        run_catching(worker);
         report_finished();
       }
     }
@@ -168,8 +172,8 @@ class Pool {
   std::atomic<int> offers_{0}, finished_{0};
 };
 
-// Never destroyed, since its threads outlive static destructors. A forked child has none of the
-// threads, so it gets a new one.
+// The pool is never destroyed, since its threads outlive static destructors. A forked child
+// inherits none of the threads, so it gets a new pool.
 Pool* pool = (pthread_atfork(nullptr, nullptr, [] { pool = new Pool; }), new Pool);
 
 }  // namespace

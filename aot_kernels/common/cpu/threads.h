@@ -1,7 +1,7 @@
-// The worker threads. They are the library's own rather than OpenMP's: an OpenMP region waits for
-// every member, even one that MindSpore's threads keep off its core, and its idle members spin for
-// milliseconds against MindSpore's. Here the caller starts at once and waits only for helpers that
-// took work.
+// The library's thread pool. OpenMP is not used because a parallel region waits for every thread of
+// its team, even one that MindSpore's threads keep off its core, and because idle OpenMP threads
+// spin for milliseconds and compete with MindSpore's. Here the caller starts working at once and
+// waits only for the workers that took work.
 #pragma once
 
 #include "common/core/portable.h"
@@ -10,17 +10,18 @@ namespace ms_ops {
 
 inline constexpr int kMaxThreads = 1024;
 
-/// Starts as MS_OPS_NUM_THREADS, else OMP_NUM_THREADS if above 1, else the usable cores.
+/// Initially MS_OPS_NUM_THREADS, else OMP_NUM_THREADS if above 1, else the number of usable cores.
 int thread_count();
 bool set_thread_count(int count);
 
-/// Runs `work(context, 0)` on this thread and offers `work(context, 1 .. workers - 1)` to the pool.
-/// An offer that no thread has taken when this thread finishes is dropped, as all are while the
-/// pool serves another call. The first exception is rethrown here.
+/// Runs `work(context, 0)` on this thread, and offers the calls `work(context, 1 .. workers - 1)`
+/// to the pool. Calls that no worker has claimed when this thread finishes are dropped, and none is
+/// offered while the pool is busy with another caller. Rethrows the first exception.
 void share_work(int workers, void (*work)(void* context, int worker), void* context);
 
-/// Rounds to nearest and keeps denormals while it lives. MindSpore's graph threads flush denormals
-/// and its others do not, so without this the bits would depend on the mode and the thread.
+/// Sets this thread to round to nearest and keep denormals, for the object's lifetime. MindSpore's
+/// graph threads flush denormals and its other threads do not, so results would otherwise depend on
+/// the execution mode and on the thread.
 class IeeeArithmetic {
  public:
   IeeeArithmetic();

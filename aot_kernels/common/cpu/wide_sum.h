@@ -6,6 +6,7 @@
 namespace ms_ops {
 inline namespace MS_OPS_ISA {
 
+/// Accumulates each lane of a Vec<C> in float64. The sums are split over native vectors, because
 /// GCC would keep a single vector of twice the width in memory.
 template <class C>
 class WideSum {

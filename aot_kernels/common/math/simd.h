@@ -1,9 +1,9 @@
-// Vectors of the instruction set being compiled, on GCC's vector extensions: arithmetic,
-// comparisons, `?:` and `[]` are the language's. This file adds memory access and lane-crossing
-// operations; simd_math.h adds the rest.
+// SIMD vectors for the instruction set being compiled, built on GCC's vector extensions. The
+// compiler provides arithmetic, comparisons, `?:` and `[]`. This file adds loads, stores and
+// cross-lane operations, and simd_math.h adds math functions.
 //
-// Code that exists once for each instruction set lives in a namespace MS_OPS_ISA, which is a macro
-// for that set's name. cmake/cpu.cmake keeps the copies apart.
+// Code that is compiled once per instruction set lives in the namespace MS_OPS_ISA, a macro that
+// expands to the set's name. cmake/cpu.cmake keeps the copies apart.
 #pragma once
 
 #include "common/core/half.h"
@@ -41,11 +41,11 @@ inline constexpr int kLanes = kVectorBytes / sizeof(Compute<T>);
 template <class T>
 using Vec = VecN<Compute<T>, kLanes<T>>;
 
-/// What comparing two V gives: signed integers of the lanes' width, all ones where true.
+/// The result of comparing two V: signed integers as wide as the lanes, all ones where true.
 template <class V>
 using MaskOf = decltype(V{} < V{});
 
-/// 0, 1, 2, ...
+/// The vector {0, 1, 2, ...}.
 template <class V>
 MS_OPS_INLINE V lane_numbers() {
   V numbers{};
@@ -54,15 +54,16 @@ MS_OPS_INLINE V lane_numbers() {
   return numbers;
 }
 
-// Loads and stores take a count: an int for the first lanes only, or one of these tags. A generic
-// lambda that passes its count along serves a loop's body and its tail alike.
+// Loads and stores take a count, which is either an int (only that many leading lanes) or one of
+// the tags below. A generic lambda that forwards its count can thus be both a loop's body and its
+// tail.
 
-/// Every lane.
+/// All lanes.
 struct Whole {};
-/// Every lane, and a store bypasses the cache. The address must be aligned to the stored size.
+/// All lanes, with a non-temporal store. The address must be aligned to the vector's size.
 struct Streamed : Whole {};
 
-/// The bits at `from`, with no conversion.
+/// Loads a vector without converting its elements.
 template <class V>
 MS_OPS_INLINE V load_raw(const void* from, Whole = {}) {
   V value;
@@ -70,8 +71,8 @@ MS_OPS_INLINE V load_raw(const void* from, Whole = {}) {
   return value;
 }
 
-/// The first `count` lanes, 0 <= count <= all; the others are zero, and their memory is not
-/// touched.
+/// Loads the first `count` lanes, from none to all. The other lanes are zero, and their memory is
+/// not accessed.
 template <class V>
 MS_OPS_INLINE V load_raw(const void* from, int count) {
   constexpr int kSize = sizeof(Lane<V>);
@@ -108,7 +109,7 @@ MS_OPS_INLINE void store_raw(void* to, V value, int count) {
     return _mm256_mask_storeu_epi8(to, bytes, bit_cast<__m256i>(value));
   if constexpr (sizeof(V) == 16) return _mm_mask_storeu_epi8(to, bytes, bit_cast<__m128i>(value));
 #endif
-  // AVX2's masked store is microcoded on AMD processors, so copy in falling powers of two.
+  // AVX2's masked store is microcoded on AMD processors, so copy in decreasing powers of two.
   const size_t size = count * kSize;
   size_t done = 0;
   MS_OPS_UNROLL
@@ -139,7 +140,7 @@ MS_OPS_INLINE void store_raw(void* to, V value, Streamed) {
   store_raw(to, value);
 }
 
-/// Ends a task that made Streamed stores, which other threads could otherwise see late.
+/// A store fence. Call it after Streamed stores, which other threads could otherwise see late.
 MS_OPS_INLINE void finish_streaming() {
 #ifdef __x86_64__
   _mm_sfence();
@@ -149,6 +150,7 @@ MS_OPS_INLINE void finish_streaming() {
 /// One 16-bit element for each float32 lane.
 using HalfBits = VecN<uint16_t, kLanes<float>>;
 
+/// Converts the bits of a half type T to float32.
 template <class T>
 MS_OPS_INLINE Vec<float> widen_bits(HalfBits bits) {
 #if defined(__AVX512F__)
@@ -169,6 +171,7 @@ MS_OPS_INLINE Vec<float> widen_bits(HalfBits bits) {
   return bit_cast<Vec<float>>(wide << 16);
 }
 
+/// Rounds float32 to the bits of a half type T.
 template <class T>
 MS_OPS_INLINE HalfBits narrow_bits(Vec<float> value) {
   if constexpr (std::is_same_v<T, BFloat16>) {
@@ -218,10 +221,11 @@ MS_OPS_INLINE void store(T* to, Vec<T> value, Count count = {}) {
   }
 }
 
-/// Marks a lambda that belongs inside its caller's loop: `[&](auto count) MS_OPS_LAMBDA {...}`.
+/// Forces a lambda to be inlined: `[&](auto count) MS_OPS_LAMBDA {...}`.
 #define MS_OPS_LAMBDA __attribute__((always_inline))
 
-/// Calls `body(index, count)` for each vector of T in [begin, end).
+/// Calls `body(index, count)` for each vector of T in [begin, end). `count` is `Count{}` for whole
+/// vectors and an int for a partial last one.
 template <class T, class Count = Whole, class Body>
 MS_OPS_INLINE void for_each_vector(int64_t begin, int64_t end, Body body) {
   int64_t index = begin;
@@ -265,7 +269,8 @@ MS_OPS_INLINE bool all_lanes(Mask mask) {
   return mask_bits(mask) == ~0ull >> (64 - sizeof mask / sizeof(Lane<Mask>));
 }
 
-/// Combines the lanes pairwise, in a fixed order. `combine` takes vectors of any width and scalars.
+/// Reduces the lanes pairwise, in a fixed order. `combine` must take scalars and vectors of any
+/// width.
 template <class V, class Combine>
 MS_OPS_INLINE Lane<V> reduce_lanes(V value, Combine combine) {
   constexpr int kCount = sizeof(V) / sizeof(Lane<V>);

@@ -1,4 +1,4 @@
-// The vector overloads of common/math/math.h, which documents them and is the file to include.
+// Vector overloads of the functions in common/math/math.h. Include that file, which documents them.
 #pragma once
 
 #include <limits>
@@ -54,7 +54,8 @@ MS_OPS_INLINE IfVector<V> abs(V value) {
   return bit_cast<V>(bit_cast<Bits>(value) & std::numeric_limits<Lane<Bits>>::max());
 }
 
-// One instruction, where GCC would compare and select. x86's max gives its second operand at NaN.
+// relu as one max instruction, where GCC would compare and select. x86's max returns its second
+// operand if either is NaN, so NaN is kept.
 #if defined(__AVX512F__)
 MS_OPS_INLINE Vec<float> relu(Vec<float> value) {
   return _mm512_maskz_max_ps(0xffff, __m512{}, value);
@@ -70,7 +71,7 @@ MS_OPS_INLINE Vec<float> relu(Vec<float> value) { return _mm_max_ps(__m128{}, va
 MS_OPS_INLINE Vec<double> relu(Vec<double> value) { return _mm_max_pd(__m128d{}, value); }
 #endif
 
-/// Adding this to a smaller magnitude leaves no bits for a fraction.
+/// Numbers this large have no fraction bits, so adding it rounds a smaller magnitude to an integer.
 template <class T>
 inline constexpr T kNoFraction = 1 / std::numeric_limits<T>::epsilon();
 
@@ -123,8 +124,8 @@ MS_OPS_INLINE IfVector<V> round_down(V value) {
 #endif
 }
 
-/// exp(-value) = 2^n exp(r) with |r| <= ln(2) / 2, by Taylor's series to the last place. Results
-/// below the smallest normal number are 0.
+/// Computes exp(-value) as 2^n exp(r), with |r| <= ln(2) / 2 and a Taylor series for exp(r) that is
+/// accurate to the last place. Results below the smallest normal number are 0.
 template <class V>
 MS_OPS_INLINE IfVector<V> exp_minus(V value) {
   using T = Lane<V>;
@@ -132,7 +133,7 @@ MS_OPS_INLINE IfVector<V> exp_minus(V value) {
   using Bits = VecN<std::make_unsigned_t<Lane<MaskOf<V>>>, kLanes<T>>;
   constexpr int kTerms = kHoldsFloat32<V> ? 7 : 13;
   constexpr T kUnderflow = kHoldsFloat32<V> ? 87 : 708;
-  // ln(2) in two parts, the first so short that n times it is exact.
+  // ln(2) is split in two. The high part has so few bits that its product with n is exact.
   constexpr T kLn2High = 0.693359375, kLn2Low = -2.1219444005469058277e-4;
   constexpr T kShift = T(1.5) * kNoFraction<T> + (Limits::max_exponent - 1);
 

@@ -1,4 +1,4 @@
-// Shuffles that are known at compile time, and transposes in registers built on them.
+// Shuffles with compile-time patterns, and in-register transposes built on them.
 #pragma once
 
 #include <utility>
@@ -13,13 +13,14 @@ MS_OPS_INLINE V pick_lanes(V a, V b, std::integer_sequence<int, kLane...>) {
   return __builtin_shuffle(a, b, MaskOf<V>{Source::of(kLane)...});
 }
 
-/// Lane i is lane `Source::of(i)` of a followed by b.
+/// Shuffles a and b: lane i of the result is lane `Source::of(i)` of their concatenation.
 template <class Source, class V>
 MS_OPS_INLINE V pick_lanes(V a, V b) {
   return pick_lanes<Source>(a, b, std::make_integer_sequence<int, sizeof(V) / sizeof(Lane<V>)>{});
 }
 
-/// Runs of kRun lanes from a and b in turn, out of the low or high half of each kSpan lanes.
+/// The pattern of an unpack (zip) of two vectors of kCount lanes. Within each group of kSpan lanes,
+/// it alternates kRun lanes of a with kRun lanes of b, taken from the group's low or high half.
 template <int kCount, int kSpan, int kRun, bool kHigh>
 struct Zipped {
   static constexpr int of(int lane) {
@@ -28,7 +29,7 @@ struct Zipped {
   }
 };
 
-/// One round of a transposition, on the pairs of rows that lie kDistance apart.
+/// One round of a transpose: zips each pair of rows that are kDistance apart.
 template <int kDistance, int kSpan, int kRun, class V, int kRows>
 MS_OPS_INLINE void zip_rows(V (&rows)[kRows]) {
   constexpr int kCount = sizeof(V) / sizeof(Lane<V>);
@@ -41,8 +42,9 @@ MS_OPS_INLINE void zip_rows(V (&rows)[kRows]) {
   }
 }
 
-/// Transposes each square of kRows lanes by kRows rows. The first rounds stay within 16 bytes and
-/// the others move 16 bytes whole, which makes each step one instruction on every instruction set.
+/// Transposes each square of kRows lanes by kRows rows. The first rounds shuffle within 16-byte
+/// segments and the later ones move whole segments, so each shuffle is one instruction on every
+/// instruction set.
 template <class V, int kRows>
 MS_OPS_INLINE void transpose_squares(V (&rows)[kRows]) {
   constexpr int kPer16Bytes = 16 / sizeof(Lane<V>);
@@ -61,7 +63,8 @@ MS_OPS_INLINE void fold_rows(V (&rows)[kRows]) {
   for (int row = 0; row + kDistance < kRows; ++row) rows[row] += rows[row + kDistance];
 }
 
-/// The sum of the rows that transpose_squares would give, with half its shuffles or fewer.
+/// Equals transpose_squares followed by a sum of the rows, but takes at most half the shuffles.
+/// Overwrites `rows`.
 template <class V, int kRows>
 MS_OPS_INLINE V sum_transposed(V (&rows)[kRows]) {
   constexpr int kPer16Bytes = 16 / sizeof(Lane<V>);

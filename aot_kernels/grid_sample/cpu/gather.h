@@ -1,4 +1,5 @@
-// How sampling and the grid's gradient divide their work, and which reader they use.
+// The driver of sampling and of the grid's gradient, which both gather from the image. It splits
+// the work into tasks and chooses how the image is read (planar.h or interleaved.h).
 #pragma once
 
 #include <functional>
@@ -10,12 +11,12 @@
 
 namespace ms_ops::grid_sample::MS_OPS_ISA {
 
-/// A chunk of points, seen through one group of channels.
+/// A chunk of one sample's points, and the group of channels to process for them.
 struct Chunk {
   int64_t sample, group, first_point, first_channel;
   int channels;
 
-  /// Its part of one sample of a tensor shaped like the sampled values.
+  /// This chunk's part of `values`, which is one sample of a tensor of shape (channels, points).
   template <class T>
   Planes<T> of(T* values, const Sampling& sampling) const {
     return {values + first_channel * sampling.points + first_point, sampling.points, channels};
@@ -26,17 +27,18 @@ template <class T>
 class Gather {
   using C = Compute<T>;
   static constexpr int64_t kPointsPerTask = 2048, kPixelsPerTask = 2048;
-  /// A group is the channels that are read through one plan.
-  static constexpr int kPlainGroup = 16, kLargestGroup = 64;
-  /// The channels of a cell, for images that have no more.
-  static constexpr int kNarrow = std::is_same_v<C, float> ? 4 : kLanes<C>;
+  /// A group is the channels that share one Plan.
+  static constexpr int kDefaultGroupSize = 16, kMaxGroupSize = 64;
+  /// The width of a cell for images with at most this many channels. Others use a whole vector.
+  static constexpr int kNarrowWidth = std::is_same_v<C, float> ? 4 : kLanes<C>;
 
  public:
-  /// `values` is the tensor that the channels are read from or written to, point by point.
+  /// `by_coordinate` is passed on to Plan. `values` is the tensor of shape (channels, points) that
+  /// the caller writes or reads; chunks are aligned to its address.
   Gather(const Sampling& sampling, bool by_coordinate, const T* values)
       : sampling_(sampling), by_coordinate_(by_coordinate), reader_(choose_reader()),
         group_size_(choose_group_size()), groups_(ceil_div(sampling.channels, group_size_)),
-        units_(sampling.images() * groups_), lead_(lead_in(values, sampling.points)) {}
+        units_(sampling.images() * groups_), peel_(peel_count(values, sampling.points)) {}
 
   int64_t groups() const { return groups_; }
 
@@ -44,21 +46,23 @@ class Gather {
   template <class Body>
   void run(Body body) const {
     if (reader_ == Reader::kInterleaved) {
-      const bool is_narrow = sampling_.channels <= kNarrow;
-      return is_narrow ? run_on_copies<kNarrow>(body) : run_on_copies<kLanes<C>>(body);
+      const bool is_narrow = sampling_.channels <= kNarrowWidth;
+      return is_narrow ? run_on_copies<kNarrowWidth>(body) : run_on_copies<kLanes<C>>(body);
     }
-    share_spans(0, units_, [&](int64_t unit, const Plan<C>& plan, Chunk chunk) {
+    visit_spans_in_parallel(0, units_, [&](int64_t unit, const Plan<C>& plan, Chunk chunk) {
       const Planes<const T> planes = planes_of(unit);
       if (planes.count == 1) return body(PlanarReader<T, 1>(planes), plan, chunk);
-      body(PlanarReader<T, kPlainGroup>(planes), plan, chunk);
+      body(PlanarReader<T, kDefaultGroupSize>(planes), plan, chunk);
     });
   }
 
  private:
-  // A unit is one group of channels of one image, and a span some of the points that sample it.
+  // A unit is one group of channels of one image. A span is about kPointsPerTask consecutive points
+  // of one sample of that image.
   using Visitor = std::function<void(int64_t unit, const Plan<C>&, Chunk)>;
 
-  /// A load for each lane costs about four times the copying of a value.
+  /// Whether an interleaved copy is faster than reading the planes. One lane's load from a plane
+  /// costs about four times as much as copying one value.
   bool copying_pays(int64_t channels, int width) const {
     const int64_t reads =
         sampling_.samples_per_image() * sampling_.points * sampling_.stencil_size();
@@ -69,25 +73,26 @@ class Gather {
   enum class Reader { kPlanar, kInterleaved };
 
   Reader choose_reader() const {
-    const bool copies = copying_pays(min<int64_t>(sampling_.channels, kPlainGroup),
-                                     sampling_.channels <= kNarrow ? kNarrow : kLanes<C>);
+    const bool copies = copying_pays(min<int64_t>(sampling_.channels, kDefaultGroupSize),
+                                     sampling_.channels <= kNarrowWidth ? kNarrowWidth : kLanes<C>);
     return choose_path(copies ? Reader::kInterleaved : Reader::kPlanar,
                        {{"planar"}, {"interleaved", sampling_.pixels <= kMaxCells}});
   }
 
-  /// Larger groups plan less often, as long as their copy stays in the cache and many cores still
-  /// have tasks. The grid's gradient is summed by group, so the thread count must have no say.
+  /// Larger groups repeat the planning less often, so they are used as long as their copy fits the
+  /// cache and there are tasks for many cores. The grid's gradient is summed group by group, so the
+  /// group size must not depend on the thread count.
   int64_t choose_group_size() const {
-    constexpr int64_t kMostCopyBytes = 2 << 20, kLeastTasks = 64;
-    for (int64_t most = kLargestGroup; most > kPlainGroup; most /= 2) {
-      const int64_t size = min(sampling_.channels, most);
+    constexpr int64_t kMaxCopyBytes = 2 << 20, kMinTasks = 64;
+    for (int64_t max_size = kMaxGroupSize; max_size > kDefaultGroupSize; max_size /= 2) {
+      const int64_t size = min(sampling_.channels, max_size);
       if (reader_ == Reader::kInterleaved && copying_pays(size, kLanes<C>) &&
-          sampling_.pixels * size <= kMostCopyBytes / int64_t{sizeof(C)} &&
-          sampling_.images() * ceil_div(sampling_.channels, size) * spans() >= kLeastTasks) {
+          sampling_.pixels * size <= kMaxCopyBytes / int64_t{sizeof(C)} &&
+          sampling_.images() * ceil_div(sampling_.channels, size) * spans() >= kMinTasks) {
         return size;
       }
     }
-    return min<int64_t>(sampling_.channels, kPlainGroup);
+    return min<int64_t>(sampling_.channels, kDefaultGroupSize);
   }
 
   int64_t first_channel_of(int64_t unit) const { return unit % groups_ * group_size_; }
@@ -95,14 +100,14 @@ class Gather {
     return static_cast<int>(min(sampling_.channels - first_channel_of(unit), group_size_));
   }
 
-  int64_t item_of(int64_t unit) const {
+  int64_t vmap_item_of(int64_t unit) const {
     return unit / groups_ * sampling_.samples_per_image() / sampling_.batch;
   }
 
   Planes<const T> planes_of(int64_t unit) const {
     const int64_t image = sampling_.shares_image ? 0 : unit / groups_ % sampling_.batch;
-    const T* vmap_item = sampling_.image.as<T>()[item_of(unit)];
-    return {vmap_item + (image * sampling_.channels + first_channel_of(unit)) * sampling_.pixels,
+    const T* item_data = sampling_.image.as<T>()[vmap_item_of(unit)];
+    return {item_data + (image * sampling_.channels + first_channel_of(unit)) * sampling_.pixels,
             sampling_.pixels, channels_of(unit)};
   }
 
@@ -118,12 +123,12 @@ class Gather {
       };
     };
 
-    // A copy is best read by the core that made it, so threads take whole units as far as those
-    // divide among them, and share only the rest.
+    // A copy is read fastest by the core that made it. So threads take whole units as far as those
+    // divide evenly among them, and share only the remaining units.
     const int64_t workers = workers_for(units_ * spans(), units_ * unit_cost());
-    const int64_t whole = units_ >= 8 * workers ? units_ : units_ - units_ % workers;
+    const int64_t private_units = units_ >= 8 * workers ? units_ : units_ - units_ % workers;
     parallel_for(
-        whole, whole * unit_cost(),
+        private_units, private_units * unit_cost(),
         [&] { return std::pair(Plan<C>(sampling_, by_coordinate_), Buffer<Cell>(cells)); },
         [&](int64_t unit, auto& state) {
           copy<kWidth>(unit, {0, pixels}, state.second.data());
@@ -131,14 +136,14 @@ class Gather {
           for (int64_t span = 0; span < spans(); ++span) visit_span(unit, span, state.first, visit);
         });
 
-    const int64_t rest = units_ - whole;
-    const Buffer<Cell> copies(rest * cells);
-    parallel_for(rest * ranges, 4 * rest * cells * sizeof(Cell), [&](int64_t task) {
+    const int64_t shared_units = units_ - private_units;
+    const Buffer<Cell> copies(shared_units * cells);
+    parallel_for(shared_units * ranges, 4 * shared_units * cells * sizeof(Cell), [&](int64_t task) {
       const int64_t begin = task % ranges * kPixelsPerTask;
-      copy<kWidth>(whole + task / ranges, {begin, min(begin + kPixelsPerTask, pixels)},
+      copy<kWidth>(private_units + task / ranges, {begin, min(begin + kPixelsPerTask, pixels)},
                    &copies[task / ranges * cells]);
     });
-    share_spans(whole, rest, visitor(copies.data(), whole));
+    visit_spans_in_parallel(private_units, shared_units, visitor(copies.data(), private_units));
   }
 
   template <int kWidth, class Cell>
@@ -160,7 +165,7 @@ class Gather {
     return points * sampling_.stencil_size() * (group_size_ + 8) * 4;
   }
 
-  void share_spans(int64_t first_unit, int64_t units, const Visitor& visit) const {
+  void visit_spans_in_parallel(int64_t first_unit, int64_t units, const Visitor& visit) const {
     parallel_for(
         units * spans(), units * unit_cost(), [&] { return Plan<C>(sampling_, by_coordinate_); },
         [&](int64_t task, Plan<C>& plan) {
@@ -172,11 +177,11 @@ class Gather {
     const int64_t sample =
         unit / groups_ * sampling_.samples_per_image() + span / spans_per_sample();
     const int64_t start = span % spans_per_sample() * kPointsPerTask;
-    const int64_t end = min(lead_ + start + kPointsPerTask, sampling_.points);
-    Chunk chunk{sample, unit % groups_, start == 0 ? 0 : lead_ + start, first_channel_of(unit),
+    const int64_t end = min(peel_ + start + kPointsPerTask, sampling_.points);
+    Chunk chunk{sample, unit % groups_, start == 0 ? 0 : peel_ + start, first_channel_of(unit),
                 channels_of(unit)};
     for (; chunk.first_point < end; chunk.first_point += plan.points()) {
-      plan.make(sample, chunk.first_point, chunk.first_point < lead_ ? lead_ : end);
+      plan.make(sample, chunk.first_point, chunk.first_point < peel_ ? peel_ : end);
       visit(unit, plan, chunk);
     }
   }
@@ -184,7 +189,7 @@ class Gather {
   const Sampling& sampling_;
   bool by_coordinate_;
   Reader reader_;
-  int64_t group_size_, groups_, units_, lead_;
+  int64_t group_size_, groups_, units_, peel_;
 };
 
 }  // namespace ms_ops::grid_sample::MS_OPS_ISA

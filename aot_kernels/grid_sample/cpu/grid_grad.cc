@@ -1,6 +1,7 @@
-// The grid's gradient: each tap's dot product with the output's gradient, times the derivatives of
-// the tap's weight. Those sum to 0, so the first tap can be taken from all the others. Then an
-// image's offset costs no digits, and a flat one gives exactly 0.
+// The grid's gradient. For each tap, it takes the dot product over channels of the tap's pixel and
+// dout, and multiplies it by the derivatives of the tap's weight. Those derivatives sum to 0 over
+// the taps, so the first tap's pixel can be subtracted from all the others. A constant offset in
+// the image then costs no precision, and a flat image gives exactly 0.
 
 #include "grid_sample/cpu/gather.h"
 #include "grid_sample/cpu/partials.h"
@@ -8,7 +9,7 @@
 namespace ms_ops::grid_sample::MS_OPS_ISA {
 namespace {
 
-/// The gradients of a chunk of points.
+/// The grid's gradient at one chunk of points, summed over one group of channels.
 template <class C>
 class ChunkGradients {
   using V = Vec<C>;
@@ -79,7 +80,7 @@ void differentiate(const GridSampleGridGrad& problem) {
 
   gather.run([&](const auto& reader, const Plan<C>& plan, Chunk chunk) {
     const T* dout =
-        of_sample<T>(problem.dout, sampling, chunk.sample, sampling.channels * sampling.points);
+        sample_data<T>(problem.dout, sampling, chunk.sample, sampling.channels * sampling.points);
     const int64_t row = chunk.sample * groups + chunk.group;
     ChunkGradients<C>(reader, plan, sampling.rank, chunk.of(dout, sampling))
         .write(target, row * size + chunk.first_point * sampling.rank);

@@ -1,11 +1,13 @@
-// The input's gradient, without atomics and with the same bits at any thread count.
+// The input's gradient, without atomics and bit-identical at any thread count.
 //
-// A task owns a band of pixels of a group of channels. It adds what falls there, in the order of
-// the points, to cells that hold a block of channels side by side, so a tap is one vector
-// addition. A pixel's terms come in the same order however the image is cut, which leaves the bands
-// free to follow the thread count and the data. Where many points fall on few pixels they are also
-// cut into slices, by shape alone, whose results are summed in float64. Where a slice's points
-// crowd onto some pixels all the same, its cells are float64 too.
+// A task owns a band (a range of pixels) of a group of channels. It adds the taps that fall in the
+// band, in the order of the points, to cells. A cell holds one pixel of a block of channels, so a
+// tap is one vector addition. A pixel's terms are added in the same order however the image is
+// split, so the band size may depend on the thread count and on the data.
+//
+// Two measures limit rounding error. If there are many points per pixel, the points are split into
+// slices, by shape alone, and the slices' results are summed in float64. If a slice's points still
+// crowd onto a few pixels (crowding.h), its cells are float64 too.
 
 #include <numeric>
 #include <vector>
@@ -19,10 +21,10 @@
 namespace ms_ops::grid_sample::MS_OPS_ISA {
 namespace {
 
-/// The points that one word of a bit mask selects.
-constexpr int kWord = 64;
+/// Points are processed 64 at a time, with a bit mask of those that touch the band.
+constexpr int kMaskBits = 64;
 
-/// The cells of a band, and what a thread needs to fill them.
+/// A thread's accumulators for one band, in cells of kWidth channels, and its scratch to fill them.
 template <class C, int kWidth>
 class Band {
   using Cell = std::conditional_t<kWidth == 1, C, VecN<C, kWidth>>;
@@ -30,43 +32,44 @@ class Band {
   static constexpr int kCount = kLanes<C>;
 
  public:
-  Band(const Sampling& sampling, int64_t most_pixels, int most_channels)
-      : plan_(sampling, false), cells_(most_channels / kWidth * (most_pixels + kCount)),
-        gradients_(kWord) {}
+  Band(const Sampling& sampling, int64_t max_pixels, int max_channels)
+      : plan_(sampling, false), cells_(max_channels / kWidth * (max_pixels + kCount)),
+        gradients_(kMaskBits) {}
 
   void start(PixelRange range, int channels, bool is_crowded) {
     range_ = range;
     const int64_t cells = ceil_div(channels, kWidth) * cells_per_block();
     memset(cells_.data(), 0, cells * sizeof(Cell));
-    wide_sums_.assign(is_crowded ? cells * kWidth : 0, 0);
+    float64_cells_.assign(is_crowded ? cells * kWidth : 0, 0);
   }
 
-  /// Adds the chunk that starts at point `first` of a sample, where `dout` starts too.
+  /// Adds the chunk of points that starts at point `first` of `sample`. `dout` starts at that
+  /// point.
   template <class T>
   void add(int64_t sample, int64_t first, Planes<const T> dout) {
     plan_.make(sample, first, dout.stride);
-    for (int point = 0; point < plan_.points(); point += kWord) {
-      const int count = min(plan_.points() - point, kWord);
-      const uint64_t selected = select(point, count);
+    for (int point = 0; point < plan_.points(); point += kMaskBits) {
+      const int count = min(plan_.points() - point, kMaskBits);
+      const uint64_t selected = select_points(point, count);
       if (selected == 0) continue;
       Cell* block = cells_.data();
       for (int channel = 0; channel < dout.count; channel += kWidth, block += cells_per_block()) {
         interleave<kWidth>(dout.from(channel, point), count,
                            reinterpret_cast<C*>(gradients_.data()));
-        if (!wide_sums_.empty()) {
-          spread_wide(point, selected, &wide_sums_[(block - cells_.data()) * kWidth]);
+        if (!float64_cells_.empty()) {
+          accumulate_float64(point, selected, &float64_cells_[(block - cells_.data()) * kWidth]);
           continue;
         }
-        if (plan_.taps() == 1) spread<1>(point, selected, block);
-        if (plan_.taps() == 2) spread<2>(point, selected, block);
-        if (plan_.taps() >= 4) spread<4>(point, selected, block);
+        if (plan_.taps() == 1) accumulate<1>(point, selected, block);
+        if (plan_.taps() == 2) accumulate<2>(point, selected, block);
+        if (plan_.taps() >= 4) accumulate<4>(point, selected, block);
       }
     }
   }
 
   template <class T>
   void finish(Planes<T> dimage) const {
-    std::copy(wide_sums_.begin(), wide_sums_.end(), reinterpret_cast<C*>(cells_.data()));
+    std::copy(float64_cells_.begin(), float64_cells_.end(), reinterpret_cast<C*>(cells_.data()));
     const Cell* block = cells_.data();
     for (int channel = 0; channel < dimage.count; channel += kWidth, block += cells_per_block()) {
       deinterleave<kWidth>(reinterpret_cast<const C*>(block), range_.end - range_.begin,
@@ -77,31 +80,32 @@ class Band {
  private:
   int64_t cells_per_block() const { return range_.end - range_.begin + kCount; }
 
-  /// Turns offsets into cells, and tells which of a word of points touch the band. Other taps go to
-  /// spare cells: one for each lane, since additions to a single one would wait for each other.
-  uint64_t select(int first, int count) {
+  /// Converts the offsets of `count` points into cell positions, and returns the mask of the points
+  /// that touch the band. Taps outside the band go to dummy cells. Each lane has its own, since
+  /// additions to a single cell would form a dependency chain.
+  uint64_t select_points(int first, int count) {
     const auto begin = static_cast<uint32_t>(range_.begin);
     const auto size = static_cast<uint32_t>(range_.end - range_.begin);
-    const Offsets spare = lane_numbers<Offsets>() + size;
+    const Offsets dummy_cells = lane_numbers<Offsets>() + size;
     const int taps = plan_.taps();
     uint64_t selected = 0;
     for (int point = 0; point < count; point += kCount) {
       Offsets* offsets = plan_.offsets(first + point);
-      Offsets least = spare;
+      Offsets lowest = dummy_cells;
       for (int tap = 0; tap < taps; ++tap) {
-        const Offsets cells = min(offsets[tap] - begin, spare);
-        least = min(least, cells);
+        const Offsets cells = min(offsets[tap] - begin, dummy_cells);
+        lowest = min(lowest, cells);
         offsets[tap] = cells * kStepsPerCell<Cell>;
       }
       plan_.prefetch_next_row(cells_.data(), first + point);
-      selected |= mask_bits(least < size) << point;
+      selected |= mask_bits(lowest < size) << point;
     }
-    return selected & ~uint64_t{0} >> (kWord - count);
+    return selected & ~uint64_t{0} >> (kMaskBits - count);
   }
 
-  /// kTaps taps of each selected point of a word, then the next kTaps.
+  /// Adds the selected points to the cells, in sweeps of kTaps taps per point.
   template <int kTaps>
-  void spread(int first, uint64_t selected, Cell* cells) {
+  void accumulate(int first, uint64_t selected, Cell* cells) {
     const size_t taps = plan_.taps();
     const Cell* const gradients = gradients_.data();
     for (size_t done = 0; done < taps; done += kTaps) {
@@ -117,21 +121,21 @@ class Band {
         }
       };
       if (selected == ~uint64_t{0}) {
-        for (size_t vector = 0; vector < kWord; vector += kCount) {
+        for (size_t vector = 0; vector < kMaskBits; vector += kCount) {
           MS_OPS_UNROLL
           for (size_t lane = 0; lane < kCount; ++lane) add_point(vector, lane);
         }
         continue;
       }
-      for (uint64_t left = selected; left; left &= left - 1) {
-        const size_t point = __builtin_ctzll(left);
+      for (uint64_t remaining = selected; remaining; remaining &= remaining - 1) {
+        const size_t point = __builtin_ctzll(remaining);
         add_point(point - point % kCount, point % kCount);
       }
     }
   }
 
-  /// As `spread`, into float64 sums that have the layout of the cells.
-  void spread_wide(int first, uint64_t selected, double* sums) {
+  /// As `accumulate`, but into float64 sums that are laid out like the cells.
+  void accumulate_float64(int first, uint64_t selected, double* sums) {
     using WideCell = VecN<double, kWidth>;
     for (; selected; selected &= selected - 1) {
       const int index = __builtin_ctzll(selected), point = first + index, lane = point % kCount;
@@ -148,24 +152,25 @@ class Band {
 
   Plan<C> plan_;
   Buffer<Cell> cells_, gradients_;
-  /// Takes the place of the cells while a crowded slice is added. Otherwise it is empty.
-  std::vector<double> wide_sums_;
+  /// Replaces `cells_` while a crowded slice is added, and is empty otherwise.
+  std::vector<double> float64_cells_;
   PixelRange range_{};
 };
 
+/// Splits the input's gradient into tasks and runs them, with cells of kWidth channels.
 template <class T, int kWidth>
 class Scatter {
   using C = Compute<T>;
-  /// A band this large stays in the second-level cache.
+  /// The size of the largest band that stays in the second-level cache.
   static constexpr int64_t kCachedPixels = (256 << 10) / (kWidth * sizeof(C));
 
  public:
   explicit Scatter(const GridSampleInputGrad& problem)
-      : problem_(problem), sampling_(problem.sampling), chunk_(chunk_size(sampling_)),
-        chunks_per_sample_(ceil_div(sampling_.points, chunk_)),
+      : problem_(problem), sampling_(problem.sampling), chunk_size_(chunk_size(sampling_)),
+        chunks_per_sample_(ceil_div(sampling_.points, chunk_size_)),
         chunks_(sampling_.samples_per_image() * chunks_per_sample_),
         chunks_per_slice_(ceil_div(kLongestNarrowSum * sampling_.pixels,
-                                   min(chunk_, sampling_.points) * sampling_.stencil_size())),
+                                   min(chunk_size_, sampling_.points) * sampling_.stencil_size())),
         slices_(ceil_div(chunks_, chunks_per_slice_)), group_size_(choose_group_size()),
         groups_(ceil_div(sampling_.channels, group_size_)),
         units_(sampling_.images() * slices_ * groups_),
@@ -185,7 +190,7 @@ class Scatter {
           const int64_t channel = unit % groups_ * group_size_, part = unit / groups_;
           const int count =
               static_cast<int>(min<int64_t>(sampling_.channels - channel, group_size_));
-          fill(band, {begin, min(begin + band_size, pixels)}, part, channel, count);
+          accumulate_band(band, {begin, min(begin + band_size, pixels)}, part, channel, count);
           const int64_t offset = part * image_size + channel * pixels;
           if (slices_ > 1) return band.finish(Planes<C>{&partials[offset], pixels, count});
           band.finish(Planes<T>{problem_.dimage.as<T>().data + offset, pixels, count});
@@ -196,30 +201,30 @@ class Scatter {
   }
 
  private:
-  // An image's chunks are numbered through all its samples. A part is one slice of one image, and a
-  // unit one group of channels of one part.
+  // An image's chunks are numbered consecutively through all its samples. A part is one slice of
+  // one image, and a unit is one group of channels of one part. A task is one band of one unit.
 
-  /// Small images take several blocks of channels through one plan, while that leaves the threads
-  /// enough units.
+  /// For small images, several blocks of channels share one plan, as long as that leaves enough
+  /// units for the threads.
   int choose_group_size() const {
-    constexpr int64_t kMostBlocks = 8;
+    constexpr int64_t kMaxBlocks = 8;
     const int64_t blocks = ceil_div(sampling_.channels, kWidth);
     const int64_t for_threads = sampling_.images() * slices_ * blocks / (8 * thread_count());
     const int64_t for_cache = kCachedPixels / sampling_.pixels;
     return kWidth * static_cast<int>(
-                        clamp<int64_t>(min(for_threads, for_cache), 1, min(blocks, kMostBlocks)));
+                        clamp<int64_t>(min(for_threads, for_cache), 1, min(blocks, kMaxBlocks)));
   }
 
-  /// The first of a part's chunks, and the one after its last.
+  /// The range [first, end) of a part's chunks.
   std::pair<int64_t, int64_t> chunks_of(int64_t part) const {
     const int64_t image = part / slices_;
     const int64_t first = image * chunks_ + part % slices_ * chunks_per_slice_;
     return {first, min(first + chunks_per_slice_, (image + 1) * chunks_)};
   }
 
-  /// A chunk's first point, counted through all the samples.
+  /// A chunk's first point, numbered consecutively through all samples.
   int64_t first_point_of(int64_t chunk) const {
-    return chunk / chunks_per_sample_ * sampling_.points + chunk % chunks_per_sample_ * chunk_;
+    return chunk / chunks_per_sample_ * sampling_.points + chunk % chunks_per_sample_ * chunk_size_;
   }
 
   void find_crowded_parts() {
@@ -228,65 +233,70 @@ class Scatter {
       const int64_t cost = sampling_.samples() * sampling_.points * 8;
       parallel_for(crowded_.size(), cost, [&](int64_t part) {
         const auto [first, end] = chunks_of(part);
-        const bool crowds = points_crowd(sampling_, first_point_of(first), first_point_of(end));
-        crowded_[part] = choose_path(crowds, {{"float32_cells", !crowds}, {"float64_cells"}});
+        const bool is_crowded =
+            points_are_crowded(sampling_, first_point_of(first), first_point_of(end));
+        crowded_[part] =
+            choose_path(is_crowded, {{"float32_cells", !is_crowded}, {"float64_cells"}});
       });
     }
   }
 
-  void fill(Band<C, kWidth>& band, PixelRange range, int64_t part, int64_t channel, int count) {
+  void accumulate_band(Band<C, kWidth>& band, PixelRange range, int64_t part, int64_t channel,
+                       int count) {
     const int64_t points = sampling_.points;
     const auto [first, end] = chunks_of(part);
     band.start(range, count, crowded_[part]);
     for (int64_t chunk = first; chunk < end; ++chunk) {
-      const PixelRange reach = reaches_.empty() ? range : reaches_[chunk];
-      if (reach.end <= range.begin || range.end <= reach.begin) continue;
+      const PixelRange footprint = footprints_.empty() ? range : footprints_[chunk];
+      if (footprint.end <= range.begin || range.end <= footprint.begin) continue;
       const int64_t sample = chunk / chunks_per_sample_,
-                    point = chunk % chunks_per_sample_ * chunk_;
-      const T* dout = of_sample<T>(problem_.dout, sampling_, sample, sampling_.channels * points);
+                    point = chunk % chunks_per_sample_ * chunk_size_;
+      const T* dout = sample_data<T>(problem_.dout, sampling_, sample, sampling_.channels * points);
       band.add(sample, point, Planes<const T>{dout + channel * points + point, points, count});
     }
   }
 
-  /// Bands keep the threads busy and the cells in cache, but each plans every chunk that reaches
-  /// it.
+  /// Smaller bands keep more threads busy and their cells in the cache. But a chunk is planned
+  /// again for every band that its footprint overlaps.
   int64_t choose_band_size() {
     const int64_t pixels = sampling_.pixels, workers = workers_for(pixels * units_, cost_);
     const int64_t bands = units_ >= 4 * workers ? 1 : workers / std::gcd(units_, workers);
     const int64_t for_threads = ceil_div(pixels, min(bands, ceil_div(4 * workers, units_)));
-    if (for_threads == pixels && pixels <= 2 * kCachedPixels) return round_up(pixels, kWord);
-    const int64_t for_cache = clamp(8 * measure_reaches(), kCachedPixels, kMaxCells);
-    return round_up(ceil_div(for_threads, ceil_div(for_threads, for_cache)), kWord);
+    if (for_threads == pixels && pixels <= 2 * kCachedPixels) return round_up(pixels, kMaskBits);
+    const int64_t for_cache = clamp(8 * measure_footprints(), kCachedPixels, kMaxCells);
+    return round_up(ceil_div(for_threads, ceil_div(for_threads, for_cache)), kMaskBits);
   }
 
-  /// Finds what each chunk reaches, and gives the mean length.
-  int64_t measure_reaches() {
+  /// Fills in `footprints_`, and returns their mean length in pixels.
+  int64_t measure_footprints() {
     constexpr int64_t kChunksPerTask = 16;
     const int64_t count = sampling_.images() * chunks_;
-    reaches_.resize(count);
+    footprints_.resize(count);
     parallel_for(
-        ceil_div(count, kChunksPerTask), count * chunk_ * 16,
+        ceil_div(count, kChunksPerTask), count * chunk_size_ * 16,
         [&] { return Plan<C>(sampling_, false); },
         [&](int64_t task, Plan<C>& plan) {
           const int64_t end = min((task + 1) * kChunksPerTask, count);
           for (int64_t chunk = task * kChunksPerTask; chunk < end; ++chunk) {
-            reaches_[chunk] =
-                plan.reach(chunk / chunks_per_sample_, chunk % chunks_per_sample_ * chunk_);
+            footprints_[chunk] = plan.footprint(chunk / chunks_per_sample_,
+                                                chunk % chunks_per_sample_ * chunk_size_);
           }
         });
     int64_t total = 0;
-    for (const PixelRange& reach : reaches_) total += max<int64_t>(reach.end - reach.begin, 0);
+    for (const PixelRange& footprint : footprints_)
+      total += max<int64_t>(footprint.end - footprint.begin, 0);
     return total / count;
   }
 
   const GridSampleInputGrad& problem_;
   const Sampling& sampling_;
-  const int64_t chunk_, chunks_per_sample_, chunks_, chunks_per_slice_, slices_;
+  const int64_t chunk_size_, chunks_per_sample_, chunks_, chunks_per_slice_, slices_;
   const int group_size_;
   const int64_t groups_, units_, cost_;
-  /// By chunk; empty where one band covers the image.
-  std::vector<PixelRange> reaches_;
-  /// By part.
+  /// For each chunk, the range of pixels that it may touch. Empty if they were not measured, in
+  /// which case one band covers the image.
+  std::vector<PixelRange> footprints_;
+  /// For each part, whether it needs float64 cells.
   std::vector<uint8_t> crowded_;
 };
 
@@ -297,10 +307,10 @@ void run(const GridSampleInputGrad& problem) {
     return fill_with_zeros(problem.dimage, problem.sampling.vmap_items);
   dispatch(FloatTypes{}, problem.dout.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
-    constexpr int kNarrow = min(4, kLanes<T>);
+    constexpr int kNarrowWidth = min(4, kLanes<T>);
     const int64_t channels = problem.sampling.channels;
     if (channels == 1) return Scatter<T, 1>(problem).run();
-    if (channels <= kNarrow) return Scatter<T, kNarrow>(problem).run();
+    if (channels <= kNarrowWidth) return Scatter<T, kNarrowWidth>(problem).run();
     Scatter<T, kLanes<T>>(problem).run();
   });
 }

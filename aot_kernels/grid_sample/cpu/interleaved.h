@@ -1,6 +1,7 @@
-// Reads a copy of the image whose cells hold kWidth channels side by side, so that a tap is one
-// load from one cache line. The copy is a block of cells for every kWidth channels, and the cell
-// after a block's last pixel holds the zeros that taps outside the image read.
+// The `interleaved` path reads a channels-last copy of the image. A cell of the copy holds kWidth
+// channels of one pixel, so a tap is one load from one cache line. The copy has one block of cells
+// for every kWidth channels. A zero cell follows each block's last pixel, for the taps outside the
+// image.
 #pragma once
 
 #include "grid_sample/cpu/lanes.h"
@@ -8,8 +9,9 @@
 
 namespace ms_ops::grid_sample::MS_OPS_ISA {
 
-/// kWidth is a whole vector, or 16 bytes. It takes kWidth vectors, or rows, to hold the cells of
-/// one vector of points: row j has those of points j, j + kWidth, ..., which transpose to planes.
+/// A cell is a whole vector or 16 bytes. The cells of one vector of points fill kWidth vectors,
+/// called rows: row j holds the cells of points j, j + kWidth, ... Transposing the rows gives one
+/// vector of points per channel.
 template <class C, int kWidth>
 class InterleavedReader {
   using V = Vec<C>;
@@ -23,11 +25,11 @@ class InterleavedReader {
 
   InterleavedReader(const Cell* cells, int64_t pixels) : cells_(cells), pixels_(pixels) {}
 
-  /// As PlanarReader's.
+  /// See PlanarReader::sample.
   template <class T>
   void sample(const Plan<C>& plan, Planes<T> out) const {
     const int taps = plan.taps(), end = plan.points();
-    turn_to_cells(plan);
+    offsets_to_cell_steps(plan);
     const Cell* block = cells_;
     for (int first = 0; first < out.count; first += kWidth, block += cells_per_block(pixels_)) {
       for (int point = 0; point < end; point += kCount) {
@@ -51,11 +53,12 @@ class InterleavedReader {
     }
   }
 
-  /// As PlanarReader's. Taking a block at a time keeps few channels in flight.
+  /// See PlanarReader::correlate. It takes one block at a time, so that few channels of dout are
+  /// streamed at once.
   template <class T, class Use>
   MS_OPS_INLINE void correlate(const Plan<C>& plan, Planes<const T> dout, Use use) const {
     const int taps = plan.taps(), end = plan.points();
-    turn_to_cells(plan);
+    offsets_to_cell_steps(plan);
     const Cell* block = cells_;
     for (int first = 0; first < dout.count; first += kWidth, block += cells_per_block(pixels_)) {
       for (int point = 0; point < end; point += kCount) {
@@ -80,7 +83,9 @@ class InterleavedReader {
   }
 
  private:
-  MS_OPS_INLINE void turn_to_cells(const Plan<C>& plan) const {
+  /// Converts the plan's pixel offsets, in place, to the steps that cell_at takes. Taps outside the
+  /// image get the zero cell.
+  MS_OPS_INLINE void offsets_to_cell_steps(const Plan<C>& plan) const {
     const auto outside = splat<Offsets>(pixels_);
     Offsets* const end = plan.offsets(plan.points() + kCount - 1);
     for (Offsets* offsets = plan.offsets(0); offsets < end; ++offsets)

@@ -1,5 +1,5 @@
-// Moves between the layouts of the CPU kernels: lanes that are points, and lanes that are channels
-// or coordinates.
+// Loads, stores and shuffles that convert between vectors of points and vectors of channels or
+// coordinates.
 #pragma once
 
 #include "common/cpu/streaming.h"
@@ -8,8 +8,8 @@
 
 namespace ms_ops::grid_sample::MS_OPS_ISA {
 
-// A short vector is one masked instruction with AVX-512, and otherwise too long to inline many
-// times.
+// A partial load or store is one masked instruction with AVX-512. On other instruction sets it is
+// too much code to inline many times.
 #ifdef __AVX512F__
 #define MS_OPS_TAIL MS_OPS_INLINE
 #else
@@ -38,13 +38,13 @@ MS_OPS_INLINE void store_up_to(T* to, Vec<T> value, int64_t available) {
   store_tail(to, value, static_cast<int>(available));
 }
 
-/// Every kStep-th lane from kFirst on, of kCount lanes per vector.
+/// A pick_lanes pattern: every kStep-th lane from kFirst on, of two vectors of kCount lanes.
 template <int kCount, int kStep, int kFirst>
 struct Strided {
   static constexpr int of(int lane) { return (kFirst + lane * kStep) % (2 * kCount); }
 };
 
-/// Completes a Strided pick with the lanes that a third vector holds.
+/// A pick_lanes pattern that completes a Strided result of step 3 with the lanes of a third vector.
 template <int kCount, int kFirst>
 struct StridedThird {
   static constexpr int of(int lane) {
@@ -67,7 +67,8 @@ MS_OPS_INLINE Vec<float> join_segments(Segment segment) {
 }
 #endif
 
-/// The first or second lane of each pair in a and b, without crossing 16 bytes.
+/// A pick_lanes pattern: the first (kSide = 0) or second lane of each pair in a and b. No lane
+/// leaves its 16-byte segment.
 template <int kCount, int kSide>
 struct SideOfPairs {
   static constexpr int of(int lane) {
@@ -75,13 +76,13 @@ struct SideOfPairs {
   }
 };
 
-/// Component kAxis of one vector of points, which are stored point by point.
+/// Loads coordinate kAxis of one vector of points, from an array of shape (points, kRank).
 template <int kRank, int kAxis, class C>
 MS_OPS_INLINE Vec<C> load_component(const C* points) {
   constexpr int kCount = kLanes<C>;
   if constexpr (kRank == 1) return load(points);
 #if defined(__AVX2__) && !defined(__AVX512F__)
-  // Here a pick across 16 bytes is three instructions, two of them slow.
+  // With AVX2, a shuffle across 16-byte segments is three instructions, two of them slow.
   if constexpr (kRank == 2 && std::is_same_v<C, float>) {
     const auto segments = [&](int first) MS_OPS_LAMBDA {
       return join_segments(
@@ -102,10 +103,10 @@ MS_OPS_INLINE void load_components(const C* points, Vec<C> (&components)[kRank])
   if constexpr (kRank > 2) components[2] = load_component<kRank, 2>(points);
 }
 
-/// Vector number kPart of points stored point by point: x and y from two vectors, or z from a
-/// third.
+/// A pick_lanes pattern for vector number kPart of an array of shape (points, kRank). It
+/// interleaves x and y or, with kThird, inserts z into that result.
 template <int kCount, int kRank, int kPart, bool kThird>
-struct Woven {
+struct InterleavedComponents {
   static constexpr int of(int lane) {
     const int point = (kPart * kCount + lane) / kRank, axis = (kPart * kCount + lane) % kRank;
     if (kThird) return axis == 2 ? kCount + point : lane;
@@ -120,9 +121,9 @@ MS_OPS_INLINE void store_components(T* points, const Vec<T>* components, int ava
   if (available * kRank <= kPart * kCount) return;
   Vec<T> part = components[0];
   if constexpr (kRank > 1)
-    part = pick_lanes<Woven<kCount, kRank, kPart, false>>(part, components[1]);
+    part = pick_lanes<InterleavedComponents<kCount, kRank, kPart, false>>(part, components[1]);
   if constexpr (kRank > 2)
-    part = pick_lanes<Woven<kCount, kRank, kPart, true>>(part, components[2]);
+    part = pick_lanes<InterleavedComponents<kCount, kRank, kPart, true>>(part, components[2]);
   store_up_to(points + kPart * kCount, part, available * kRank - kPart * kCount);
   if constexpr (kPart + 1 < kRank)
     store_components<kRank, kPart + 1>(points, components, available);
@@ -138,10 +139,11 @@ MS_OPS_INLINE bool is_zero(V integers) {
   return all_lanes(integers == 0);
 }
 
-/// Hardware prefetchers lose track of many channels side by side, so each asks this far ahead.
+/// The prefetch distance within a channel. Hardware prefetchers cannot follow many channels at
+/// once.
 inline constexpr int kChannelPrefetchBytes = 512;
 
-/// Some neighbouring channels of a tensor, `stride` elements apart.
+/// `count` consecutive channels of a tensor, `stride` elements apart.
 template <class T>
 struct Planes {
   T* data;
@@ -154,17 +156,17 @@ struct Planes {
   }
 };
 
-/// How many elements a first, short vector should take so that the others lie within cache lines.
-/// That matters where many planes compete for the same cache sets: a line that two vectors share is
-/// then fetched twice.
+/// How many leading elements to peel off as a partial vector, so that no later vector straddles a
+/// cache line. It only matters at strides where many planes compete for the same cache sets,
+/// because a line that two vectors share is then fetched twice.
 template <class T>
-MS_OPS_INLINE int64_t lead_in(const T* data, int64_t stride) {
+MS_OPS_INLINE int64_t peel_count(const T* data, int64_t stride) {
   if (stride * sizeof(T) % 1024 != 0) return 0;
   return -(reinterpret_cast<uintptr_t>(data) / sizeof(T)) % kLanes<T>;
 }
 
-/// A vector from each of the first kRows planes; zeros where they or their `available` elements
-/// end.
+/// Loads one vector from each of the first kRows planes. Missing planes, and lanes from `available`
+/// on, are zero.
 template <class T, int kRows>
 MS_OPS_INLINE void load_rows(Planes<const T> planes, int64_t available, Vec<T> (&rows)[kRows]) {
   const T* from = planes.data;
@@ -189,7 +191,7 @@ MS_OPS_INLINE void store_rows(const Vec<T> (&rows)[kRows], Planes<T> planes, int
   }
 }
 
-/// The lanes as a matrix with kColumns columns, transposed.
+/// A pick_lanes pattern that transposes the lanes, viewed as a matrix with kColumns columns.
 template <int kCount, int kColumns>
 struct Transposed {
   static constexpr int of(int lane) {
@@ -197,8 +199,8 @@ struct Transposed {
   }
 };
 
-/// Copies `length` positions of up to kWidth planes into cells of kWidth channels, and pads with
-/// zeros: the channels to kWidth, and the cells to a whole vector of them.
+/// Copies `length` positions of up to kWidth planes into cells of kWidth channels each. Pads with
+/// zeros, both the channels up to kWidth and the number of cells up to a multiple of kLanes<T>.
 template <int kWidth, class T>
 void interleave(Planes<const T> planes, int64_t length, Compute<T>* cells) {
   constexpr int kCount = kLanes<T>;
@@ -213,12 +215,12 @@ void interleave(Planes<const T> planes, int64_t length, Compute<T>* cells) {
   }
 }
 
-/// The reverse of interleave, which reads up to a vector of cells past the last.
+/// The inverse of interleave. May read up to kLanes<T> cells past the last.
 template <int kWidth, class T>
 void deinterleave(const Compute<T>* cells, int64_t length, Planes<T> planes) {
   constexpr int kCount = kLanes<T>;
-  const int64_t lead = lead_in(planes.data, planes.stride);
-  for (int64_t first = 0, next = lead ? lead : kCount; first < length;
+  const int64_t peel = peel_count(planes.data, planes.stride);
+  for (int64_t first = 0, next = peel ? peel : kCount; first < length;
        first = next, next += kCount) {
     Vec<T> rows[kWidth];
     MS_OPS_UNROLL

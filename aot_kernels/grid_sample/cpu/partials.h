@@ -1,4 +1,4 @@
-// The last step of both gradients: sums of partial results, in a fixed order and without drift.
+// The last step of both gradients: summing partial results in float64, in a fixed order.
 #pragma once
 
 #include "common/cpu/parallel.h"
@@ -7,7 +7,7 @@
 
 namespace ms_ops::grid_sample::MS_OPS_ISA {
 
-/// `partials` is an array (outer, parts, inner), and `result` becomes its sum over the parts.
+/// Sums `partials`, of shape (outer, parts, inner), over its middle axis into `result`.
 template <class C>
 void sum_partials(const C* partials, int64_t outer, int64_t parts, int64_t inner,
                   const Output& result) {

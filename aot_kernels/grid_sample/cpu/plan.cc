@@ -7,7 +7,8 @@
 namespace ms_ops::grid_sample::MS_OPS_ISA {
 namespace {
 
-/// Writes `combine` of one value from each axis for every tap of the stencil, x fastest.
+/// Expands per-axis values into per-tap values. For every tap of the stencil, x fastest, it folds
+/// `of(axis, index)` over the axes with `combine` and calls `write(tap, result)`.
 template <int kTaps, int kAxis, class Value, class Of, class Combine, class Write>
 MS_OPS_INLINE void expand(int tap, Value outer, Of of, Combine combine, Write write) {
   const auto step = [&](int index) MS_OPS_LAMBDA {
@@ -28,7 +29,7 @@ MS_OPS_INLINE void expand(int tap, Value outer, Of of, Combine combine, Write wr
   }
 }
 
-/// One vector of points, located on every axis.
+/// The taps on every axis, for one vector of points.
 template <class C, int kRank, int kTaps>
 struct Stencil {
   using V = Vec<C>;
@@ -60,9 +61,10 @@ struct Stencil {
         [&](int tap, Partial sum) MS_OPS_LAMBDA { offsets[tap] = sum.offset | sum.outside; });
   }
 
-  /// Calls `write(tap, weight)` with `scale` times the derivative of order `order_on(axis)`.
+  /// Calls `write(tap, weight)` with `scale` times the tap's weight, differentiated
+  /// `order_on(axis)` times along each axis.
   template <class OrderOn, class Write>
-  MS_OPS_INLINE void weigh(V scale, OrderOn order_on, Write write) const {
+  MS_OPS_INLINE void compute_weights(V scale, OrderOn order_on, Write write) const {
     V weights[kRank][kTaps];
     MS_OPS_UNROLL
     for (int axis = 0; axis < kRank; ++axis) tap_weights(axes[axis], order_on(axis), weights[axis]);
@@ -72,12 +74,13 @@ struct Stencil {
   }
 };
 
-/// The next slice of a volume if the cache holds a few, else rows enough to hide a miss.
+/// The prefetch distance in pixels: one depth slice of a volume if the cache holds a few slices,
+/// and otherwise enough whole rows to hide a cache miss.
 template <class C>
-size_t lookahead_for(int rank, const Geometry<C>& geometry) {
-  constexpr uint32_t kLeastPixels = 128, kLargestSlice = 1 << 14;
+size_t prefetch_distance_for(int rank, const Geometry<C>& geometry) {
+  constexpr uint32_t kMinPixels = 128, kLargestSlice = 1 << 14;
   const bool by_slice = rank == 3 && geometry.axes[2].stride <= kLargestSlice;
-  return round_up(kLeastPixels, geometry.axes[by_slice ? 2 : rank > 1].stride);
+  return round_up(kMinPixels, geometry.axes[by_slice ? 2 : rank > 1].stride);
 }
 
 }  // namespace
@@ -86,7 +89,7 @@ template <class C>
 Plan<C>::Plan(const Sampling& sampling, bool by_coordinate)
     : sampling_(sampling), geometry_(sampling.geometry<C>()), by_coordinate_(by_coordinate),
       taps_(sampling.stencil_size()), sets_(by_coordinate ? sampling.rank : 1),
-      chunk_(chunk_size(sampling)), lookahead_(lookahead_for(sampling.rank, geometry_)),
+      chunk_(chunk_size(sampling)), pixels_ahead_(prefetch_distance_for(sampling.rank, geometry_)),
       offsets_(chunk_ / kLanes<C> * taps_), weights_(chunk_ / kLanes<C> * sets_ * taps_),
       fill_weights_(chunk_ / kLanes<C> * sets_),
       staged_((1 + sampling.direction_count) * chunk_ * sampling.rank) {
@@ -111,30 +114,33 @@ void Plan<C>::make(int64_t sample, int64_t first, int64_t end) {
     fill_ = static_cast<C>(*sampling_.fill.as<double>()[sample / sampling_.batch]);
     (this->*fill_maker_)(coordinates);
   }
-  // One of two steps being short is evidence enough for a hint.
+  // Guess whether consecutive points move along an image row, from two pairs of them. The guess
+  // only controls prefetching, so one close pair is enough.
   const uint32_t* lanes = lanes_of(*offsets(points_ / 2));
-  const auto is_short = [&](int lane) { return lanes[lane + 1] - lanes[lane] <= 2; };
-  follows_rows_ = is_short(0) || is_short(kLanes<C> - 2);
+  const auto is_near_next = [&](int lane) { return lanes[lane + 1] - lanes[lane] <= 2; };
+  follows_rows_ = is_near_next(0) || is_near_next(kLanes<C> - 2);
 }
 
 template <class C>
-PixelRange Plan<C>::reach(int64_t sample, int64_t first) {
+PixelRange Plan<C>::footprint(int64_t sample, int64_t first) {
   points_ = static_cast<int>(min<int64_t>(sampling_.points - first, chunk_));
   const C* coordinates = read(sampling_.grid, 0, sample, first);
   PixelRange range{};
-  dispatch_value<1, 2, 3>(sampling_.rank,
-                          [&](auto rank) { range = reach_of<decltype(rank)::value>(coordinates); });
+  dispatch_value<1, 2, 3>(
+      sampling_.rank, [&](auto rank) { range = footprint_of<decltype(rank)::value>(coordinates); });
   return range;
 }
 
-/// A chunk of the grid or of a direction, in the compute type and in whole vectors of points.
+/// Returns a chunk of the grid or of a direction, in the compute type and padded to whole vectors
+/// of points. It is copied to `staged_` if it cannot be read in place.
 template <class C>
 const C* Plan<C>::read(const Input& source, int slot, int64_t sample, int64_t first) {
   const int rank = sampling_.rank, count = points_ * rank;
   const C* result = nullptr;
   dispatch_stored<C>(source.type, [&](auto tag) {
     using G = TypeOf<decltype(tag)>;
-    const G* from = of_sample<G>(source, sampling_, sample, sampling_.points * rank) + first * rank;
+    const G* from =
+        sample_data<G>(source, sampling_, sample, sampling_.points * rank) + first * rank;
     if constexpr (std::is_same_v<G, C>) result = from;
     if (result && points_ % kLanes<C> == 0) return;
     C* to = &staged_[slot * chunk_ * rank];
@@ -142,7 +148,7 @@ const C* Plan<C>::read(const Input& source, int slot, int64_t sample, int64_t fi
       prefetch<1>(from + i);
       store(to + i, load(from + i, lanes));
     });
-    // The last point again, so that spare lanes reach nothing new.
+    // Pad with copies of the last point, so that the unused lanes touch no other pixels.
     for (int i = count; i < round_up(points_, kLanes<C>) * rank; ++i) to[i] = to[i - rank];
     result = to;
   });
@@ -162,7 +168,7 @@ void Plan<C>::make_taps(const C* coordinates) {
     stencil.write_offsets(offsets);
     MS_OPS_UNROLL
     for (int set = 0; set < (kByCoordinate ? kRank : 1); ++set, weights += kSize) {
-      stencil.weigh(
+      stencil.compute_weights(
           splat<Vec<C>>(1), [&](int axis) MS_OPS_LAMBDA { return kByCoordinate && axis == set; },
           [&](int tap, Vec<C> weight) MS_OPS_LAMBDA { weights[tap] = weight; });
     }
@@ -181,7 +187,7 @@ void Plan<C>::make_derivative_taps(const C* coordinates) {
       const auto term = derivative_term<kRank>(number, point);
       for (int set = 0; set < sets_; ++set) {
         Vec<C>* sums = weights(point) + set * kSize;
-        stencil.weigh(
+        stencil.compute_weights(
             term.scale,
             [&](int axis)
                 MS_OPS_LAMBDA { return term.orders[axis] + (by_coordinate_ && axis == set); },
@@ -225,12 +231,12 @@ DerivativeTerm<Vec<C>, kRank> Plan<C>::derivative_term(int number, int point) co
           }};
 }
 
-/// Looks only at the slowest axis.
+/// Locates the points on the outermost axis only, so the range is whole rows or depth slices.
 template <class C>
 template <int kRank>
-PixelRange Plan<C>::reach_of(const C* coordinates) const {
+PixelRange Plan<C>::footprint_of(const C* coordinates) const {
   const Axis<C> axis = geometry_.axes[kRank - 1];
-  Offsets least = splat<Offsets>(kOutside), beyond{};
+  Offsets begin = splat<Offsets>(kOutside), end{};
   const auto scan = [&](auto taps) {
     constexpr int kTaps = taps;
     for (int point = 0; point < points_; point += kLanes<C>) {
@@ -239,15 +245,15 @@ PixelRange Plan<C>::reach_of(const C* coordinates) const {
           load_component<kRank, kRank - 1>(coordinates + point * kRank), axis, geometry_.padding);
       MS_OPS_UNROLL
       for (int tap = 0; tap < kTaps; ++tap) {
-        least = min(least, found.offset[tap] | found.outside[tap]);
-        beyond = max(beyond, (found.offset[tap] + axis.stride) & ~found.outside[tap]);
+        begin = min(begin, found.offset[tap] | found.outside[tap]);
+        end = max(end, (found.offset[tap] + axis.stride) & ~found.outside[tap]);
       }
     }
   };
-  // The nearest pixel is one of linear interpolation's two.
+  // The linear taps include the nearest pixel, so they cover nearest mode too.
   sampling_.taps == kCubic ? scan(Constant<kCubic>{}) : scan(Constant<kLinear>{});
-  return {reduce_lanes(least, [](auto a, auto b) MS_OPS_LAMBDA { return min(a, b); }),
-          reduce_lanes(beyond, [](auto a, auto b) MS_OPS_LAMBDA { return max(a, b); })};
+  return {reduce_lanes(begin, [](auto a, auto b) MS_OPS_LAMBDA { return min(a, b); }),
+          reduce_lanes(end, [](auto a, auto b) MS_OPS_LAMBDA { return max(a, b); })};
 }
 
 template class Plan<float>;

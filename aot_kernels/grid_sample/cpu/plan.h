@@ -1,6 +1,7 @@
-// The taps and weights of a chunk of points, worked out once for all the channels that follow.
+// A Plan holds the tap offsets and weights of a chunk of points. It is computed once and then used
+// for many channels.
 //
-// A plan lists every tap of the stencil, so the loops over channels know nothing of ranks, modes,
+// It lists every tap of the stencil, so the loops over channels need not know about ranks, modes,
 // paddings or derivatives.
 #pragma once
 
@@ -12,14 +13,15 @@ namespace ms_ops::grid_sample::MS_OPS_ISA {
 
 inline constexpr int kMaxChunk = 256;
 
-/// Points to a plan: a multiple of 64 that keeps it well inside the first-level cache.
+/// The number of points in a plan: a multiple of 64 that keeps the plan well inside the first-level
+/// cache.
 inline int chunk_size(const Sampling& sampling) {
   return clamp(4 * kMaxChunk / sampling.stencil_size(), 64, kMaxChunk);
 }
 
-/// The elements of a sample, in a tensor that has `size` of them for each.
+/// The start of one sample, in a tensor that has `size` elements per sample.
 template <class T>
-const T* of_sample(const Input& tensor, const Sampling& sampling, int64_t sample, int64_t size) {
+const T* sample_data(const Input& tensor, const Sampling& sampling, int64_t sample, int64_t size) {
   return tensor.as<T>()[sample / sampling.batch] + sample % sampling.batch * size;
 }
 
@@ -28,8 +30,8 @@ struct PixelRange {
   int64_t begin, end;
 };
 
-/// An address can multiply an index by 8 at most, so offsets of larger cells are kept in steps of 8
-/// bytes. That saves a shift for each tap, and limits an array to kMaxCells.
+/// An addressing mode scales an index by at most 8, so the positions of larger cells are stored in
+/// steps of 8 bytes. That saves a shift for each tap, but limits an array to kMaxCells cells.
 template <class Cell>
 inline constexpr uint32_t kStepsPerCell = max<size_t>(sizeof(Cell) / 8, 1);
 inline constexpr int64_t kMaxCells = 1 << 28;
@@ -51,40 +53,42 @@ class Plan {
  public:
   using Offsets = IntegersFor<uint32_t, Vec<C>>;
 
-  /// With `by_coordinate` there is a set of weights for each axis, giving the derivative by it.
+  /// A plan has one set of weights or, with `by_coordinate`, one set per axis: the weights'
+  /// derivatives by that coordinate.
   Plan(const Sampling& sampling, bool by_coordinate);
 
-  /// Plans a sample's points from `first` on: a chunk of them, or those before `end`.
+  /// Plans one chunk of a sample's points. It starts at `first` and stops at `end` at the latest.
   void make(int64_t sample, int64_t first, int64_t end);
-  /// Holds all the taps of such a chunk, and costs much less than planning it.
-  PixelRange reach(int64_t sample, int64_t first);
+  /// A range of pixels that contains every tap of the chunk at `first`. Much cheaper than `make`.
+  PixelRange footprint(int64_t sample, int64_t first);
 
   int points() const { return points_; }
   int taps() const { return taps_; }
-  /// Tap by tap, for the vector of points that starts at `point`. Lanes past the last point have
-  /// harmless values.
+  /// One Offsets per tap, for the vector of points that starts at `point`. Lanes past the last
+  /// point hold valid but unused values.
   Offsets* offsets(int point) const {
     return &offsets_[static_cast<unsigned>(point) / kLanes<C> * taps_];
   }
-  /// Set by set, then tap by tap.
+  /// The weights of the same vector of points, indexed by `set * taps() + tap`.
   Vec<C>* weights(int point) const {
     return &weights_[static_cast<unsigned>(point) / kLanes<C> * sets_ * taps_];
   }
 
-  /// Constant padding only. Taps outside the image read 0, and the fill value has a weight of its
-  /// own in each set.
+  /// True for constant padding. Taps outside the image then read 0, and the fill value has a weight
+  /// of its own in each set.
   bool has_fill() const { return sampling_.fill.data; }
   Vec<C> fill() const { return splat<Vec<C>>(fill_); }
   Vec<C>* fill_weights(int point) const {
     return &fill_weights_[static_cast<unsigned>(point) / kLanes<C> * sets_];
   }
-  /// What the fill value adds to every channel's sample.
+  /// What the fill value adds to the sampled value of every channel.
   MS_OPS_INLINE Vec<C> fill_term(int point) const {
     return has_fill() ? weighted_fill(*fill_weights(point), fill()) : splat<Vec<C>>(-0.0);
   }
 
-  /// Warps go through an image row by row, so the row after a vector's last tap is likely to come
-  /// soon. The offsets must be in steps by now.
+  /// Prefetches the image rows after the last tap of a vector of points, since an image warp
+  /// usually moves through the image row by row. The offsets must already be in steps (see
+  /// kStepsPerCell).
   template <class Pixel>
   MS_OPS_INLINE void prefetch_next_row(const Pixel* pixels, int point) const {
     if (!follows_rows_) return;
@@ -93,7 +97,7 @@ class Plan {
     for (int lane = 0; lane < kLanes<C>; lane += 64 / sizeof(Pixel)) {
       prefetch<1>(
           static_cast<const C*>(static_cast<const void*>(pixels)),
-          last_tap[lane] * (sizeof(Pixel) / kStepsPerCell<Pixel>)+lookahead_ * sizeof(Pixel));
+          last_tap[lane] * (sizeof(Pixel) / kStepsPerCell<Pixel>)+pixels_ahead_ * sizeof(Pixel));
     }
   }
 
@@ -110,18 +114,18 @@ class Plan {
   template <int kRank>
   DerivativeTerm<Vec<C>, kRank> derivative_term(int number, int point) const;
   template <int kRank>
-  PixelRange reach_of(const C* coordinates) const;
+  PixelRange footprint_of(const C* coordinates) const;
 
   const Sampling& sampling_;
   Geometry<C> geometry_;
   bool by_coordinate_, follows_rows_ = false;
   int taps_, sets_, chunk_, points_ = 0;
-  size_t lookahead_;
+  size_t pixels_ahead_;
   Maker maker_ = nullptr, fill_maker_ = nullptr;
   C fill_ = 0;
   Buffer<Offsets> offsets_;
   Buffer<Vec<C>> weights_, fill_weights_;
-  /// The grid's and each direction's chunk, where it cannot be read in place.
+  /// Copies of the grid's and the directions' chunks, for those that cannot be read in place.
   Buffer<C> staged_;
   const C* directions_[kMaxDirections] = {};
 };

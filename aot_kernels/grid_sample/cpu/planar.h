@@ -1,5 +1,6 @@
-// Reads the image as it is, with a load for each lane: for one channel, and for points too
-// few to pay for a copy. Gather instructions are no faster, and these loads fetch two taps at once.
+// The `planar` path reads the image in place, with one scalar load per lane. It is used for one
+// channel, and when there are too few points to pay for an interleaved copy. Gather instructions
+// are no faster, and a scalar load can fetch two neighbouring taps at once.
 #pragma once
 
 #include <algorithm>
@@ -9,8 +10,8 @@
 
 namespace ms_ops::grid_sample::MS_OPS_ISA {
 
-/// One channel has a variant of its own, which keeps everything in registers.
-template <class T, int kMostChannels>
+/// Reads up to kMaxChannels channels. The variant for one channel keeps everything in registers.
+template <class T, int kMaxChannels>
 class PlanarReader {
   using C = Compute<T>;
   using V = Vec<T>;
@@ -21,14 +22,14 @@ class PlanarReader {
   explicit PlanarReader(Planes<const T> planes)
       : planes_(planes), last_start_(static_cast<uint32_t>(planes.stride - 2)) {}
 
-  /// Samples the plan's points.
+  /// Writes the interpolated value of every channel at the plan's points.
   void sample(const Plan<C>& plan, Planes<T> out) const {
     const PlanarReader reader = *this;
     const int taps = plan.taps();
     const Offsets* offsets = plan.offsets(0);
     const V* weights = plan.weights(0);
     for (int point = 0, end = plan.points(); point < end; point += kCount) {
-      V sums[kMostChannels];
+      V sums[kMaxChannels];
       std::fill_n(sums, reader.channels(), plan.fill_term(point));
       if (taps == 1) {
         reader.read_padded_pair(offsets[0], splat<Offsets>(kOutside),
@@ -49,14 +50,15 @@ class PlanarReader {
     }
   }
 
-  /// Calls `use(point, dots)` for each vector of points, and again if it takes the channels in
-  /// parts. `dots(add)` calls `add(tap, dot)` with the sum over channels of dout times the tap's
-  /// difference from tap 0.
+  /// Computes the dot products that the grid's gradient needs. Calls `use(point, dots)` for each
+  /// vector of points; a reader that takes the channels in blocks calls it once per block.
+  /// `dots(add)` then calls `add(tap, dot)`, where `dot` is the sum over channels of dout * (the
+  /// tap's pixel - tap 0's pixel).
   template <class Use>
   MS_OPS_INLINE void correlate(const Plan<C>& plan, Planes<const T> dout, Use use) const {
     for (int point = 0, end = plan.points(); point < end; point += kCount) {
       const Offsets* offsets = plan.offsets(point);
-      V gradients[kMostChannels], references[kMostChannels];
+      V gradients[kMaxChannels], references[kMaxChannels];
       for (int channel = 0; channel < channels(); ++channel) {
         plan.prefetch_next_row(planes_[channel], point);
         prefetch<1>(dout[channel] + point, kChannelPrefetchBytes);
@@ -77,45 +79,50 @@ class PlanarReader {
   }
 
  private:
-  MS_OPS_INLINE int channels() const { return kMostChannels == 1 ? 1 : planes_.count; }
+  MS_OPS_INLINE int channels() const { return kMaxChannels == 1 ? 1 : planes_.count; }
 
   /// Calls `use(channel, left, right)` with the values of two taps that are neighbours along x.
   template <class Use>
   MS_OPS_INLINE void read_pair(const Offsets* taps, Use use) const {
     const Offsets &left = taps[0], &right = taps[1];
     const Offsets start = min(left, splat<Offsets>(last_start_));
-    const bool is_plain = planes_.stride > 1 && is_zero((left ^ start) | (right ^ (start + 1)));
-    if (__builtin_expect(!is_plain, false)) return read_padded_pair(left, right, use);
-    // Straight from the plan: loading lanes that were stored a moment ago takes twice as long.
+    const bool is_inner_pair =
+        planes_.stride > 1 && is_zero((left ^ start) | (right ^ (start + 1)));
+    if (__builtin_expect(!is_inner_pair, false)) return read_padded_pair(left, right, use);
+    // Read the offsets from the plan and not from `start`: loading lanes that were just stored
+    // takes twice as long.
     for (int channel = 0; channel < channels(); ++channel) {
       const Pair pair = load_pairs(planes_[channel], lanes_of(left));
       use(channel, pair.left, pair.right);
     }
   }
 
+  /// The general case of read_pair, where a tap may be outside the image or moved by the padding.
   template <class Use>
   MS_OPS_INLINE void read_padded_pair(Offsets left, Offsets right, Use use) const {
     const auto left_outside = left == kOutside, right_outside = right == kOutside;
-    // One load serves unless the padding parts the taps, or it would leave the channel.
+    // One load fetches both taps, unless the padding separates them or the load would run outside
+    // the channel.
     const Offsets start = min(min(left, right - 1), splat<Offsets>(last_start_));
-    const Offsets apart =
+    const Offsets mismatch =
         ((left_outside ? start : left) ^ start) | ((right_outside ? start : right - 1) ^ start);
-    const bool together = planes_.stride > 1 && is_zero(apart);
+    const bool one_load_suffices = planes_.stride > 1 && is_zero(mismatch);
 
     uint32_t starts[kCount];
     store_raw(starts, start);
-    const auto hide_left = __builtin_convertvector(left_outside, MaskOf<V>);
-    const auto hide_right = __builtin_convertvector(right_outside, MaskOf<V>);
+    const auto zero_left = __builtin_convertvector(left_outside, MaskOf<V>);
+    const auto zero_right = __builtin_convertvector(right_outside, MaskOf<V>);
     for (int channel = 0; channel < channels(); ++channel) {
-      // Else the compiler would extract the lanes, which costs more than loading them.
+      // Keeps `starts` in memory. The compiler would otherwise extract the lanes from a register,
+      // which costs more than loading them.
       asm("" : "+m"(starts));
       Pair pair;
-      if (__builtin_expect(together, true)) {
+      if (__builtin_expect(one_load_suffices, true)) {
         pair = load_pairs(planes_[channel], starts);
       } else {
         pair = {load_singles(planes_[channel], left), load_singles(planes_[channel], right)};
       }
-      use(channel, hide_left < 0 ? V{} : pair.left, hide_right < 0 ? V{} : pair.right);
+      use(channel, zero_left < 0 ? V{} : pair.left, zero_right < 0 ? V{} : pair.right);
     }
   }
 
@@ -145,8 +152,8 @@ class PlanarReader {
     }
   }
 
-  /// The points whose pairs the first or second vector holds, in the order that lets the left and
-  /// right pixels part without crossing 16 bytes.
+  /// The order in which points' pixel pairs are loaded into the first (kHalf = 0) and second
+  /// vector. It lets SideOfPairs separate left from right pixels without crossing 16-byte segments.
   template <int kHalf>
   struct PairOrder {
     static constexpr int of(int pair) { return pair / 2 * 4 + 2 * kHalf + pair % 2; }

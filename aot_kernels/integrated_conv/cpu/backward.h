@@ -1,9 +1,10 @@
-// What the CPU's two backward passes share. A run of neighbouring taps slides along a line of
-// pixels, with its sums and a moving window of src's gradient in registers, so each relu is
-// evaluated once for all four gradients: seven vector operations a tap with masks, nine without.
+// Code shared by the two backward passes. A run of adjacent taps slides along a line of pixels, and
+// keeps its sums and a moving window of src's gradient in registers. Each relu is thus evaluated
+// once for all four gradients. A tap takes seven vector operations with AVX-512's mask registers
+// and nine without.
 //
-// A tile also collects what its src pixels owe to outputs in neighbouring tiles, so no two tasks
-// write the same pixel.
+// A tile also adds the gradient that its src pixels receive from outputs in neighbouring tiles, so
+// no two tasks write the same pixel.
 #pragma once
 
 #include "common/cpu/wide_sum.h"
@@ -12,19 +13,20 @@
 
 namespace ms_ops::integrated_conv::MS_OPS_ISA {
 
-/// Vectors of pixels that all the taps visit while they are in the first-level cache. It is also
-/// the longest sum that is taken in the compute type.
-inline constexpr int64_t kBlockVectors = 128;
+/// The size of a pixel block, in vectors. All taps visit a block while it is in the first-level
+/// cache. This is also the longest sum that is accumulated in the compute type.
+inline constexpr int64_t kPixelBlockVectors = 128;
 
-/// Copies of a tile, all laid out alike, with zeros around the image. Positions count elements.
+/// A thread's copies of one tile of each tensor. All have the same layout, with zeros around the
+/// image. Positions in them count elements, not vectors.
 template <class C>
 struct TileCopies {
   const C *src, *dest, *dout, *mask_src, *mask_dest;
   C *dsrc, *ddest;
 
-  /// Adds to src's gradient what one tap owes to the outputs `at`, which lie outside the tile.
-  MS_OPS_INLINE void add_from_neighbour(int64_t at, int64_t offset, Vec<C> mask_add,
-                                        Vec<C> mul) const {
+  /// Adds to src's gradient one tap's contribution from the vector of outputs at `at`, which lies
+  /// outside the tile. `offset` leads from an output to the tap's source.
+  MS_OPS_INLINE void add_from_halo(int64_t at, int64_t offset, Vec<C> mask_add, Vec<C> mul) const {
     const ReluMask relu_mask(
         tap_argument(load(mask_src + at + offset), load(mask_dest + at), mask_add));
     store(dsrc + at + offset,
@@ -32,12 +34,14 @@ struct TileCopies {
   }
 };
 
+/// The weights and sums of a run of kTaps adjacent taps.
 template <class C, int kTaps, bool kHasMask>
 struct SlidingRun {
   using V = Vec<C>;
 
-  /// Visits `count` vectors of outputs from `at` on. The first tap's source is `offset` from its
-  /// output, and `stride` leads to the next output and to the next tap's source alike.
+  /// Processes `count` vectors of outputs, starting at `at`. The first tap's source is at `offset`
+  /// from its output. `stride` is the distance both between outputs and between the sources of
+  /// adjacent taps.
   MS_OPS_INLINE void slide(const TileCopies<C>& tile, int64_t at, int64_t count, int64_t offset,
                            int64_t stride) {
     const C *src = tile.src + offset, *mask_src = tile.mask_src + offset;
@@ -71,7 +75,7 @@ struct SlidingRun {
   TapSums<V> sums[kTaps];
 };
 
-/// A tap's sums for every lane, over one task.
+/// One task's float64 totals of a tap's sums, lane by lane.
 template <class C>
 struct LaneTotals {
   MS_OPS_INLINE void add(const TapSums<Vec<C>>& sums) {

@@ -1,4 +1,5 @@
-// The backward pass for any shape, with a patch in each lane. Runs of taps slide along the rows.
+// The backward pass of the `patches` path, which takes any shape (see tiling.h). Runs of taps slide
+// along the rows of a tile.
 
 #include "common/cpu/parallel.h"
 #include "integrated_conv/cpu/backward.h"
@@ -29,7 +30,7 @@ struct Workspace {
   Vec<C>*src, *dest, *dout, *dsrc, *ddest, *mask_src, *mask_dest;
   TapBlock<C> tap_block;
   Prefetcher prefetcher;
-  MaskOf<Vec<C>> is_repeat;
+  MaskOf<Vec<C>> is_duplicate_lane;
 };
 
 template <int kTaps, bool kHasMask, class C>
@@ -50,10 +51,13 @@ __attribute__((noinline)) void slide_run(Workspace<C>& space, int first, const R
     run.slide(tile, (row * space.panels.pitch() + block.left) * kLanes<C>, width, offset,
               kLanes<C>);
   }
-  const auto counted = [&](Vec<C> sum) MS_OPS_LAMBDA { return space.is_repeat ? Vec<C>{} : sum; };
+  const auto without_duplicates = [&](Vec<C> sum) MS_OPS_LAMBDA {
+    return space.is_duplicate_lane ? Vec<C>{} : sum;
+  };
   MS_OPS_UNROLL
   for (int tap = 0; tap < kTaps; ++tap) {
-    totals[first + tap].add({counted(run.sums[tap].dout), counted(run.sums[tap].dmul)});
+    totals[first + tap].add(
+        {without_duplicates(run.sums[tap].dout), without_duplicates(run.sums[tap].dmul)});
   }
 }
 
@@ -64,23 +68,24 @@ void add_from_outputs(const Workspace<C>& space, const Rectangle outputs, int64_
   const int64_t pitch = space.panels.pitch();
   for (int64_t row = outputs.top; row < outputs.bottom; ++row) {
     for (int64_t at = row * pitch + outputs.left; at < row * pitch + outputs.right; ++at) {
-      tile.add_from_neighbour(at * kLanes<C>, offset * kLanes<C>, mask_add, mul);
+      tile.add_from_halo(at * kLanes<C>, offset * kLanes<C>, mask_add, mul);
     }
   }
 }
 
-/// Completes src's gradient with the outputs in the halo.
+/// Completes src's gradient with the contributions of the outputs in the tile's halo.
 template <class C>
-void add_from_neighbours(const Workspace<C>& space, const Tiling& tiling, const Vec<C>* mask_add) {
+void add_halo_outputs(const Workspace<C>& space, const Tiling& tiling, const Vec<C>* mask_add) {
   const Axis &y = tiling.y, &x = tiling.x;
   const TapBlock<C>& tap_block = space.tap_block;
   for (const TapRun* run = tap_block.runs; run < tap_block.runs + tap_block.run_count; ++run) {
-    const int64_t top = std::max(-run->dy, -y.reach());
-    const int64_t bottom = y.tile + std::min(-run->dy, y.reach());
+    const int64_t top = std::max(-run->dy, -y.loaded_halo());
+    const int64_t bottom = y.tile + std::min(-run->dy, y.loaded_halo());
     const int64_t inner_top = std::max<int64_t>(top, 0), inner_bottom = std::min(bottom, y.tile);
     for (int tap = run->first; tap < run->first + run->count; ++tap) {
       const int64_t dx = run->dx + (tap - run->first);
-      const int64_t left = std::max(-dx, -x.reach()), right = x.tile + std::min(-dx, x.reach());
+      const int64_t left = std::max(-dx, -x.loaded_halo()),
+                    right = x.tile + std::min(-dx, x.loaded_halo());
       const Rectangle sides[] = {{top, std::min<int64_t>(bottom, 0), left, right},
                                  {std::max(top, y.tile), bottom, left, right},
                                  {inner_top, inner_bottom, left, std::min<int64_t>(right, 0)},
@@ -97,11 +102,11 @@ template <bool kHasMask, class C>
 void differentiate_window(const IntegratedConvGrad& problem, const Tiling& tiling, const Step& step,
                           Workspace<C>& space, LaneTotals<C>* totals) {
   const Axis &y = tiling.y, &x = tiling.x;
-  const int64_t width = ceil_div(x.tile, ceil_div(x.tile, kBlockVectors));
-  const int64_t height = ceil_div(y.tile, ceil_div(y.tile, kBlockVectors / width));
+  const int64_t width = ceil_div(x.tile, ceil_div(x.tile, kPixelBlockVectors));
+  const int64_t height = ceil_div(y.tile, ceil_div(y.tile, kPixelBlockVectors / width));
   TapBlock<C>& tap_block = space.tap_block;
   const auto lanes = lane_numbers<MaskOf<Vec<C>>>();
-  space.is_repeat = lanes >= step.copies * tiling.group_size;
+  space.is_duplicate_lane = lanes >= step.place_count * tiling.group_size;
   space.panels.clear(space.dsrc);
   space.panels.clear(space.ddest);
   for (int64_t first = 0; first < problem.layout.taps(); first += kBlockTaps) {
@@ -119,40 +124,42 @@ void differentiate_window(const IntegratedConvGrad& problem, const Tiling& tilin
       }
     }
     if (y.tiles * x.tiles > 1) {
-      add_from_neighbours(space, tiling, kHasMask ? tap_block.mask_add : tap_block.add);
+      add_halo_outputs(space, tiling, kHasMask ? tap_block.mask_add : tap_block.add);
     }
   }
 }
 
-/// Sums the tasks' totals, and the lanes of each channel, in a fixed order.
+/// Computes dadd and dmul: sums the totals over tasks and over each channel's lanes, in a fixed
+/// order.
 template <class C>
 void finish_weight_gradients(const IntegratedConvGrad& problem, const Tiling& tiling,
                              const LaneTotals<C>* totals) {
   const ConvLayout& layout = problem.layout;
   const int64_t taps = layout.taps();
   C *dadd = problem.dadd.as<C>().data, *dmul = problem.dmul.as<C>().data;
-  parallel_for(
-      tiling.groups, 4 * tiling.tasks() * taps * sizeof(LaneTotals<C>), [&](int64_t group) {
-        const Step step(tiling, group * tiling.steps);
-        const int64_t first = step.vmap_item * layout.channels + step.first_channel;
-        const C* mul = problem.pos_mul.as<C>()[step.vmap_item] + step.first_channel * taps;
-        for (int64_t tap = 0; tap < taps; ++tap) {
-          LaneTotals<C> sum{};
-          for (int64_t task = group * tiling.splits; task < (group + 1) * tiling.splits; ++task) {
-            sum.dout += totals[task * taps + tap].dout;
-            sum.dmul += totals[task * taps + tap].dmul;
-          }
-          for (int member = 0; member < step.members; ++member) {
-            dadd[(first + member) * taps + tap] = static_cast<C>(
-                sum.dout.total(member, tiling.group_size) * mul[member * taps + tap]);
-            dmul[(first + member) * taps + tap] =
-                static_cast<C>(sum.dmul.total(member, tiling.group_size));
-          }
-        }
-      });
+  parallel_for(tiling.groups, 4 * tiling.tasks() * taps * sizeof(LaneTotals<C>),
+               [&](int64_t group) {
+                 const Step step(tiling, group * tiling.steps);
+                 const int64_t first = step.vmap_item * layout.channels + step.first_channel;
+                 const C* mul = problem.pos_mul.as<C>()[step.vmap_item] + step.first_channel * taps;
+                 for (int64_t tap = 0; tap < taps; ++tap) {
+                   LaneTotals<C> sum{};
+                   for (int64_t task = group * tiling.tasks_per_group;
+                        task < (group + 1) * tiling.tasks_per_group; ++task) {
+                     sum.dout += totals[task * taps + tap].dout;
+                     sum.dmul += totals[task * taps + tap].dmul;
+                   }
+                   for (int member = 0; member < step.member_count; ++member) {
+                     dadd[(first + member) * taps + tap] = static_cast<C>(
+                         sum.dout.total(member, tiling.group_size) * mul[member * taps + tap]);
+                     dmul[(first + member) * taps + tap] =
+                         static_cast<C>(sum.dmul.total(member, tiling.group_size));
+                   }
+                 }
+               });
 }
 
-/// This step's outputs, and the next one's inputs.
+/// Queues prefetches of this step's outputs and of the next step's inputs.
 template <class T, class C>
 void queue_prefetches(const IntegratedConvGrad& problem, const Tiling& tiling, const Step& step,
                       int64_t number, Workspace<C>& space) {
@@ -173,8 +180,8 @@ void queue_prefetches(const IntegratedConvGrad& problem, const Tiling& tiling, c
 }
 
 template <class T, class C>
-void take_step(const IntegratedConvGrad& problem, const Tiling& tiling, int64_t number,
-               Workspace<C>& space, LaneTotals<C>* totals) {
+void run_step(const IntegratedConvGrad& problem, const Tiling& tiling, int64_t number,
+              Workspace<C>& space, LaneTotals<C>* totals) {
   const ConvLayout& layout = problem.layout;
   const Panels<C>& panels = space.panels;
   const Step step(tiling, number);
@@ -208,7 +215,7 @@ void backward(const IntegratedConvGrad& problem) {
         std::fill_n(totals, layout.taps(), LaneTotals<C>{});
         const int64_t end = tiling.first_step(task + 1);
         for (int64_t number = tiling.first_step(task); number < end; ++number) {
-          take_step<T>(problem, tiling, number, space, totals);
+          run_step<T>(problem, tiling, number, space, totals);
         }
       });
   finish_weight_gradients<C>(problem, tiling, all_totals.data());

@@ -1,5 +1,6 @@
-// The backward pass with neighbouring pixels in the lanes. Runs of taps lie down the window's
-// columns and slide down the band, since along a row their vectors would overlap.
+// The backward pass of the `rows` path, where the lanes are adjacent pixels. A run of taps lies in
+// one column of the window and slides down the band. Along a row, the vectors of adjacent taps
+// would overlap.
 
 #include "common/cpu/buffer.h"
 #include "common/cpu/parallel.h"
@@ -10,14 +11,15 @@
 namespace ms_ops::integrated_conv::MS_OPS_ISA {
 namespace {
 
-constexpr int64_t kWantedTasks = 128, kBlockRows = 32;
+constexpr int64_t kTargetTasks = 128, kPixelBlockRows = 32;
 
-/// Rows of the band, and vectors within them.
-struct Block {
+/// A rectangle of a band: `top` and `rows` count rows, `left` and `vectors` count vectors.
+struct PixelBlock {
   int64_t top, rows, left, vectors;
 };
 
-/// The arithmetic on a band's copies, which is the same for every type that computes in C.
+/// Holds a thread's copies of a band and computes the gradients on them. It depends only on the
+/// compute type C, so the half types share float32's code.
 template <class C>
 class BandGradients {
  public:
@@ -28,7 +30,7 @@ class BandGradients {
 
   enum Copy { kSrc, kDest, kDout, kDsrc, kDdest, kCopies };
 
-  /// Pixel (0, 0) of the band.
+  /// The address of the band's pixel (0, 0) in one of the copies.
   C* operator[](Copy copy) const {
     return &memory_[copy * bands_.copy_size + layout_.window_height / 2 * bands_.pitch +
                     bands_.margin];
@@ -40,19 +42,19 @@ class BandGradients {
     std::fill_n(totals, layout_.taps(), LaneTotals<C>{});
   }
 
-  /// `above` and `below` count the rows of the halo that lie in the image.
+  /// `above` and `below` are the numbers of halo rows that lie inside the image.
   void differentiate(int64_t rows, int64_t above, int64_t below) {
     for (const Copy copy : {kDsrc, kDdest}) std::fill_n((*this)[copy], rows * bands_.pitch, C{});
-    const int64_t height = ceil_div(rows, ceil_div(rows, kBlockRows)),
-                  width = kBlockVectors / height;
+    const int64_t height = ceil_div(rows, ceil_div(rows, kPixelBlockRows)),
+                  width = kPixelBlockVectors / height;
     for (int64_t top = 0; top < rows; top += height) {
       for (int64_t left = 0; left < bands_.row_vectors; left += width) {
         slide_window(
             {top, std::min(height, rows - top), left, std::min(width, bands_.row_vectors - left)});
       }
     }
-    for (int64_t row = -above; row < 0; ++row) add_from_neighbour(row, rows);
-    for (int64_t row = rows; row < rows + below; ++row) add_from_neighbour(row, rows);
+    for (int64_t row = -above; row < 0; ++row) add_from_halo(row, rows);
+    for (int64_t row = rows; row < rows + below; ++row) add_from_halo(row, rows);
   }
 
   LaneTotals<C> totals[kBlockTaps];
@@ -69,7 +71,7 @@ class BandGradients {
     return (row - layout_.window_height / 2) * bands_.pitch + column - layout_.window_width / 2;
   }
 
-  void slide_window(const Block& block) {
+  void slide_window(const PixelBlock& block) {
     for (int row = 0, count; row < layout_.window_height; row += count) {
       count = run_length(static_cast<int>(layout_.window_height) - row);
       for (int column = 0; column < layout_.window_width; ++column) {
@@ -80,7 +82,7 @@ class BandGradients {
   }
 
   template <int kTaps>
-  __attribute__((noinline)) void slide_run(int row, int column, const Block block) {
+  __attribute__((noinline)) void slide_run(int row, int column, const PixelBlock block) {
     const int64_t first = row * layout_.window_width + column, step = layout_.window_width;
     SlidingRun<C, kTaps, false> run{};
     MS_OPS_UNROLL
@@ -98,8 +100,8 @@ class BandGradients {
     for (int tap = 0; tap < kTaps; ++tap) totals[first + tap * step].add(run.sums[tap]);
   }
 
-  /// Completes src's gradient with one row of outputs from the halo.
-  void add_from_neighbour(int64_t output_row, int64_t rows) const {
+  /// Adds to src's gradient the contributions of one row of outputs in the halo.
+  void add_from_halo(int64_t output_row, int64_t rows) const {
     const TileCopies<C> tile = copies();
     const int64_t begin = output_row * bands_.pitch, end = begin + bands_.row_vectors * kLanes<C>;
     for (int64_t row = 0; row < layout_.window_height; ++row) {
@@ -109,7 +111,7 @@ class BandGradients {
         const int64_t tap = row * layout_.window_width + column, to_source = offset(row, column);
         const auto add = splat<Vec<C>>(add_[tap]), mul = splat<Vec<C>>(mul_[tap]);
         for (int64_t at = begin; at < end; at += kLanes<C>)
-          tile.add_from_neighbour(at, to_source, add, mul);
+          tile.add_from_halo(at, to_source, add, mul);
       }
     }
   }
@@ -120,12 +122,13 @@ class BandGradients {
   const C *add_ = nullptr, *mul_ = nullptr;
 };
 
-/// Bands are numbered down an image, through the batch, and then through the channels of all items.
+/// The position of band `number`. Bands are numbered down an image, then through the batch, then
+/// through the channels of all vmap items.
 struct Band {
   Band(const ConvLayout& layout, const Bands& bands, int64_t number) {
-    const int64_t image = number / bands.down, all_channel = image / layout.batch;
-    vmap_item = all_channel / layout.channels;
-    channel = all_channel % layout.channels;
+    const int64_t image = number / bands.down, flat_channel = image / layout.batch;
+    vmap_item = flat_channel / layout.channels;
+    channel = flat_channel % layout.channels;
     sample = image % layout.batch;
     top = number % bands.down * bands.height;
     rows = std::min(bands.height, layout.height - top);
@@ -195,20 +198,21 @@ void backward(const IntegratedConvGrad& problem) {
   const auto weights = [&](const Input& tensor, int64_t channel) {
     return tensor.as<C>()[channel / layout.channels] + channel % layout.channels * taps;
   };
-  // A task is a share of one channel's bands.
+  // A task is a consecutive range of one channel's bands.
   const int64_t per_channel = layout.batch * bands.down;
-  const int64_t splits = std::min(per_channel, ceil_div(kWantedTasks, channels));
+  const int64_t tasks_per_channel = std::min(per_channel, ceil_div(kTargetTasks, channels));
   const auto first_band = [&](int64_t task) {
-    return task / splits * per_channel + task % splits * per_channel / splits;
+    return task / tasks_per_channel * per_channel +
+           task % tasks_per_channel * per_channel / tasks_per_channel;
   };
-  const Buffer<TapSums<Total<C>>> partials(channels * splits * taps);
+  const Buffer<TapSums<Total<C>>> partials(channels * tasks_per_channel * taps);
   parallel_for(
-      channels * splits,
+      channels * tasks_per_channel,
       32 * channels * per_channel * bands.height * bands.row_vectors * (taps + 8),
       [&] { return BandGradients<C>(layout, bands); },
       [&](int64_t task, BandGradients<C>& work) {
-        work.start_channel(weights(problem.pos_add, task / splits),
-                           weights(problem.pos_mul, task / splits));
+        work.start_channel(weights(problem.pos_add, task / tasks_per_channel),
+                           weights(problem.pos_mul, task / tasks_per_channel));
         for (int64_t number = first_band(task), end = first_band(task + 1); number < end;
              ++number) {
           differentiate_band<T>(problem, bands, number, work);
@@ -223,7 +227,8 @@ void backward(const IntegratedConvGrad& problem) {
     const C* mul = weights(problem.pos_mul, channel);
     for (int64_t tap = 0; tap < taps; ++tap) {
       TapSums<Total<C>> sum{};
-      for (int64_t task = channel * splits; task < (channel + 1) * splits; ++task) {
+      for (int64_t task = channel * tasks_per_channel; task < (channel + 1) * tasks_per_channel;
+           ++task) {
         sum.dout += partials[task * taps + tap].dout;
         sum.dmul += partials[task * taps + tap].dmul;
       }

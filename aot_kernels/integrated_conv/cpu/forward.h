@@ -1,5 +1,5 @@
-// What the CPU's forward passes share. They keep a strip of output vectors in registers while
-// the taps go by, at one load and four vector operations a tap.
+// Code shared by the forward passes. They keep a strip of output vectors in registers and loop over
+// the taps, at one load and four vector operations per tap and vector.
 #pragma once
 
 #include "integrated_conv/cpu/sizes.h"
@@ -9,14 +9,16 @@ namespace ms_ops::integrated_conv::MS_OPS_ISA {
 
 inline constexpr int kStripVectors = kVectorRegisters == 32 ? 8 : 5;
 
-/// Zen 3 and Zen 5 run max on the adder's pipes, which would otherwise have three of the four
-/// operations. The first addition would need a copy of `dest` there.
+/// Zen 3 and Zen 5 run max on the adder's pipes, which would then get three of a tap's four
+/// operations. So the second addition runs as a multiply-add. Moving the first one instead would
+/// need a register copy of `dest`.
 inline constexpr Pipes kSecondAddition = kVectorBytes >= 32 ? Pipes::kMultiplier : Pipes::kAdder;
 
-/// Longer rows are cut into bands side by side.
-inline constexpr int64_t kWidestBand = 2048;
+/// Longer rows are split into several bands side by side.
+inline constexpr int64_t kMaxBandWidth = 2048;
 
-/// One channel's window. An offset leads from an output's position in a copy of src to its source.
+/// One channel's taps. `offsets[tap]` leads from an output's position in the copy of src to the
+/// tap's source.
 template <class C>
 struct Taps {
   const int64_t* offsets;
@@ -24,12 +26,13 @@ struct Taps {
   int64_t count;
 };
 
-/// Where one vector of outputs lies.
+/// The offsets of one vector of outputs, in the image and in the copy of src.
 struct Position {
   int64_t in_image, in_copy;
 };
 
-/// Writes kWidth vectors of neighbouring pixels, number i being at `place(i)`.
+/// Computes and stores kWidth vectors of outputs. Vector i holds adjacent pixels from `place(i)`
+/// on.
 template <int kWidth, class T, class C, class Place>
 MS_OPS_INLINE void sum_pixels(const Taps<C>& taps, Place place, const C* copy, const T* dest,
                               T* out) {
@@ -54,8 +57,8 @@ MS_OPS_INLINE void sum_pixels(const Taps<C>& taps, Place place, const C* copy, c
   for (int i = 0; i < kWidth; ++i) store(out + place(i).in_image, sums[i]);
 }
 
-/// Planes pay for a copy for each column of the window.
-inline constexpr int kWidestPlaneWindow = 5;
+/// The `planes` path copies src once per column of the window, so it takes narrow windows only.
+inline constexpr int kMaxPlaneWindowWidth = 5;
 
 void forward_by_patches(const IntegratedConv& problem);
 void forward_by_planes(const IntegratedConv& problem);

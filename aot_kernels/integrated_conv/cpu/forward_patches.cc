@@ -1,4 +1,4 @@
-// The forward pass for any shape, with a patch in each lane.
+// The forward pass of the `patches` path, which takes any shape (see tiling.h).
 
 #include "common/cpu/parallel.h"
 #include "integrated_conv/cpu/forward.h"
@@ -8,7 +8,8 @@
 namespace ms_ops::integrated_conv::MS_OPS_ISA {
 namespace {
 
-/// With 16 registers the longest strips spill, but a 7x7 map gains more from one strip a row.
+/// The longest strip, in vectors. With 16 registers it spills, but a 7x7 map gains more from
+/// covering each row with one strip than the spills cost.
 template <bool kHasMask>
 constexpr int kMaxStrip = kHasMask ? 4 : 8;
 
@@ -21,13 +22,13 @@ struct Workspace {
         mask_dest(has_mask ? panels[3 + has_several_blocks] : dest) {}
 
   Panels<C> panels;
-  /// With a window of one tap block, the output overwrites dest.
+  /// If the window is a single tap block, `out` shares its panel with `dest`.
   Vec<C>*src, *dest, *out, *mask_src, *mask_dest;
   TapBlock<C> tap_block;
   Prefetcher prefetcher;
 };
 
-/// Adds the tap block's taps to the kWidth outputs from offset `at` on.
+/// Adds the current tap block to the kWidth outputs that start at offset `at`.
 template <int kWidth, bool kHasMask, class C>
 MS_OPS_INLINE void sum_strip(const Workspace<C>& space, int64_t at) {
   using V = Vec<C>;
@@ -58,7 +59,7 @@ MS_OPS_INLINE void sum_strip(const Workspace<C>& space, int64_t at) {
   for (int i = 0; i < kWidth; ++i) to[i] = out[i];
 }
 
-/// Sums columns [left, right) of the tile, in strips of kWidth.
+/// Adds the current tap block to columns [left, right) of the tile, in strips of kWidth.
 template <int kWidth, bool kHasMask, class C>
 __attribute__((noinline)) void sum_columns(Workspace<C>& space, int64_t rows, int64_t left,
                                            int64_t right) {
@@ -79,7 +80,8 @@ void sum_window(const IntegratedConv& problem, const Tiling& tiling, const Step&
       sum_columns<decltype(constant)::value, kHasMask>(space, tiling.y.tile, left, right);
     });
   };
-  // Strips of two neighbouring widths, so that none is too short to hide the sums' latency.
+  // Strip widths differ by at most one, so that no strip is too short to hide the latency of its
+  // sums.
   const int64_t columns = tiling.x.tile, strips = ceil_div(columns, kMaxStrip<kHasMask>);
   const int64_t narrow = columns / strips, wide_columns = columns % strips * (narrow + 1);
   for (int64_t first = 0; first < problem.layout.taps(); first += kBlockTaps) {
@@ -89,7 +91,7 @@ void sum_window(const IntegratedConv& problem, const Tiling& tiling, const Step&
   }
 }
 
-/// The next step's inputs, and this one's output.
+/// Queues prefetches of this step's output and of the next step's inputs.
 template <class T, class C>
 void queue_prefetches(const IntegratedConv& problem, const Tiling& tiling, const Step& step,
                       int64_t number, Workspace<C>& space) {
@@ -109,8 +111,8 @@ void queue_prefetches(const IntegratedConv& problem, const Tiling& tiling, const
 }
 
 template <class T, class C>
-void take_step(const IntegratedConv& problem, const Tiling& tiling, int64_t number,
-               Workspace<C>& space) {
+void run_step(const IntegratedConv& problem, const Tiling& tiling, int64_t number,
+              Workspace<C>& space) {
   const ConvLayout& layout = problem.layout;
   const Panels<C>& panels = space.panels;
   const Step step(tiling, number);
@@ -139,7 +141,7 @@ void forward(const IntegratedConv& problem) {
       [&](int64_t task, Space& space) {
         const int64_t end = tiling.first_step(task + 1);
         for (int64_t number = tiling.first_step(task); number < end; ++number) {
-          take_step<T>(problem, tiling, number, space);
+          run_step<T>(problem, tiling, number, space);
         }
       });
 }

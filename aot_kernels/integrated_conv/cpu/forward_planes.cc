@@ -1,7 +1,7 @@
-// The forward pass for small images. Lanes are neighbouring pixels that run on from one row into
-// the next, so nothing is transposed and only an image's last vector has spare lanes. A tap that
-// leaves a row would then read the neighbouring row, so each column of the window has its own copy
-// of src, with zeros in place of those pixels.
+// The forward pass of the `planes` path, for small images. The lanes are consecutive pixels of the
+// flattened image, so nothing is transposed and only an image's last vector has unused lanes. A tap
+// past the end of a row would then read the adjacent row. To prevent that, each column of the
+// window has its own copy of src, in which those pixels are zero.
 
 #include <algorithm>
 
@@ -22,12 +22,12 @@ class PlaneWorker {
 
  public:
   explicit PlaneWorker(const IntegratedConv& problem)
-      : problem_(problem), layout_(problem.layout), last_(layout_.plane() - kLanes<T>),
+      : problem_(problem), layout_(problem.layout), last_vector_(layout_.plane() - kLanes<T>),
         columns_(layout_.window_width), vectors_(ceil_div(layout_.plane(), kLanes<T>)),
         strips_(ceil_div(vectors_, kStripVectors)),
         margin_(round_up(layout_.window_height / 2 * layout_.width + columns_ / 2, kLanes<T>)),
         pitch_(margin_ + vectors_ * kLanes<T>), copies_(2 * columns_ * pitch_ + margin_),
-        kept_(columns_ * pitch_) {
+        column_masks_(columns_ * pitch_) {
     std::fill_n(copies_.data(), 2 * columns_ * pitch_ + margin_, C{});
     for (int64_t column = 0; column < columns_; ++column) {
       const int64_t shift = column - columns_ / 2;
@@ -36,14 +36,15 @@ class PlaneWorker {
             column * pitch_ + (row - layout_.window_height / 2) * layout_.width + shift;
       }
       for (int64_t pixel = 0; pixel < layout_.plane();) {
-        for (int64_t reader = -shift; reader < layout_.width - shift; ++reader, ++pixel) {
-          kept_[column * pitch_ + pixel] = 0 <= reader && reader < layout_.width ? -1 : 0;
+        for (int64_t output_x = -shift; output_x < layout_.width - shift; ++output_x, ++pixel) {
+          column_masks_[column * pitch_ + pixel] =
+              0 <= output_x && output_x < layout_.width ? -1 : 0;
         }
       }
     }
   }
 
-  /// Channels [first, end) of one sample.
+  /// Computes channels [first, end) of one sample.
   void run(int64_t vmap_item, int64_t sample, int64_t first, int64_t end) const {
     const auto input = problem_.input.as<T>();
     const T* src = src_planes(layout_, input).at(vmap_item, sample, first);
@@ -53,14 +54,15 @@ class PlaneWorker {
     const int64_t narrow = vectors_ / strips_, wide_strips = vectors_ % strips_;
     Taps<C> taps{offsets_, problem_.pos_add.as<C>()[vmap_item] + first * count,
                  problem_.pos_mul.as<C>()[vmap_item] + first * count, count};
-    // Copying runs one image ahead, since a load that spans two recent stores would wait for them.
+    // src is copied one channel ahead, because a load that spans two recent stores would stall on
+    // store forwarding.
     C *copy = &copies_[margin_], *next_copy = copy + columns_ * pitch_;
     copy_source(src, copy);
     for (int64_t channel = first; channel < end; ++channel) {
       if (channel + 1 < end) copy_source(src += plane, next_copy);
       for (int64_t strip = 0, at = 0; strip < strips_; ++strip) {
         dispatch_count<kStripVectors>(narrow + (strip < wide_strips), [&](auto width) {
-          sum_strip<width>(taps, copy + at, dest + at, out + at, last_ - at);
+          sum_strip<width>(taps, copy + at, dest + at, out + at, last_vector_ - at);
           at += width * kLanes<T>;
         });
       }
@@ -71,9 +73,9 @@ class PlaneWorker {
 
  private:
   MS_OPS_INLINE void copy_source(const T* src, C* copy) const {
-    const int64_t pitch = pitch_, last = last_;
-    const Lane<Mask>* kept = kept_.data();
-    dispatch_count<kWidestPlaneWindow / 2 + 1>(columns_ / 2 + 1, [&](auto half) MS_OPS_LAMBDA {
+    const int64_t pitch = pitch_, last = last_vector_;
+    const Lane<Mask>* masks = column_masks_.data();
+    dispatch_count<kMaxPlaneWindowWidth / 2 + 1>(columns_ / 2 + 1, [&](auto half) MS_OPS_LAMBDA {
       constexpr int kColumns = 2 * half - 1;
       for (int64_t next = 0; next < last + kLanes<T>; next += kLanes<T>) {
         const int64_t at = std::min(next, last);
@@ -83,13 +85,14 @@ class PlaneWorker {
         for (int column = 0; column < kColumns; ++column) {
           const int64_t to = column * pitch + at;
           store_raw(copy + to,
-                    column == kColumns / 2 ? pixels : pixels & load_raw<Mask>(kept + to));
+                    column == kColumns / 2 ? pixels : pixels & load_raw<Mask>(masks + to));
         }
       }
     });
   }
 
-  /// No vector starts after `last`: the image's last one steps back over the one before.
+  /// No vector starts after `last`: the image's last vector is moved back to overlap the previous
+  /// one.
   template <int kWidth>
   static MS_OPS_INLINE void sum_strip(const Taps<C>& taps, const C* copy, const T* dest, T* out,
                                       int64_t last) {
@@ -104,11 +107,13 @@ class PlaneWorker {
 
   const IntegratedConv& problem_;
   const ConvLayout& layout_;
-  const int64_t last_, columns_, vectors_, strips_, margin_, pitch_;
-  /// For each of two images and each column of the window, `margin_` zeros and then the pixels.
+  const int64_t last_vector_, columns_, vectors_, strips_, margin_, pitch_;
+  /// The copies of src for the current and the next channel. Each has, for every column of the
+  /// window, `margin_` zeros followed by the pixels.
   Buffer<C> copies_;
-  /// For each column, all ones at the pixels that an output of their own row reads through it.
-  Buffer<Lane<Mask>> kept_;
+  /// For each column of the window, a mask of the src pixels that it reads for an output in the
+  /// same row.
+  Buffer<Lane<Mask>> column_masks_;
   int64_t offsets_[kBlockTaps];
 };
 

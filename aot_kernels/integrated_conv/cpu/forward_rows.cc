@@ -1,5 +1,5 @@
-// The forward pass for rows that fill vectors by themselves. Lanes are neighbouring pixels, so dest
-// and the output need no copy at all, and src only one that surrounds it with zeros.
+// The forward pass of the `rows` path, for rows of at least one vector. The lanes are adjacent
+// pixels, so dest and the output are accessed in place. Only src is copied, to pad it with zeros.
 
 #include <algorithm>
 
@@ -29,7 +29,7 @@ class BandWorker {
     }
   }
 
-  /// Bands are numbered in the order of their memory.
+  /// Computes band `number`. Bands are numbered in memory order.
   void run(int64_t number) {
     const int64_t image = number / (bands_.down * bands_.across);
     const int64_t band = number % (bands_.down * bands_.across);
@@ -52,8 +52,8 @@ class BandWorker {
   }
 
  private:
-  /// A row's last vector steps back over the one before, and the band's last is repeated to fill
-  /// the last strip.
+  /// Lists the band's output vectors in `positions_`. A row's last vector is moved back to overlap
+  /// the previous one, and the band's last vector is repeated to fill the last strip.
   void place_vectors(int64_t height, int64_t width) {
     if (height == height_ && width == width_) return;
     height_ = height;
@@ -74,7 +74,7 @@ class BandWorker {
     const int64_t above = layout_.window_height / 2, width = layout_.width, pitch = bands_.pitch;
     const int64_t begin = std::max(-left, -bands_.margin);
     const int64_t end = std::min(width - left, pitch - bands_.margin);
-    // A band at the image's edge needs zeros where the band before it had pixels.
+    // A band at the image's left or right edge needs zeros where the previous band left pixels.
     const bool has_stale_margin = bands_.across > 1 && end - begin < pitch;
     C* to = copy_.data() + bands_.margin;
     for (int64_t row = top - above; row < top + height_ + above; ++row, to += pitch) {
@@ -84,10 +84,10 @@ class BandWorker {
     }
   }
 
-  /// Inlined, its innermost loop would reload its pointers from the stack.
+  /// If this were inlined, its innermost loop would reload its pointers from the stack.
   __attribute__((noinline)) void sum_taps(const Taps<C> taps, const T* src, const T* dest,
                                           T* out) const {
-    // The next band is fetched meanwhile, since its src is read in one burst.
+    // Prefetch src a whole band ahead, because copy_source reads it in one burst.
     const int64_t next_band = std::max(
         Bands::kPixels / 2, bands_.across > 1 ? bands_.width : bands_.height * bands_.width);
     for (const Position* at = positions_.data(); at < positions_.data() + vectors_;
@@ -110,7 +110,7 @@ class BandWorker {
   Buffer<C> copy_;
   Buffer<Position> positions_;
   int64_t offsets_[kBlockTaps];
-  /// Of the band that `positions_` describes.
+  /// The size of the band that `positions_` describes.
   int64_t height_ = 0, width_ = 0, vectors_ = 0;
 };
 
@@ -120,7 +120,7 @@ void forward_by_rows(const IntegratedConv& problem) {
   dispatch(FloatTypes{}, problem.input.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
     const ConvLayout& layout = problem.layout;
-    const Bands bands(layout, kLanes<T>, kWidestBand);
+    const Bands bands(layout, kLanes<T>, kMaxBandWidth);
     const int64_t count = layout.all_channels() * layout.batch * bands.down * bands.across;
     const int64_t per_task = ceil_div(Bands::kPixels, bands.height * bands.width);
     parallel_for(

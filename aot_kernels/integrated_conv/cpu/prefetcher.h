@@ -1,5 +1,6 @@
-// Brings the next step's pixels into the cache while this step computes. The processor would not:
-// it sees no access to them until the burst that copies them, and then dozens of short streams.
+// Prefetches the next step's pixels a few cache lines at a time while the current step computes.
+// The hardware prefetchers cannot: they see no access to those pixels until they are copied in one
+// burst, which is dozens of short streams.
 #pragma once
 
 #include "common/math/simd.h"
@@ -10,7 +11,7 @@ class Prefetcher {
  public:
   void reset() {
     count_ = next_ = 0;
-    bytes_ = rate_ = owed_ = at_ = end_ = 0;
+    bytes_ = rate_ = credit_ = at_ = end_ = 0;
     current_.rows = 0;
   }
 
@@ -23,14 +24,15 @@ class Prefetcher {
     bytes_ += rows * (width * kSize + kLine / 2);
   }
 
-  /// Spreads what is queued evenly over `work` units, of which `advance` will be told.
+  /// Sets the rate, so that the queue is prefetched evenly over `work` units of work.
   void pace(int64_t work) { rate_ = ceil_div(bytes_ << kFractionBits, work); }
 
+  /// Reports `work` units of work, and issues the prefetches that are due for them.
   MS_OPS_INLINE void advance(int64_t work) {
     if (rate_ == 0) return;
-    owed_ += work * rate_;
-    int64_t due = owed_ >> kFractionBits & -kLine;
-    owed_ -= due << kFractionBits;
+    credit_ += work * rate_;
+    int64_t due = credit_ >> kFractionBits & -kLine;
+    credit_ -= due << kFractionBits;
     while (due > 0 && (at_ < end_ || start_row())) {
       const intptr_t stop = min<intptr_t>(at_ + due, end_);
       due -= stop - at_;
@@ -43,7 +45,7 @@ class Prefetcher {
 
  private:
   static constexpr int64_t kLine = 64;
-  static constexpr int kFractionBits = 16, kMostTensors = 5;
+  static constexpr int kFractionBits = 16, kMaxTensors = 5;
 
   struct Rows {
     intptr_t first;
@@ -62,9 +64,10 @@ class Prefetcher {
     return true;
   }
 
-  Rows queue_[kMostTensors * kLanes<float>], current_;
+  Rows queue_[kMaxTensors * kLanes<float>], current_;
   int count_, next_;
-  int64_t bytes_, rate_ = 0, owed_;
+  /// `rate_` is in bytes per unit of work and `credit_` in bytes. Both have kFractionBits.
+  int64_t bytes_, rate_ = 0, credit_;
   intptr_t at_, end_;
 };
 

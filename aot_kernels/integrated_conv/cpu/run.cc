@@ -1,7 +1,10 @@
-// Chooses what the vector lanes hold. Rows, which are neighbouring pixels, pay at every tap for
-// spare lanes and for loads that straddle cache lines. Planes have fewer spare lanes, and pay for
-// more copies. Patches suit any shape, and pay for a transpose of each tensor. Costs are measured,
-// in the time of one forward tap on one vector.
+// Chooses the path, that is, what the vector lanes hold:
+// - `rows`: adjacent pixels of one row. Every tap pays for unused lanes and for loads that straddle
+//   cache lines.
+// - `planes`: consecutive pixels across rows. Fewer lanes are unused, but src is copied more often.
+// - `patches`: one tile per lane. This suits any shape, but each tensor must be transposed.
+//
+// The costs below are measured, in units of the time of one forward tap on one vector.
 
 #include "common/core/paths.h"
 #include "integrated_conv/cpu/backward.h"
@@ -11,102 +14,108 @@
 namespace ms_ops::integrated_conv::MS_OPS_ISA {
 namespace {
 
-/// Every unaligned vector of 64 bytes straddles two lines.
+/// An unaligned 64-byte vector always straddles two cache lines.
 constexpr bool kAlwaysStraddles = kVectorBytes == 64;
 
 int lanes_of(const ConvOperands& problem) {
   return problem.input.type == DType::kFloat64 ? kLanes<double> : kLanes<float>;
 }
 
-bool is_one_unmasked_block(const ConvOperands& problem) {
+bool is_one_tap_block_without_mask(const ConvOperands& problem) {
   return !problem.has_mask && problem.layout.taps() <= kBlockTaps;
 }
 
 bool fits_rows(const ConvOperands& problem) {
-  return is_one_unmasked_block(problem) && problem.layout.width >= lanes_of(problem);
+  return is_one_tap_block_without_mask(problem) && problem.layout.width >= lanes_of(problem);
 }
 
 bool fits_planes(const ConvOperands& problem) {
-  return is_one_unmasked_block(problem) && problem.layout.plane() >= lanes_of(problem) &&
-         problem.layout.window_width <= kWidestPlaneWindow;
+  return is_one_tap_block_without_mask(problem) && problem.layout.plane() >= lanes_of(problem) &&
+         problem.layout.window_width <= kMaxPlaneWindowWidth;
 }
 
 // The forward pass's costs for one image.
 
-constexpr int64_t kUnfit = INT64_MAX;
+constexpr int64_t kInfiniteCost = INT64_MAX;
 
-int64_t unaligned_taps(const ConvLayout& layout) {
+int64_t cost_of_unaligned_taps(const ConvLayout& layout) {
   return layout.taps() + kAlwaysStraddles * layout.taps() / 4;
 }
 
 int64_t cost_by_patches(const IntegratedConv& problem) {
-  constexpr int64_t kTransposes = kAlwaysStraddles ? 16 : 12, kImage = 30;
+  constexpr int64_t kTransposeCost = kAlwaysStraddles ? 16 : 12, kCostPerImage = 30;
   const ConvLayout& layout = problem.layout;
-  return layout.plane() * (layout.taps() + kTransposes) / lanes_of(problem) + kImage;
+  return layout.plane() * (layout.taps() + kTransposeCost) / lanes_of(problem) + kCostPerImage;
 }
 
 int64_t cost_by_rows(const IntegratedConv& problem) {
-  if (!fits_rows(problem)) return kUnfit;
-  constexpr int64_t kCopy = 5, kBand = 100;
-  const Bands bands(problem.layout, lanes_of(problem), kWidestBand);
+  if (!fits_rows(problem)) return kInfiniteCost;
+  constexpr int64_t kCopyCost = 5, kCostPerBand = 100;
+  const Bands bands(problem.layout, lanes_of(problem), kMaxBandWidth);
   const int64_t vectors = round_up(bands.height * bands.row_vectors, kStripVectors);
-  const int64_t per_band = vectors * (unaligned_taps(problem.layout) + kCopy) + kBand;
+  const int64_t per_band =
+      vectors * (cost_of_unaligned_taps(problem.layout) + kCopyCost) + kCostPerBand;
   return per_band * problem.layout.plane() / (bands.height * bands.width);
 }
 
 int64_t cost_by_planes(const IntegratedConv& problem) {
-  // Two images' copies share the first-level cache with the streams that pass through it.
-  constexpr int64_t kMostCopyBytes = 6 << 10, kImage = 10;
+  // The copies of two images must share the first-level cache with the data streamed through it.
+  constexpr int64_t kMaxCopyBytes = 6 << 10, kCostPerImage = 10;
   const ConvLayout& layout = problem.layout;
   const int64_t lanes = lanes_of(problem), vectors = ceil_div(layout.plane(), lanes);
   const bool fits =
-      fits_planes(problem) && layout.window_width * vectors * kVectorBytes <= kMostCopyBytes;
-  return fits ? vectors * (unaligned_taps(layout) + 2 * layout.window_width) + kImage : kUnfit;
+      fits_planes(problem) && layout.window_width * vectors * kVectorBytes <= kMaxCopyBytes;
+  return fits ? vectors * (cost_of_unaligned_taps(layout) + 2 * layout.window_width) + kCostPerImage
+              : kInfiniteCost;
 }
 
-enum class Lanes { kPatches, kRows, kPlanes };
+enum class LaneLayout { kPatches, kRows, kPlanes };
 
-Lanes choose_lanes(const IntegratedConv& problem) {
+LaneLayout choose_lane_layout(const IntegratedConv& problem) {
   const int64_t costs[] = {cost_by_patches(problem), cost_by_rows(problem),
                            cost_by_planes(problem)};
-  const Lanes of_any_size = costs[1] <= costs[0] ? Lanes::kRows : Lanes::kPatches;
-  return choose_path(costs[2] < min(costs[0], costs[1]) ? Lanes::kPlanes : of_any_size,
+  const LaneLayout rows_or_patches =
+      costs[1] <= costs[0] ? LaneLayout::kRows : LaneLayout::kPatches;
+  return choose_path(costs[2] < min(costs[0], costs[1]) ? LaneLayout::kPlanes : rows_or_patches,
                      {{"patches"}, {"rows", fits_rows(problem)}, {"planes", fits_planes(problem)}});
 }
 
-Lanes choose_lanes(const IntegratedConvGrad& problem) {
-  // Runs of taps slide down whole rows, so they need some height, and rows that fit the cache.
-  constexpr int64_t kLeastHeight = 8, kWidest = 8192;
-  // Rows copy all five tensors too. They gain only where patches would load much halo.
+LaneLayout choose_lane_layout(const IntegratedConvGrad& problem) {
+  // Runs of taps slide down bands of whole rows, so the image needs some height, and its rows must
+  // fit the cache.
+  constexpr int64_t kMinHeight = 8, kMaxWidth = 8192;
+  // `rows` copies all five tensors, as `patches` does. It wins only where `patches` would load a
+  // lot of halo.
   constexpr int64_t kPixelsOfManyTiles = 8192;
   const ConvLayout& layout = problem.layout;
   const int64_t lanes = lanes_of(problem);
   const bool fits = fits_rows(problem) && layout.window_height > 1;
-  const bool slides = layout.height >= kLeastHeight && layout.width <= kWidest;
+  const bool can_slide = layout.height >= kMinHeight && layout.width <= kMaxWidth;
   const bool fills_lanes = 5 * layout.width >= 4 * round_up(layout.width, lanes);
   const bool has_much_halo =
       layout.plane() > kPixelsOfManyTiles || 2 * layout.batch * layout.channels < lanes;
-  const bool prefers_rows = fits && slides && fills_lanes && has_much_halo;
-  return choose_path(prefers_rows ? Lanes::kRows : Lanes::kPatches, {{"patches"}, {"rows", fits}});
+  const bool prefers_rows = fits && can_slide && fills_lanes && has_much_halo;
+  return choose_path(prefers_rows ? LaneLayout::kRows : LaneLayout::kPatches,
+                     {{"patches"}, {"rows", fits}});
 }
 
 }  // namespace
 
 void run(const IntegratedConv& problem) {
   if (problem.layout.is_empty()) return;
-  switch (choose_lanes(problem)) {
-    case Lanes::kPatches:
+  switch (choose_lane_layout(problem)) {
+    case LaneLayout::kPatches:
       return forward_by_patches(problem);
-    case Lanes::kRows:
+    case LaneLayout::kRows:
       return forward_by_rows(problem);
-    case Lanes::kPlanes:
+    case LaneLayout::kPlanes:
       return forward_by_planes(problem);
   }
 }
 
 void run(const IntegratedConvGrad& problem) {
   if (!problem.layout.is_empty()) {
-    const bool by_rows = choose_lanes(problem) == Lanes::kRows;
+    const bool by_rows = choose_lane_layout(problem) == LaneLayout::kRows;
     return by_rows ? backward_by_rows(problem) : backward_by_patches(problem);
   }
   dispatch(TypeList<float, double>{}, problem.dadd.type, [&](auto tag) {

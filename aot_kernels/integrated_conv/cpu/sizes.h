@@ -1,4 +1,4 @@
-// Sizes that all the CPU kernels agree on.
+// Sizes and small helpers that all the CPU paths share.
 #pragma once
 
 #include "common/math/simd.h"
@@ -6,32 +6,34 @@
 
 namespace ms_ops::integrated_conv::MS_OPS_ISA {
 
-/// Windows are summed in tap blocks of this many taps, which do not drift.
+/// Windows are summed in tap blocks of at most this many taps, which bounds the rounding error.
 inline constexpr int kBlockTaps = 128;
 
-/// The most neighbouring taps whose sums the backward pass can keep in registers.
+/// The longest run of adjacent taps whose sums the backward pass can keep in registers.
 inline constexpr int kMaxRun = kVectorRegisters == 32 ? 5 : 3;
 
-/// The length of the next run, when `taps` are left in a row or column of the window.
+/// The length of the next run when `taps` taps remain in a row or column of the window. The runs
+/// come out nearly equal.
 constexpr int run_length(int taps) { return ceil_div(taps, ceil_div(taps, kMaxRun)); }
 
-/// Taller windows get taller tiles, or the halo would outweigh them, but scratch stays bounded.
-inline int64_t least_tile_height(const ConvLayout& layout) {
+/// Taller windows get taller tiles, so that the halo does not outweigh the tile. The cap bounds the
+/// scratch memory.
+inline int64_t min_tile_height(const ConvLayout& layout) {
   return min<int64_t>(4 * layout.window_height, 64);
 }
 
-/// Tensors that fit the cache gain nothing from being fetched ahead.
+/// Tensors that fit the cache gain nothing from prefetching.
 inline bool wants_prefetch(const ConvLayout& layout) {
   return layout.all_channels() * layout.batch * layout.plane() > 512 << 10;
 }
 
-/// Calls `body(Constant<count>{})` for a count from 1 to kMost.
-template <int kMost, class Body>
+/// Calls `body(Constant<count>{})` for a count from 1 to kMax.
+template <int kMax, class Body>
 MS_OPS_INLINE void dispatch_count(int64_t count, Body body) {
-  if constexpr (kMost > 1) {
-    if (count < kMost) return dispatch_count<kMost - 1>(count, body);
+  if constexpr (kMax > 1) {
+    if (count < kMax) return dispatch_count<kMax - 1>(count, body);
   }
-  body(Constant<kMost>{});
+  body(Constant<kMax>{});
 }
 
 }  // namespace ms_ops::integrated_conv::MS_OPS_ISA

@@ -1,5 +1,6 @@
-// The CPU kernels walk the window in tap blocks of a fixed size. That bounds their scratch, keeps
-// the weights in the first-level cache, and keeps sums over huge windows from drifting.
+// The `patches` path processes the window in tap blocks of up to kBlockTaps taps. That bounds its
+// scratch, keeps the weights in the first-level cache, and limits the rounding error of sums over
+// huge windows.
 #pragma once
 
 #include <numeric>
@@ -10,7 +11,8 @@
 
 namespace ms_ops::integrated_conv::MS_OPS_ISA {
 
-/// Neighbouring taps in one row of the window. (dy, dx) leads from an output to the first's source.
+/// Adjacent taps in one row of the window. (dy, dx) is the offset from an output to the source of
+/// the first tap.
 struct TapRun {
   int first, count;
   int64_t dy, dx;
@@ -20,7 +22,8 @@ struct TapRun {
 template <class C>
 class TapBlock {
  public:
-  /// Moves to the tap block that starts at `first_tap`, unless it is there already.
+  /// Loads the tap block that starts at `first_tap`, with the weights of the step's channels. Skips
+  /// whatever is already loaded.
   void seek(const ConvOperands& problem, const Tiling& tiling, const Step& step,
             int64_t first_tap) {
     if (first_tap != first) locate(tiling, first_tap);
@@ -32,7 +35,7 @@ class TapBlock {
   }
 
   Vec<C> add[kBlockTaps], mul[kBlockTaps], mask_add[kBlockTaps];
-  /// From an output to each tap's source, within a panel.
+  /// The offset from an output to each tap's source, within a panel.
   int64_t offsets[kBlockTaps];
   TapRun runs[kBlockTaps];
   int64_t first = -1;
@@ -47,8 +50,8 @@ class TapBlock {
     run_count = 0;
     for (int tap = 0; tap < taps;) {
       const int64_t row = (first + tap) / x.window, column = (first + tap) % x.window;
-      const auto left = static_cast<int>(std::min<int64_t>(x.window - column, taps - tap));
-      const int count = run_length(left);
+      const auto remaining = static_cast<int>(std::min<int64_t>(x.window - column, taps - tap));
+      const int count = run_length(remaining);
       const int64_t dy = clamp(row - y.window / 2, -y.halo, y.halo);
       const int64_t dx = clamp(column - x.window / 2, -x.halo, x.halo - (count - 1));
       runs[run_count++] = {tap, count, dy, dx};
@@ -60,9 +63,9 @@ class TapBlock {
 
   void load_weights(const Input& weights, const Tiling& tiling, const Step& step,
                     Vec<C>* to) const {
-    LaneRuns<const C> rows;
+    LaneSegments<const C> rows;
     rows.data = weights.as<C>()[step.vmap_item] + first;
-    rows.bundles = 1;
+    rows.range_count = 1;
     rows.ranges[0] = {0, taps};
     for (int lane = 0; lane < kLanes<C>; ++lane) {
       // A group's size is a power of two.

@@ -5,23 +5,24 @@
 namespace ms_ops::integrated_conv::MS_OPS_ISA {
 namespace {
 
-// A tile's panels, and the next tile's pixels on their way in, stay within the second-level cache.
+// These limits keep a tile's panels and the next tile's prefetched pixels in the second-level
+// cache.
 constexpr int64_t kTilePixels = 2048, kTileWidth = 128;
 
-constexpr int64_t kWantedTasks = 128, kLeastTaskCycles = 32 << 10;
-// Each backward task has totals of its own for every tap and lane.
-constexpr int64_t kMostTotalsBytes = 16 << 20;
+constexpr int64_t kTargetTasks = 128, kMinTaskCycles = 32 << 10;
+// Limits the number of backward tasks, since each has its own totals for every tap and lane.
+constexpr int64_t kMaxTotalsBytes = 16 << 20;
 
-// Moving one vector of pixels into or out of the lanes, and starting a run of such moves. A forward
-// tap takes about one cycle.
-constexpr int64_t kTransposeCycles = 4, kRunCycles = 100;
+// The cycles to transpose one vector of pixels into or out of a panel, and to start on a contiguous
+// segment of them. A forward tap takes about one cycle.
+constexpr int64_t kTransposeCycles = 4, kSegmentCycles = 100;
 
 }  // namespace
 
 Axis::Axis(int64_t image_size, int64_t window_size)
     : size(image_size), window(window_size), halo(std::min(window / 2, size + kMaxRun - 1)) {}
 
-void Axis::cut_into(int64_t count) {
+void Axis::split_into(int64_t count) {
   tile = ceil_div(size, count);
   tiles = ceil_div(size, tile);
 }
@@ -32,59 +33,62 @@ Tiling::Tiling(const ConvLayout& problem, int lane_count, Pass direction)
   choose_tiles();
   spread_over_cores();
   fill_lanes();
-  int64_t wanted = std::min(kWantedTasks, cycles() / kLeastTaskCycles);
+  int64_t wanted = std::min(kTargetTasks, cycles() / kMinTaskCycles);
   if (pass == Pass::kBackward) {
     const int64_t totals_per_task = 2 * layout.taps() * lanes;
-    wanted = std::min<int64_t>(wanted, kMostTotalsBytes / sizeof(double) / totals_per_task);
+    wanted = std::min<int64_t>(wanted, kMaxTotalsBytes / sizeof(double) / totals_per_task);
   }
-  splits = std::clamp<int64_t>(ceil_div(wanted, groups), 1, steps);
+  tasks_per_group = std::clamp<int64_t>(ceil_div(wanted, groups), 1, steps);
 }
 
 int64_t Tiling::cost() const { return 16 * cycles(); }
 
 int64_t Tiling::cycles_per_step() const {
-  const int64_t pixels = y.tile * x.tile, rows = y.tile + 2 * y.reach();
-  const int64_t with_halo = rows * (x.tile + 2 * x.reach());
-  const int64_t runs = x.tiles > 1 ? rows : 1;
+  const int64_t pixels = y.tile * x.tile, rows = y.tile + 2 * y.loaded_halo();
+  const int64_t with_halo = rows * (x.tile + 2 * x.loaded_halo());
+  const int64_t segments = x.tiles > 1 ? rows : 1;
   if (pass == Pass::kForward) {
     return pixels * layout.taps() + (with_halo + 2 * pixels) * kTransposeCycles +
-           3 * runs * kRunCycles;
+           3 * segments * kSegmentCycles;
   }
-  // The average tap reaches half as far into the halo as the furthest, on one side.
-  const int64_t neighbours = std::min(pixels, (y.reach() * x.tile + x.reach() * y.tile) / 2);
+  // Outputs in the halo add work. The average tap reaches half as far into the halo as the furthest
+  // tap, and on one side only.
+  const int64_t neighbours =
+      std::min(pixels, (y.loaded_halo() * x.tile + x.loaded_halo() * y.tile) / 2);
   return 2 * (pixels + neighbours) * layout.taps() +
-         (3 * with_halo + 2 * pixels) * kTransposeCycles + 5 * runs * kRunCycles;
+         (3 * with_halo + 2 * pixels) * kTransposeCycles + 5 * segments * kSegmentCycles;
 }
 
 Tiling Tiling::with_tiles(int64_t down, int64_t across) const {
   Tiling result = *this;
-  result.y.cut_into(down);
-  result.x.cut_into(across);
+  result.y.split_into(down);
+  result.x.split_into(across);
   result.choose_groups();
   return result;
 }
 
 void Tiling::choose_tiles() {
-  x.cut_into(ceil_div(x.size, std::max(kTileWidth, kTilePixels / y.size)));
-  y.cut_into(ceil_div(y.size, std::max(kTilePixels / x.tile, least_tile_height(layout))));
+  x.split_into(ceil_div(x.size, std::max(kTileWidth, kTilePixels / y.size)));
+  y.split_into(ceil_div(y.size, std::max(kTilePixels / x.tile, min_tile_height(layout))));
   choose_groups();
 }
 
-/// Halves the tiles of a few long steps, until their halos have added a fifth to the work.
+/// While there are only a few long steps, halves the tiles to give more cores work. Stops before
+/// the extra halos add more than a fifth to the total.
 void Tiling::spread_over_cores() {
-  const int64_t affordable = cycles() + cycles() / 5;
-  while (groups * steps < kWantedTasks / 2 && cycles_per_step() > 2 * kLeastTaskCycles &&
+  const int64_t max_cycles = cycles() + cycles() / 5;
+  while (groups * steps < kTargetTasks / 2 && cycles_per_step() > 2 * kMinTaskCycles &&
          y.tile * x.tile > 1) {
-    const Tiling lower = with_tiles(2 * y.tiles, x.tiles),
+    const Tiling shorter = with_tiles(2 * y.tiles, x.tiles),
                  narrower = with_tiles(y.tiles, 2 * x.tiles);
-    const bool cut_rows = x.tile == 1 || (y.tile > 1 && lower.cycles() <= narrower.cycles());
-    const Tiling& halved = cut_rows ? lower : narrower;
-    if (groups * steps > 1 && halved.cycles() > affordable) return;
+    const bool cut_rows = x.tile == 1 || (y.tile > 1 && shorter.cycles() <= narrower.cycles());
+    const Tiling& halved = cut_rows ? shorter : narrower;
+    if (groups * steps > 1 && halved.cycles() > max_cycles) return;
     *this = halved;
   }
 }
 
-/// Where lanes are spare, a few more tiles along one axis may fill them.
+/// If many lanes are unused, tries a few more tiles along one axis to fill them.
 void Tiling::fill_lanes() {
   if (10 * layout.all_channels() * patches >= 9 * groups * steps * lanes) return;
   const bool is_flat = y.tile < 2 * y.window && y.tile < x.tile;
@@ -97,19 +101,20 @@ void Tiling::fill_lanes() {
   }
 }
 
-/// The fewest steps in all. Among equals the most channels, since those are neighbours in memory.
+/// Picks the group size that gives the fewest steps in total. Ties go to the larger group, since
+/// channels are adjacent in memory.
 void Tiling::choose_groups() {
   patches = layout.batch * y.tiles * x.tiles;
   groups = 0;
   for (int size = lanes; size > 0; size /= 2) {
-    const int64_t its_groups = layout.vmap_items * ceil_div(layout.channels, size);
-    const int64_t its_steps = ceil_div(patches, lanes / size);
-    if (groups > 0 && its_groups * its_steps >= groups * steps) continue;
+    const int64_t trial_groups = layout.vmap_items * ceil_div(layout.channels, size);
+    const int64_t trial_steps = ceil_div(patches, lanes / size);
+    if (groups > 0 && trial_groups * trial_steps >= groups * steps) continue;
     group_size = size;
-    copies = lanes / size;
-    groups = its_groups;
+    place_count = lanes / size;
+    groups = trial_groups;
     groups_per_item = groups / layout.vmap_items;
-    steps = its_steps;
+    steps = trial_steps;
   }
 }
 
@@ -117,16 +122,18 @@ Step::Step(const Tiling& tiling, int64_t number)
     : group(number / tiling.steps), vmap_item(group / tiling.groups_per_item),
       first_channel(group % tiling.groups_per_item * tiling.group_size) {
   const ConvLayout& layout = tiling.layout;
-  const int64_t first = number % tiling.steps * tiling.copies, column = first / tiling.y.tiles;
-  members = static_cast<int>(std::min<int64_t>(tiling.group_size, layout.channels - first_channel));
-  copies = static_cast<int>(std::min<int64_t>(tiling.copies, tiling.patches - first));
-  // Down the image, then through the batch, and last across: lanes that share their left and right
-  // edges load whole blocks.
+  const int64_t first = number % tiling.steps * tiling.place_count, column = first / tiling.y.tiles;
+  member_count =
+      static_cast<int>(std::min<int64_t>(tiling.group_size, layout.channels - first_channel));
+  place_count = static_cast<int>(std::min<int64_t>(tiling.place_count, tiling.patches - first));
+  // Patches are numbered down the image, then through the batch, and across the image last. The
+  // lanes of a step then mostly have the same left and right edges, so they are transposed in full
+  // squares.
   Place place{column % layout.batch, first % tiling.y.tiles * tiling.y.tile,
               column / layout.batch * tiling.x.tile};
-  for (int copy = 0; copy < tiling.copies; ++copy) {
-    places[copy] = place;
-    if (copy + 1 >= copies || (place.top += tiling.y.tile) < layout.height) continue;
+  for (int place_index = 0; place_index < tiling.place_count; ++place_index) {
+    places[place_index] = place;
+    if (place_index + 1 >= place_count || (place.top += tiling.y.tile) < layout.height) continue;
     place.top = 0;
     if (++place.sample < layout.batch) continue;
     place.sample = 0;

@@ -1,4 +1,4 @@
-// ReluMask for vectors.
+// The specialisations of ReluMask (tap.h) for CPU vectors.
 #pragma once
 
 #include "integrated_conv/tap.h"
@@ -7,7 +7,7 @@ namespace ms_ops::integrated_conv {
 
 #ifdef __AVX512F__
 
-/// Masked instructions, which GCC does not find by itself.
+/// Uses AVX-512's masked instructions, which GCC does not generate by itself.
 template <class V>
 class ReluMask<V, std::void_t<IfVector<V>>> {
  public:
@@ -43,13 +43,14 @@ class ReluMask<V, std::void_t<IfVector<V>>> {
 
 #else
 
-/// Without masks the term is zeroed instead, once for all the sums that take it.
+/// Without mask registers, the term is zeroed instead. All sums that take the term share that step.
 template <class V>
 class ReluMask<V, std::void_t<IfVector<V>>> {
  public:
   MS_OPS_INLINE explicit ReluMask(V argument) {
 #ifdef __AVX2__
-    // From `<`, GCC makes an inversion and blends where one comparison and two ands will do.
+    // Written with `<`, this compiles to an inversion and blends, where one comparison and two ands
+    // are enough.
     if constexpr (kHoldsFloat32<V>) {
       open_ = bit_cast<MaskOf<V>>(_mm256_cmp_ps(argument, V{}, _CMP_NLT_UQ));
     } else {
@@ -60,16 +61,16 @@ class ReluMask<V, std::void_t<IfVector<V>>> {
 #endif
   }
 
-  MS_OPS_INLINE V add(V term, V sum) const { return sum + pass(term); }
+  MS_OPS_INLINE V add(V term, V sum) const { return sum + masked(term); }
   MS_OPS_INLINE V add_weighted(V term, V weight, V sum) const {
-    return mul_add(pass(term), weight, sum);
+    return mul_add(masked(term), weight, sum);
   }
   MS_OPS_INLINE V add_product(V term, V factor, V sum) const {
-    return add_weighted(term, pass(factor), sum);
+    return add_weighted(term, masked(factor), sum);
   }
 
  private:
-  MS_OPS_INLINE V pass(V value) const { return bit_cast<V>(bit_cast<MaskOf<V>>(value) & open_); }
+  MS_OPS_INLINE V masked(V value) const { return bit_cast<V>(bit_cast<MaskOf<V>>(value) & open_); }
 
   MaskOf<V> open_;
 };

@@ -1,6 +1,6 @@
-// Passes over an array of keys in the cache, and selection built on them.
+// Vectorised passes over an array of keys in the cache, and selection built on them.
 //
-// Arrays are padded with kMost up to whole steps, so that no pass has a tail.
+// Arrays are padded with kMost, so that no loop needs a tail.
 #pragma once
 
 #include "common/math/simd.h"
@@ -8,7 +8,7 @@
 
 namespace ms_ops::median::MS_OPS_ISA {
 
-/// The keys in one step of a pass, and the room that an array needs after its last key.
+/// The number of padding keys after an array. No loop takes more keys than this per iteration.
 template <class Key>
 inline constexpr int kPadding = max(32, 4 * kLanes<Key>);
 
@@ -46,7 +46,8 @@ MS_OPS_INLINE int64_t count_below(const Key* keys, int64_t size, Key bound) {
 }
 
 #if defined(__AVX2__) && !defined(__AVX512F__)
-/// For each mask of 8 lanes, the numbers of the lanes that it sets, a byte each.
+/// A lookup table for compressing a vector: for each 8-bit mask, the indices of its set bits, one
+/// per byte.
 struct SetLanes {
   uint64_t of[256] = {};
 
@@ -61,7 +62,7 @@ struct SetLanes {
 inline constexpr SetLanes kSetLanes;
 #endif
 
-/// The keys from `low` to `high` < kMost, both included.
+/// The closed interval of keys [low, high], where high < kMost.
 template <class Key>
 class KeyInterval {
   using Bits = Vec<std::make_unsigned_t<Key>>;
@@ -71,9 +72,11 @@ class KeyInterval {
       : shift_(splat<Bits>(kLeast<Key>) - splat<Bits>(low)),
         limit_(bit_cast<Vec<Key>>(splat<Bits>(high + 1) + shift_)) {}
 
-  /// Stores the lanes that lie inside at `to`, and returns their end. May write a whole vector.
+  /// Appends the keys that lie in the interval at `to`, and returns the new end. May write a whole
+  /// vector.
   MS_OPS_INLINE Key* append_inside(Vec<Key> keys, Key* to) const {
-    // The shift wraps the keys below the interval round to above it, so one comparison is enough.
+    // The shift wraps keys below the interval round to above it, so one comparison tests both
+    // bounds.
     const Vec<Key> shifted = bit_cast<Vec<Key>>(bit_cast<Bits>(keys) + shift_);
 #if defined(__AVX512F__)
     const auto all = bit_cast<__m512i>(keys), a = bit_cast<__m512i>(shifted),
@@ -108,7 +111,8 @@ class KeyInterval {
   Vec<Key> limit_;
 };
 
-/// Copies the keys from `low` to `high` < kMost to `to`, which may be `keys`. Returns their number.
+/// Copies the keys in [low, high] to `to`, which may be `keys`, and returns their number. Requires
+/// high < kMost.
 template <class Key>
 MS_OPS_INLINE int64_t keep_between(const Key* keys, int64_t size, Key low, Key high, Key* to) {
   const KeyInterval<Key> interval(low, high);
@@ -120,34 +124,37 @@ MS_OPS_INLINE int64_t keep_between(const Key* keys, int64_t size, Key low, Key h
   return end - to;
 }
 
-/// An element by its place in a stable sort: `tie` equal keys come before it.
+/// Identifies an element by its key and by `tie_index`, the number of equal keys before it.
 template <class Key>
-struct Ranked {
+struct RankedKey {
   Key key;
-  int64_t tie;
+  int64_t tie_index;
 };
 
-/// The element of rank `rank`, in linear time. `spare` has room for `size` keys and their padding.
+/// Finds the element of rank `rank` in a stable sort, in linear time. `scratch` must have room for
+/// `size` keys and their padding.
 template <class Key>
-Ranked<Key> select(const Key* keys, int64_t size, int64_t rank, Key* spare);
+RankedKey<Key> select(const Key* keys, int64_t size, int64_t rank, Key* scratch);
 
-/// The element after `element` in a stable sort, which must not be the last.
+/// The element that follows `element` in a stable sort. `element` must not be the last.
 template <class Key>
-Ranked<Key> successor(const Key* keys, int64_t size, Ranked<Key> element);
+RankedKey<Key> successor(const Key* keys, int64_t size, RankedKey<Key> element);
 
-/// The position of `element`, or -1 after taking the equal keys seen off its `tie`. Needs room
-/// after the keys, but no padding.
+/// Returns the position of `element`. If it is not among these keys, subtracts the number of equal
+/// keys from its `tie_index`, so that the search can go on in the next array, and returns -1. The
+/// padding must be readable, but may hold anything.
 template <class Key>
-int64_t find(const Key* keys, int64_t size, Ranked<Key>& element);
+int64_t find(const Key* keys, int64_t size, RankedKey<Key>& element);
 
-/// Where sample `index` lies when one is taken from every `stride` keys. The places are scattered,
-/// so that no period in the data meets them, and fixed, so that time does not vary between runs.
+/// The position of sample `index`, when one is taken from every `stride` keys. A hash picks the
+/// place within the stride, so that samples do not alias with periodic data and timing is still
+/// repeatable.
 MS_OPS_INLINE int64_t sample_position(int64_t index, int64_t stride) {
-  const uint64_t scatter = static_cast<uint32_t>((index + 1) * (index + 1)) * 0x9e3779b9u;
-  return index * stride + static_cast<int64_t>(scatter * stride >> 32);
+  const uint64_t hash = static_cast<uint32_t>((index + 1) * (index + 1)) * 0x9e3779b9u;
+  return index * stride + static_cast<int64_t>(hash * stride >> 32);
 }
 
-/// Rounds down, and does not overflow.
+/// The mean of two keys, rounded down, without overflow.
 template <class Key>
 MS_OPS_INLINE Key halfway(Key low, Key high) {
   return (low & high) + ((low ^ high) >> 1);

@@ -1,4 +1,4 @@
-// Picks the way to search by the medians' length, and holds the one for those that fit the cache.
+// Chooses the selection algorithm by the medians' length, and implements the `cached` path.
 
 #include "median/cpu/search.h"
 
@@ -12,10 +12,10 @@ Algorithm choose_algorithm(const MedianLayout& layout) {
   constexpr int64_t kMaxCachedKeys = (576 << 10) / sizeof(Key);
   const int64_t length = layout.length();
   const bool is_short = length <= kMaxNetworkLength<Key>;
-  const bool fits_cache = (least_group<Key>(layout) + 1) * length <= kMaxCachedKeys;
+  const bool fits_cache = (min_group_size<Key>(layout) + 1) * length <= kMaxCachedKeys;
   const Algorithm if_long = fits_cache ? Algorithm::kCached : Algorithm::kSampled;
   return choose_path(is_short ? Algorithm::kNetwork : if_long,
-                     {{"network", is_short}, {"cached"}, {"sampled", length >= kLeastSamples}});
+                     {{"network", is_short}, {"cached"}, {"sampled", length >= kMinSamples}});
 }
 
 template <class T>
@@ -47,36 +47,37 @@ void write_results(const Median& problem, Range results, const Positions& found)
          results.size * sizeof(int64_t));
 }
 
-/// Each median's keys are read into the cache and selected from there.
+/// The `cached` path: reads all keys of a median into the cache and selects from them there.
 template <class Key>
 void search_cached(const Search<Key>& search) {
-  constexpr int64_t kRowBytes = 4 << 10, kColumnBytes = 256 << 10, kMostColumns = 64;
+  constexpr int64_t kRowBytes = 4 << 10, kColumnBytes = 256 << 10, kMaxColumns = 64;
   const MedianLayout& layout = search.layout;
   const KeyFormat& format = search.reader.format;
   const int64_t length = layout.length(), bytes = length * sizeof(Key);
-  // An odd number of cache lines, so that the lines of a transposed square fall in different sets.
+  // The pitch is an odd number of cache lines, so that the rows of a transposed square fall in
+  // different cache sets.
   constexpr int64_t kLine = 64 / sizeof(Key);
   const int64_t pitch = (ceil_div(length + kPadding<Key>, kLine) | 1) * kLine;
-  const int64_t least = least_group<Key>(layout);
+  const int64_t min_group = min_group_size<Key>(layout);
   const int64_t wanted =
-      layout.in_rows() ? kRowBytes / bytes : min(kColumnBytes / bytes, kMostColumns);
-  const int64_t group = min(max(wanted / least * least, least), layout.results.size);
-  search.in_groups(
+      layout.in_rows() ? kRowBytes / bytes : min(kColumnBytes / bytes, kMaxColumns);
+  const int64_t group = min(max(wanted / min_group * min_group, min_group), layout.results.size);
+  search.for_each_group(
       group, (group + 1) * pitch * sizeof(Key), [&] { return Buffer<Key>((group + 1) * pitch); },
       [&](Range results, Positions& found, Buffer<Key>& buffer) {
         const bool has_nan =
             search.reader.read_by_result({results, {0, length}}, buffer.data(), pitch) &&
             format.has_nan();
-        Key* spare = &buffer[group * pitch];
+        Key* scratch = &buffer[group * pitch];
         for (int64_t result = 0; result < results.size; ++result) {
           Key* keys = &buffer[result * pitch];
           pad(keys, length);
-          const int64_t numbers =
+          const int64_t non_nan =
               has_nan ? count_below(keys, length, static_cast<Key>(format.top)) : length;
-          const int64_t rank = search.rule.rank(0, numbers, length);
-          Ranked<Key> element = select(keys, length, rank, spare);
+          const int64_t rank = search.rule.rank(0, non_nan, length);
+          RankedKey<Key> element = select(keys, length, rank, scratch);
           found.of[0][result] = found.of[1][result] = find(keys, length, element);
-          if (search.rule.rank(search.rule.sides() - 1, numbers, length) == rank) continue;
+          if (search.rule.rank(search.rule.sides() - 1, non_nan, length) == rank) continue;
           element = successor(keys, length, element);
           found.of[1][result] = find(keys, length, element);
         }

@@ -1,5 +1,6 @@
-// What the three ways of finding medians on the CPU share. Each finds positions only; the values
-// are then copied from the input, which keeps a zero's sign and a NaN's payload.
+// Code shared by the three selection algorithms: `network`, `cached` and `sampled`. Each finds only
+// positions. The values are then copied from the input, which keeps a zero's sign and a NaN's
+// payload.
 #pragma once
 
 #include "common/core/paths.h"
@@ -13,16 +14,17 @@ namespace ms_ops::median::MS_OPS_ISA {
 /// The longest medians that go through a sorting network.
 template <class Key>
 inline constexpr int64_t kMaxNetworkLength = kLanes<Key> >= 8 ? 256 : 128;
-/// The fewest keys that a long search samples for its pivots.
-inline constexpr int64_t kLeastSamples = 256;
-/// The most medians that are searched together.
+/// The minimum number of keys that search_long samples for its pivots.
+inline constexpr int64_t kMinSamples = 256;
+/// The maximum number of medians that are searched together.
 inline constexpr int64_t kMaxGroup = 256;
 
-/// The positions found for a group of medians, by side.
+/// The positions found for a group of medians, indexed by side (see MedianRule) and then by median.
 struct Positions {
   alignas(64) int64_t of[2][kMaxGroup];
 };
 
+/// A Median call as the algorithms see it. Only `reader` and `write` know the element type.
 template <class Key>
 struct Search {
   const MedianLayout& layout;
@@ -31,12 +33,14 @@ struct Search {
   const Median& problem;
   void (*write)(const Median& problem, Range results, const Positions& positions);
 
-  /// Calls `find(results, positions, state)` for groups of `group` medians and writes the outputs.
-  /// Each thread makes one state of `state_bytes`, so the threads are as many as scratch allows.
+  /// Calls `find(results, positions, state)` for each group of `group` medians, and writes the
+  /// outputs. Each thread makes one state of `state_bytes`. The number of tasks is limited so that
+  /// all states together stay within the input's size plus kExtraScratchBytes.
   template <class MakeState, class Find>
-  void in_groups(int64_t group, int64_t state_bytes, MakeState make_state, Find find) const {
-    constexpr int64_t kAllowance = 1 << 20, kCostPerElement = 16, kElementsPerTask = 1 << 15;
-    const int64_t budget = layout.elements() * reader.element_bytes() + kAllowance;
+  void for_each_group(int64_t group, int64_t state_bytes, MakeState make_state, Find find) const {
+    constexpr int64_t kExtraScratchBytes = 1 << 20, kCostPerElement = 16,
+                      kElementsPerTask = 1 << 15;
+    const int64_t budget = layout.elements() * reader.element_bytes() + kExtraScratchBytes;
     const int64_t groups = ceil_div(layout.results.size, group);
     int64_t groups_per_task = ceil_div(kElementsPerTask, group * layout.length());
     if (thread_count() * state_bytes > budget) {
@@ -45,9 +49,9 @@ struct Search {
     }
     parallel_for(ceil_div(groups, groups_per_task), layout.elements() * kCostPerElement, make_state,
                  [&](int64_t task, auto& state) {
-                   const Range own = Range::part(task, groups_per_task, groups);
+                   const Range task_groups = Range::part(task, groups_per_task, groups);
                    Positions positions;
-                   for (int64_t index = own.first; index < own.end(); ++index) {
+                   for (int64_t index = task_groups.first; index < task_groups.end(); ++index) {
                      const Range results = Range::part(index, group, layout.results.size);
                      find(results, positions, state);
                      write(problem, results, positions);
@@ -56,17 +60,17 @@ struct Search {
   }
 };
 
-/// How many medians to read together, so that every cache line that is fetched is used whole.
+/// How many medians to read together, so that every fetched cache line is used in full.
 template <class Key>
-int64_t least_group(const MedianLayout& layout) {
+int64_t min_group_size(const MedianLayout& layout) {
   return layout.in_rows() ? 1 : min<int64_t>(layout.results.innermost().size, 64 / sizeof(Key));
 }
 
-/// A sorting network, with one median in each vector lane.
+/// The `network` path: a sorting network, with one median in each vector lane.
 template <class Key>
 void search_short(const Search<Key>& search);
 
-/// One pass over memory between two sampled pivots, which all threads can share.
+/// The `sampled` path: one pass over memory with two sampled pivots, which all threads can share.
 template <class Key>
 void search_long(const Search<Key>& search);
 

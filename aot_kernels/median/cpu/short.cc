@@ -1,5 +1,5 @@
-// Short medians, one in each vector lane, by sorting networks. No branch depends on the values,
-// except where nanmedian meets a NaN.
+// The `network` path: sorting networks for short medians, with one median in each vector lane. No
+// branch depends on the values, except where nanmedian meets a NaN and where a median has ties.
 
 #include "median/cpu/search.h"
 #include "median/network.h"
@@ -7,21 +7,21 @@
 namespace ms_ops::median::MS_OPS_ISA {
 namespace {
 
-/// Two blocks fill 16 registers.
+/// Keys are sorted in blocks of this many vectors. Merging two blocks takes 16 registers.
 constexpr int kBlock = 8;
 
 /// The keys of one median in each lane: vector i is position i.
 template <class Key>
-struct Lanes {
+struct LaneKeys {
   const Key* keys;
   int64_t pitch;
 
   MS_OPS_INLINE Vec<Key> operator[](int position) const { return load(keys + position * pitch); }
-  MS_OPS_INLINE Lanes from(int position) const { return {keys + position * pitch, pitch}; }
+  MS_OPS_INLINE LaneKeys from(int position) const { return {keys + position * pitch, pitch}; }
 };
 
 template <int kCount, class Key>
-MS_OPS_INLINE void sort_block(Lanes<Key> lanes, Vec<Key>* to) {
+MS_OPS_INLINE void sort_block(LaneKeys<Key> lanes, Vec<Key>* to) {
   Vec<Key> block[kCount];
   MS_OPS_UNROLL
   for (int i = 0; i < kCount; ++i) block[i] = lanes[i];
@@ -41,21 +41,22 @@ MS_OPS_INLINE void merge_blocks(V* low, V* high) {
   for (int i = 0; i < kBlock; ++i) low[i] = both[i], high[i] = both[kBlock + i];
 }
 
-/// A network sorts sorted blocks as it sorts keys, with a merge in the place of each comparison.
+/// Sorts one half of a median's keys. It sorts each block, and then runs a sorting network over the
+/// blocks, with merge_blocks as the comparator.
 template <class Key>
 class HalfSorter {
  public:
-  explicit HalfSorter(int keys) : size(keys), blocks_(ceil_div(keys, kBlock)) {}
+  explicit HalfSorter(int keys) : size(keys), block_network_(ceil_div(keys, kBlock)) {}
 
-  void sort(Lanes<Key> lanes, Vec<Key>* to) const {
+  void sort(LaneKeys<Key> lanes, Vec<Key>* to) const {
     int done = 0;
     for (; done + kBlock <= size; done += kBlock) sort_block<kBlock>(lanes.from(done), to + done);
     sort_last_block(size - done, lanes.from(done), to + done,
                     std::make_integer_sequence<int, kBlock - 1>{});
     if (size <= kBlock) return;
     for (int i = size; i % kBlock != 0; ++i) to[i] = splat<Vec<Key>>(kMost<Key>);
-    for (int step = 0; step < blocks_.size; ++step) {
-      const auto [low, high] = blocks_.comparators[step];
+    for (int step = 0; step < block_network_.size; ++step) {
+      const auto [low, high] = block_network_.comparators[step];
       merge_blocks(to + low * kBlock, to + high * kBlock);
     }
   }
@@ -63,28 +64,30 @@ class HalfSorter {
   const int size;
 
  private:
-  template <int... kLess>
-  static MS_OPS_INLINE void sort_last_block(int count, Lanes<Key> lanes, Vec<Key>* to,
-                                            std::integer_sequence<int, kLess...>) {
-    static_cast<void>(((count == kLess + 1 && (sort_block<kLess + 1>(lanes, to), true)) || ...));
+  template <int... kCountMinusOne>
+  static MS_OPS_INLINE void sort_last_block(int count, LaneKeys<Key> lanes, Vec<Key>* to,
+                                            std::integer_sequence<int, kCountMinusOne...>) {
+    static_cast<void>((
+        (count == kCountMinusOne + 1 && (sort_block<kCountMinusOne + 1>(lanes, to), true)) || ...));
   }
 
-  SortingNetwork blocks_;
+  SortingNetwork block_network_;
 };
 
-/// The two keys in the middle of a sort; `next` has a meaning only if it was asked for.
+/// The lower median's key and the next key in sorted order. `next` is valid only if it was
+/// requested.
 template <class Key>
 struct Middle {
   Vec<Key> key, next;
 };
 
-/// Takes any length. The wanted ranks are read off two sorted halves, which saves their merge.
+/// Finds the middle keys for any length. It sorts two halves and selects from them without merging.
 template <class Key>
-class AnyLength {
+class AnyLengthSorter {
   using V = Vec<Key>;
 
  public:
-  explicit AnyLength(int keys)
+  explicit AnyLengthSorter(int keys)
       : length(keys), front_(keys <= 2 * kBlock ? keys / 2 : round_up(keys / 2, kBlock)),
         back_(keys - front_.size) {}
 
@@ -94,8 +97,8 @@ class AnyLength {
     for (int position = 0; position < length; ++position) body(position);
   }
 
-  Middle<Key> middle(Lanes<Key> lanes, bool needs_next) const {
-    // Each half follows a key that is below all others.
+  Middle<Key> middle(LaneKeys<Key> lanes, bool needs_next) const {
+    // Each half is preceded by a sentinel, the smallest possible key, which key_of_rank reads.
     V sorted[kMaxNetworkLength<Key> + 2 * kBlock + 2];
     V *front = sorted + 1, *back = front + round_up(front_.size, kBlock) + 1;
     front[-1] = back[-1] = splat<V>(kLeast<Key>);
@@ -109,8 +112,9 @@ class AnyLength {
   const int length;
 
  private:
-  /// Any rank + 1 keys have a largest that is no less than the wanted one, and the rank + 1
-  /// smallest are some from the start of one half and the rest from the start of the other.
+  /// The rank + 1 smallest keys are a prefix of `front` plus a prefix of `back`. Any other choice
+  /// of rank + 1 keys has a maximum that is at least as large. So the wanted key is the minimum,
+  /// over all such pairs of prefixes, of their largest key.
   MS_OPS_INLINE V key_of_rank(const V* front, const V* back, int rank) const {
     V key = splat<V>(kMost<Key>);
     const int last = min(front_.size, rank + 1);
@@ -123,9 +127,10 @@ class AnyLength {
   HalfSorter<Key> front_, back_;
 };
 
-/// Has no loops, and the compiler drops the comparisons that the middle does not depend on.
+/// Finds the middle keys for a compile-time length. The network is fully unrolled, and the compiler
+/// drops the comparisons that the middle keys do not depend on.
 template <class Key, int kLength>
-struct FixedLength {
+struct FixedLengthSorter {
   static constexpr int length = kLength, kMaxLength = kLength;
 
   template <class Body>
@@ -134,17 +139,18 @@ struct FixedLength {
     for (int position = 0; position < kLength; ++position) body(position);
   }
 
-  MS_OPS_INLINE Middle<Key> middle(Lanes<Key> lanes, bool) const {
+  MS_OPS_INLINE Middle<Key> middle(LaneKeys<Key> lanes, bool) const {
     Vec<Key> sorted[kLength];
     sort_block<kLength>(lanes, sorted);
     return {sorted[(kLength - 1) / 2], sorted[(kLength + 1) / 2]};
   }
 };
 
-/// Moves `count` NaNs below every number, which gives the median the same rank in every lane.
+/// Copies the keys to `to`, and replaces the first `count` NaNs of each lane with the smallest
+/// possible key. The median of the non-NaN keys then has the same rank in every lane.
 template <class Key>
-__attribute__((noinline)) Lanes<Key> lower_nans(Lanes<Key> lanes, int length, Key nan,
-                                                Vec<Key> count, Key* to) {
+__attribute__((noinline)) LaneKeys<Key> move_nans_down(LaneKeys<Key> lanes, int length, Key nan,
+                                                       Vec<Key> count, Key* to) {
   for (int i = 0; i < length; ++i) {
     const auto lowered = (count > 0 ? lanes[i] : Vec<Key>{}) == nan;
     store(to + i * kLanes<Key>, lowered ? splat<Vec<Key>>(kLeast<Key>) : lanes[i]);
@@ -163,18 +169,18 @@ MS_OPS_INLINE void store_positions(int64_t* to, Vec<Key> positions) {
   }
 }
 
-template <class Key, class Length>
-MS_OPS_INLINE Vec<Key> count_below(const Length& sorter, Lanes<Key> lanes, Vec<Key> bound) {
+template <class Key, class Sorter>
+MS_OPS_INLINE Vec<Key> count_below(const Sorter& sorter, LaneKeys<Key> lanes, Vec<Key> bound) {
   Vec<Key> count{};
   sorter.for_each_position([&](int i)
                                MS_OPS_LAMBDA { count = count_where(count, lanes[i] < bound); });
   return count;
 }
 
-/// Where the stable sort's element of `rank`, whose key is `key`, came from. Keys that occur once
-/// take half the work, so that way is tried until `has_ties` is set.
-template <class Key, class Length>
-MS_OPS_INLINE Vec<Key> position_of(const Length& sorter, Lanes<Key> lanes, Vec<Key> key,
+/// The original position of the element with rank `rank` in a stable sort, given its key. A key
+/// that occurs once takes half the work, so that is tried first, until a tie sets `has_ties`.
+template <class Key, class Sorter>
+MS_OPS_INLINE Vec<Key> position_of(const Sorter& sorter, LaneKeys<Key> lanes, Vec<Key> key,
                                    Vec<Key> rank, bool& has_ties) {
   using V = Vec<Key>;
   if (!has_ties) {
@@ -194,60 +200,60 @@ MS_OPS_INLINE Vec<Key> position_of(const Length& sorter, Lanes<Key> lanes, Vec<K
   return position;
 }
 
-/// The keys of `results` medians, of which the lanes beyond those hold anything.
+/// The keys of `results` medians. Lanes past the last median hold arbitrary values.
 template <class Key>
 struct KeyTile {
-  Lanes<Key> lanes;
+  LaneKeys<Key> lanes;
   int64_t results;
   bool has_nan;
 };
 
-template <class Key, class Length>
-void select_in_lanes(const Search<Key>& search, const Length& sorter, const KeyTile<Key> tile,
+template <class Key, class Sorter>
+void select_in_lanes(const Search<Key>& search, const Sorter& sorter, const KeyTile<Key> tile,
                      Positions& found) {
   using V = Vec<Key>;
   const MedianRule rule = search.rule, lower_rule{MedianMethod::kLower, true};
   const V length = splat<V>(sorter.length), nan = splat<V>(search.reader.format.top);
-  V numbers, lower_rank, ranks[2];
-  const auto set_numbers = [&](V counted) MS_OPS_LAMBDA {
-    numbers = counted;
-    lower_rank = lower_rule.rank(0, numbers, length);
-    ranks[0] = rule.rank(0, numbers, length), ranks[1] = rule.rank(1, numbers, length);
+  V non_nan, lower_rank, ranks[2];
+  const auto set_non_nan = [&](V counted) MS_OPS_LAMBDA {
+    non_nan = counted;
+    lower_rank = lower_rule.rank(0, non_nan, length);
+    ranks[0] = rule.rank(0, non_nan, length), ranks[1] = rule.rank(1, non_nan, length);
   };
-  set_numbers(length);
+  set_non_nan(length);
   bool has_ties = false;
   for (int64_t result = 0; result < tile.results; result += kLanes<Key>) {
-    const Lanes<Key> lanes{tile.lanes.keys + result, tile.lanes.pitch};
-    alignas(64) Key lowered[Length::kMaxLength * kLanes<Key>];
-    Lanes<Key> unsorted = lanes;
+    const LaneKeys<Key> lanes{tile.lanes.keys + result, tile.lanes.pitch};
+    alignas(64) Key lowered[Sorter::kMaxLength * kLanes<Key>];
+    LaneKeys<Key> unsorted = lanes;
     if (tile.has_nan) {
-      set_numbers(count_below(sorter, lanes, nan));
-      if (rule.ignores_nan && any_lane(numbers < length)) {
-        unsorted =
-            lower_nans(lanes, sorter.length, nan[0], (sorter.length - 1) / 2 - lower_rank, lowered);
+      set_non_nan(count_below(sorter, lanes, nan));
+      if (rule.ignores_nan && any_lane(non_nan < length)) {
+        unsorted = move_nans_down(lanes, sorter.length, nan[0],
+                                  (sorter.length - 1) / 2 - lower_rank, lowered);
       }
     }
     const Middle<Key> middle = sorter.middle(unsorted, rule.method != MedianMethod::kLower);
     for (int side = 0; side < rule.sides(); ++side) {
       const V rank = ranks[side];
-      const V key = rank == numbers ? nan : rank == lower_rank ? middle.key : middle.next;
+      const V key = rank == non_nan ? nan : rank == lower_rank ? middle.key : middle.next;
       store_positions<Key>(found.of[side] + result,
                            position_of(sorter, lanes, key, rank, has_ties));
     }
   }
 }
 
-/// Only 32-bit keys in wide vectors repay the time that fixed lengths take to compile.
+/// Fixed lengths are worth their compile time only for 32-bit keys in wide vectors.
 template <class Key>
 constexpr int kMaxFixedLength = kLanes<Key> >= 8 && sizeof(Key) == 4 ? 16 : 1;
 
 template <class Key, int kLength = kMaxFixedLength<Key>>
-MS_OPS_INLINE void select_by_length(const Search<Key>& search, const AnyLength<Key>& sorter,
+MS_OPS_INLINE void select_by_length(const Search<Key>& search, const AnyLengthSorter<Key>& sorter,
                                     const KeyTile<Key>& tile, Positions& found) {
   if constexpr (kLength < 2) {
     select_in_lanes(search, sorter, tile, found);
   } else if (sorter.length == kLength) {
-    select_in_lanes(search, FixedLength<Key, kLength>{}, tile, found);
+    select_in_lanes(search, FixedLengthSorter<Key, kLength>{}, tile, found);
   } else {
     select_by_length<Key, kLength - 1>(search, sorter, tile, found);
   }
@@ -260,19 +266,20 @@ void search_short(const Search<Key>& search) {
   static_assert(kMaxNetworkLength<Key> <= TileReader<Key>::kMaxTransposedLine);
   constexpr int64_t kTileBytes = 8 << 10;
   const auto length = static_cast<int>(search.layout.length());
-  const AnyLength<Key> sorter(length);
-  const int64_t least = search.layout.in_rows() ? kLanes<Key> : 256 / sizeof(Key);
-  const int64_t group =
-      clamp<int64_t>(kTileBytes / sizeof(Key) / length / least * least, least, kMaxGroup);
+  const AnyLengthSorter<Key> sorter(length);
+  const int64_t min_group = search.layout.in_rows() ? kLanes<Key> : 256 / sizeof(Key);
+  const int64_t group = clamp<int64_t>(kTileBytes / sizeof(Key) / length / min_group * min_group,
+                                       min_group, kMaxGroup);
   const int64_t pitch = group + kLanes<Key>;
-  search.in_groups(
+  search.for_each_group(
       group, length * pitch * sizeof(Key), [&] { return Buffer<Key>(length * pitch); },
       [&](Range results, Positions& found, Buffer<Key>& keys) {
-        const bool has_top =
+        const bool has_top_key =
             search.reader.read_by_position({results, {0, length}}, keys.data(), pitch);
         select_by_length(
             search, sorter,
-            {{keys.data(), pitch}, results.size, has_top && search.reader.format.has_nan()}, found);
+            {{keys.data(), pitch}, results.size, has_top_key && search.reader.format.has_nan()},
+            found);
       });
 }
 

@@ -1,5 +1,6 @@
-// The derivatives that share a median's gradient among equal elements. A tile without such an
-// element, as nearly all of a long median's are, is read once and written once.
+// MedianSpread and MedianAverage, the derivatives that share a median's gradient among the elements
+// equal to it. Nearly all tiles of a long median have no such element, and those are read once and
+// written once.
 
 #include <algorithm>
 
@@ -15,14 +16,14 @@ namespace {
 
 constexpr int64_t kTileElements = 8 << 10;
 
-/// Finds the elements that equal the marked values, tile by tile. Medians of more than one tile
-/// keep each tile's matches, which are then added in order.
+/// Finds the elements that equal the marks (the medians' values), tile by tile. If a median spans
+/// several tiles, each tile's matches are stored and then summed in a fixed order.
 template <class Key>
 class Matcher {
  public:
   static constexpr int64_t kMaxGroup = 64;
 
-  /// The keys of a tile, as TileReader::read leaves them, and of the marks of its medians.
+  /// A tile's keys in the layout of TileReader::read, and its medians' marks and matches by side.
   struct Workspace {
     Buffer<Key> keys;
     alignas(64) Key marks[2][kMaxGroup] = {};
@@ -31,17 +32,19 @@ class Matcher {
 
   explicit Matcher(const MedianDerivative& problem)
       : problem_(problem), layout_(problem.layout), reader_(layout_, problem.x.type),
-        rows_(layout_.in_rows()),
+        in_rows_(layout_.in_rows()),
         chunk_(min(layout_.length(),
-                   kTileElements / (rows_ ? 1 : max<int64_t>(line_of_columns(), 16)))),
-        group_(rows_ ? min(kTileElements / chunk_, kMaxGroup) : line_of_columns()),
+                   kTileElements / (in_rows_ ? 1 : max<int64_t>(medians_per_line(), 16)))),
+        group_(in_rows_ ? min(kTileElements / chunk_, kMaxGroup) : medians_per_line()),
         chunks_(ceil_div(layout_.length(), chunk_)),
         groups_(ceil_div(layout_.results.size, group_)),
-        pitch_(round_up(rows_ ? chunk_ : group_, kLanes<Key>) + kLanes<Key>) {}
+        pitch_(round_up(in_rows_ ? chunk_ : group_, kLanes<Key>) + kLanes<Key>) {}
 
-  /// `match(vmap_item, tile, workspace)` fills in the tile's matches. `finish(item, tile,
-  /// workspace, matched)` gets those of whole medians, and the tile's keys if any of them
-  /// `matched`.
+  /// Calls `match(vmap_item, tile, workspace)` to fill in each tile's matches. Then calls
+  /// `finish(vmap_item, tile, workspace, matched)` on every tile if `finishes_every_tile`, and
+  /// otherwise on the first tile of each group of medians. If `matched`, the workspace holds the
+  /// matches of the whole medians and, with `finishes_every_tile`, the tile's keys. If not, no
+  /// element of the tile equals a mark.
   template <class Match, class Finish>
   void run(bool finishes_every_tile, Match match, Finish finish) const {
     const int64_t tasks = problem_.vmap_items * groups_ * chunks_, sides = problem_.sides;
@@ -79,12 +82,13 @@ class Matcher {
     });
   }
 
+  /// Counts the tile's keys that equal each mark, into `space.matches`.
   void count(const Tile& tile, Workspace& space) const {
     using V = Vec<Key>;
     for (int side = 0; side < problem_.sides; ++side) {
-      for (int64_t result = 0; result < tile.results.size; result += rows_ ? 1 : kLanes<Key>) {
+      for (int64_t result = 0; result < tile.results.size; result += in_rows_ ? 1 : kLanes<Key>) {
         V counts{};
-        if (rows_) {
+        if (in_rows_) {
           const Key mark = space.marks[side][result];
           Key* line = &space.keys[result * pitch_];
           store(line + tile.positions.size, splat<V>(~mark));
@@ -105,25 +109,25 @@ class Matcher {
     }
   }
 
-  /// Calls `body(offset, keys, result, width)` for each line of the tile; in a layout of columns
-  /// `result` is that of the line's first element.
+  /// Calls `body(offset, keys, result, width)` for each line of the tile. `result` is the median,
+  /// within the tile, of the line's first element.
   template <class Body>
   MS_OPS_INLINE void for_each_line(const Tile& tile, const Workspace& space, Body body) const {
     for_each_block(layout_, tile, [&](const Block& block) MS_OPS_LAMBDA {
       for (int64_t i = 0; i < block.lines; ++i) {
         const int64_t line = block.line + i;
         body(block.offset + i * block.stride, &space.keys[line * pitch_ + block.column],
-             rows_ ? line : block.column, block.width);
+             in_rows_ ? line : block.column, block.width);
       }
     });
   }
 
  private:
-  int64_t line_of_columns() const { return min(layout_.results.size, kMaxGroup); }
+  int64_t medians_per_line() const { return min(layout_.results.size, kMaxGroup); }
 
   template <class Body>
   void for_each_tile(int64_t tasks, Body body) const {
-    const int64_t lines = rows_ ? group_ : chunk_;
+    const int64_t lines = in_rows_ ? group_ : chunk_;
     parallel_for(
         tasks, 2 * problem_.vmap_items * layout_.elements() * reader_.element_bytes(),
         [&] { return Workspace{Buffer<Key>(lines * pitch_)}; },
@@ -152,7 +156,7 @@ class Matcher {
   const MedianDerivative& problem_;
   const MedianLayout& layout_;
   const TileReader<Key> reader_;
-  const bool rows_;
+  const bool in_rows_;
   const int64_t chunk_, group_, chunks_, groups_, pitch_;
 };
 
@@ -162,15 +166,15 @@ void spread(const MedianSpread& problem) {
   using Workspace = typename Matcher<Key>::Workspace;
   const Matcher<Key> matcher(problem);
   const bool rows = problem.layout.in_rows();
-  const bool streams =
+  const bool bypass_cache =
       choose_streaming_stores(2 * problem.vmap_items * problem.layout.elements() * sizeof(G));
   matcher.run(
       true, [&](int64_t, const Tile& tile, Workspace& space) { matcher.count(tile, space); },
       [&](int64_t vmap_item, const Tile& tile, Workspace& space, bool matched) {
         G* dx = problem.out.as<G>()[vmap_item];
-        if (!matched) return zero_tile(problem.layout, tile, dx, sizeof(G), streams);
+        if (!matched) return zero_tile(problem.layout, tile, dx, sizeof(G), bypass_cache);
         const G* dy = problem.gradient.as<G>()[vmap_item] + tile.results.first;
-        // Padded copies, since a line may start in the middle of a vector of results.
+        // These copies are padded, since a line may start in the middle of a vector of medians.
         Key marks[2][Matcher<Key>::kMaxGroup + kLanes<Key>] = {};
         Key shares[2][Matcher<Key>::kMaxGroup + kLanes<Key>] = {};
         for (int side = 0; side < 2; ++side) {
@@ -184,11 +188,12 @@ void spread(const MedianSpread& problem) {
         matcher.for_each_line(
             tile, space, [&](int64_t offset, const Key* keys, int64_t result, int64_t width) {
               for_each_vector<Key>(0, width, [&](int64_t i, auto count) MS_OPS_LAMBDA {
-                const auto own = [&](const Key* by_result) MS_OPS_LAMBDA {
+                const auto for_lanes = [&](const Key* by_result) MS_OPS_LAMBDA {
                   return rows ? splat<V>(by_result[result]) : load(by_result + result + i);
                 };
-                const V some = load(keys + i), upper = some == own(marks[1]) ? own(shares[1]) : V{};
-                const V bits = some == own(marks[0]) ? own(shares[0]) : upper;
+                const V loaded = load(keys + i),
+                        upper = loaded == for_lanes(marks[1]) ? for_lanes(shares[1]) : V{};
+                const V bits = loaded == for_lanes(marks[0]) ? for_lanes(shares[0]) : upper;
                 store_raw(dx + offset + i,
                           __builtin_convertvector(bits, VecN<BitsOf<G>, kLanes<Key>>), count);
               });

@@ -13,8 +13,8 @@ MS_OPS_INLINE Vec<KeyOf<T>> load_keys(const T* from, Count count = {}) {
   return kFormat.key(sign_extend<Key>(load_raw<VecN<BitsOf<T>, kLanes<Key>>>(from, count)));
 }
 
-/// How far ahead of a block's reads to prefetch, in bytes. Hardware follows a few long lines by
-/// itself, but not many short ones, and it stops while a tile is being worked on.
+/// How far ahead of a block's reads to prefetch, in bytes. The hardware prefetcher follows a few
+/// long lines but not many short ones, and it stops while a tile is being processed.
 int64_t prefetch_distance(const Block& block, int64_t element_bytes) {
   constexpr int64_t kFewLines = 32, kLinesAhead = 16;
   const int64_t stride = block.stride * element_bytes;
@@ -22,30 +22,32 @@ int64_t prefetch_distance(const Block& block, int64_t element_bytes) {
   return block.lines <= kFewLines ? 2 * block.width * element_bytes : kLinesAhead * stride;
 }
 
+/// Converts a block of a tensor with `elements` elements to keys. Returns true if it saw the
+/// format's top key.
 template <class T>
-bool convert(const void* data, int64_t elements, const Block& where, KeyOf<T>* keys,
-             int64_t pitch) {
+bool convert_to_keys(const void* data, int64_t elements, const Block& where, KeyOf<T>* keys,
+                     int64_t pitch) {
   constexpr int kStep = kLanes<KeyOf<T>>;
   const Block block = where;
   const int64_t ahead = prefetch_distance(block, sizeof(T));
   Vec<KeyOf<T>> largest{};
-  const auto put = [&](KeyOf<T>* to, Vec<KeyOf<T>> some) MS_OPS_LAMBDA {
-    store(to, some);
-    largest = max(largest, some);
+  const auto put = [&](KeyOf<T>* to, Vec<KeyOf<T>> converted) MS_OPS_LAMBDA {
+    store(to, converted);
+    largest = max(largest, converted);
   };
-  // Whole vectors may run past a line, as long as they stay inside the tensor.
+  // A whole-vector load may run past the end of a line, as long as it stays inside the tensor.
   const T* from = static_cast<const T*>(data) + block.offset;
   int64_t room = elements - block.offset - (kStep - 1);
   for (int64_t line = 0; line < block.lines; ++line, keys += pitch, room -= block.stride) {
     const T* start = from + line * block.stride;
-    const int64_t whole = min(block.width, room);
+    const int64_t unmasked_end = min(block.width, room);
     int64_t column = 0;
-    for (; column + kStep < whole; column += 2 * kStep) {
+    for (; column + kStep < unmasked_end; column += 2 * kStep) {
       prefetch<(sizeof(T) < 4 ? 1 : 2)>(start + column, ahead);
       put(keys + column, load_keys(start + column));
       put(keys + column + kStep, load_keys(start + column + kStep));
     }
-    if (column < whole) {
+    if (column < unmasked_end) {
       prefetch<1>(start + column, ahead);
       put(keys + column, load_keys(start + column));
       column += kStep;
@@ -57,27 +59,27 @@ bool convert(const void* data, int64_t elements, const Block& where, KeyOf<T>* k
   return any_lane(largest == static_cast<KeyOf<T>>(kMost<BitsOf<T>>));
 }
 
-/// Writes the first `kept` columns of a square of keys as lines. The compiler drops the steps that
-/// only columns from kMostKept on would need.
-template <int kMostKept, class Key>
+/// Transposes a square of keys and stores its first `columns` columns as lines. The compiler drops
+/// the shuffles that only columns from kMaxColumns on would need.
+template <int kMaxColumns, class Key>
 MS_OPS_INLINE void transpose_square(const Key* from, int64_t from_pitch, Key* to, int64_t to_pitch,
-                                    int64_t kept) {
+                                    int64_t columns) {
   Vec<Key> lines[kLanes<Key>];
   MS_OPS_UNROLL
   for (int line = 0; line < kLanes<Key>; ++line) lines[line] = load(from + line * from_pitch);
   transpose_squares(lines);
   MS_OPS_UNROLL
-  for (int line = 0; line < kMostKept; ++line) {
-    if (line < kept) store(to + line * to_pitch, lines[line]);
+  for (int line = 0; line < kMaxColumns; ++line) {
+    if (line < columns) store(to + line * to_pitch, lines[line]);
   }
 }
 
 }  // namespace
 
-void zero_bytes(void* data, int64_t bytes, bool streams) {
-  constexpr int64_t kLeastStreamed = 4 << 10;
+void zero_bytes(void* data, int64_t bytes, bool bypass_cache) {
+  constexpr int64_t kMinStreamed = 4 << 10;
   char *at = static_cast<char*>(data), *const end = at + bytes;
-  if (streams && bytes >= kLeastStreamed) {
+  if (bypass_cache && bytes >= kMinStreamed) {
     const size_t head = -reinterpret_cast<uintptr_t>(at) % 64;
     memset(at, 0, head);
     for (at += head; end - at >= kVectorBytes; at += kVectorBytes) {
@@ -88,14 +90,14 @@ void zero_bytes(void* data, int64_t bytes, bool streams) {
   memset(at, 0, end - at);
 }
 
-void zero_tile(const MedianLayout& layout, const Tile& tile, void* vmap_item, int64_t element_bytes,
-               bool streams) {
+void zero_tile(const MedianLayout& layout, const Tile& tile, void* item_data, int64_t element_bytes,
+               bool bypass_cache) {
   for_each_block(layout, tile, [&](Block block) MS_OPS_LAMBDA {
     if (block.stride == block.width) block.width *= std::exchange(block.lines, 1);
     for (int64_t line = 0; line < block.lines; ++line) {
       zero_bytes(
-          static_cast<char*>(vmap_item) + (block.offset + line * block.stride) * element_bytes,
-          block.width * element_bytes, streams);
+          static_cast<char*>(item_data) + (block.offset + line * block.stride) * element_bytes,
+          block.width * element_bytes, bypass_cache);
     }
   });
 }
@@ -106,7 +108,7 @@ TileReader<Key>::TileReader(const MedianLayout& tensor_layout, DType type) : lay
     using T = TypeOf<decltype(tag)>;
     if constexpr (std::is_same_v<KeyOf<T>, Key>) {
       format = KeyFormat::of<T>();
-      convert_ = convert<T>;
+      convert_ = convert_to_keys<T>;
       element_bytes_ = sizeof(T);
     }
   });
@@ -114,15 +116,15 @@ TileReader<Key>::TileReader(const MedianLayout& tensor_layout, DType type) : lay
 
 template <class Key>
 bool TileReader<Key>::read(const Tile& tile, Key* keys, int64_t pitch) const {
-  bool has_top = false;
+  bool has_top_key = false;
   for_each_block(layout, tile, [&](Block block) MS_OPS_LAMBDA {
     if (block.stride == block.width && pitch == block.width) {
       block.width *= std::exchange(block.lines, 1);
     }
-    has_top |=
+    has_top_key |=
         convert_(data_, layout.elements(), block, keys + block.line * pitch + block.column, pitch);
   });
-  return has_top;
+  return has_top_key;
 }
 
 template <class Key>
@@ -133,14 +135,16 @@ bool TileReader<Key>::read_transposed(const Tile& tile, Key* keys, int64_t pitch
   const bool rows = layout.in_rows();
   const Range lines = rows ? tile.results : tile.positions;
   const int64_t width = rows ? tile.positions.size : tile.results.size;
-  // A contiguous line needs no room after it, since the next line is written later.
+  // Contiguous lines need no padding: what a store writes past the end of one line is overwritten
+  // by the next line.
   const bool whole_lines = (rows ? layout.positions : layout.results).count == 1;
   const int64_t band_pitch = whole_lines ? width : width + kStep;
   const int64_t band_lines = kBandKeys / kStep / band_pitch * kStep;
-  bool has_top = false;
+  bool has_top_key = false;
   for (int64_t first = 0; first < lines.size; first += band_lines) {
     const Range part{lines.first + first, min(band_lines, lines.size - first)};
-    has_top |= read(rows ? Tile{part, tile.positions} : Tile{tile.results, part}, band, band_pitch);
+    has_top_key |=
+        read(rows ? Tile{part, tile.positions} : Tile{tile.results, part}, band, band_pitch);
     for (int64_t column = 0; column < width; column += kStep) {
       for (int64_t line = 0; line < part.size; line += kStep) {
         const Key* from = band + line * band_pitch + column;
@@ -153,7 +157,7 @@ bool TileReader<Key>::read_transposed(const Tile& tile, Key* keys, int64_t pitch
       }
     }
   }
-  return has_top;
+  return has_top_key;
 }
 
 template class TileReader<int32_t>;

@@ -1,4 +1,5 @@
-// Tiles of a tensor, and reading them where they lie into a cache-sized array of keys.
+// Tiles of the input tensor, and TileReader, which converts a tile into a cache-sized array of
+// keys.
 #pragma once
 
 #include "common/math/simd.h"
@@ -6,7 +7,8 @@
 
 namespace ms_ops::median::MS_OPS_ISA {
 
-/// GCC splits __builtin_convertvector into halves or scalars where one instruction would do.
+/// Sign-extends each lane to Wide. Uses intrinsics, because GCC splits __builtin_convertvector into
+/// halves or scalars where one instruction would do.
 template <class Wide, class Narrow>
 MS_OPS_INLINE Vec<Wide> sign_extend(Narrow bits) {
   using V = Vec<Wide>;
@@ -34,20 +36,23 @@ MS_OPS_INLINE Vec<Wide> sign_extend(Narrow bits) {
 struct Range {
   int64_t first, size;
 
-  /// Part number `index`, when [0, total) is cut into parts of `step`.
+  /// Part number `index`, when [0, total) is split into parts of size `step`.
   static Range part(int64_t index, int64_t step, int64_t total) {
     return {index * step, min(step, total - index * step)};
   }
   int64_t end() const { return first + size; }
 };
 
-/// Some positions of some medians. In memory it is lines of neighbouring elements: a line is part
-/// of one median in a layout of rows, and one position of several medians in a layout of columns.
+/// A range of positions of a range of medians (`results`). In memory, a tile is a set of lines of
+/// adjacent elements. In a layout of rows a line is part of one median, and in a layout of columns
+/// it is one position of several medians.
 struct Tile {
   Range results, positions;
 };
 
-/// Calls `body(done, offset, size)` for each part of `range` that lies in one innermost run.
+/// Splits `range` at the ends of the innermost run of `axes`, and calls `body(done, offset, size)`
+/// for each part. `done` is the number of indices before the part, and `offset` is its offset in
+/// memory.
 template <class Body>
 MS_OPS_INLINE void for_each_run(const AxisRuns& axes, Range range, Body body) {
   const int64_t run = axes.innermost().size;
@@ -57,12 +62,13 @@ MS_OPS_INLINE void for_each_run(const AxisRuns& axes, Range range, Body body) {
   }
 }
 
-/// Evenly spaced lines in memory: elements [column, column + width) of lines [line, line + lines).
+/// A part of a tile with a regular layout: elements [column, column + width) of lines [line, line +
+/// lines). It starts at `offset` in memory, and its lines are `stride` apart.
 struct Block {
   int64_t offset, stride, line, lines, column, width;
 };
 
-/// Visits a tile in blocks, those of one line from left to right.
+/// Calls `body(block)` for each Block of a tile. Blocks of the same lines come from left to right.
 template <class Body>
 MS_OPS_INLINE void for_each_block(const MedianLayout& layout, const Tile& tile, Body body) {
   const bool rows = layout.in_rows();
@@ -78,14 +84,14 @@ MS_OPS_INLINE void for_each_block(const MedianLayout& layout, const Tile& tile, 
                });
 }
 
-/// `streams` writes past the cache.
-void zero_bytes(void* data, int64_t bytes, bool streams);
-void zero_tile(const MedianLayout& layout, const Tile& tile, void* vmap_item, int64_t element_bytes,
-               bool streams);
+/// With `bypass_cache`, long ranges are written with non-temporal stores.
+void zero_bytes(void* data, int64_t bytes, bool bypass_cache);
+void zero_tile(const MedianLayout& layout, const Tile& tile, void* item_data, int64_t element_bytes,
+               bool bypass_cache);
 
-/// The only code of a selection that knows the elements' type. Reads may write up to a vector past
-/// the end of each line, so a `pitch` must leave that room. They return false if no key is the
-/// format's top one, which spares most tiles a pass to count their NaNs.
+/// Reads tiles as keys, so that the selection code need not know the element type. A read may write
+/// up to one vector past the end of each line, so `pitch` must leave room for that. It returns
+/// false only if no key is the format's top key, which saves most tiles a pass to count their NaNs.
 template <class Key>
 class TileReader {
  public:
@@ -94,7 +100,7 @@ class TileReader {
 
   TileReader(const MedianLayout& layout, DType type);
 
-  /// The same reader on item `vmap_item` of `x`.
+  /// A copy of this reader that reads vmap item `vmap_item` of `x`.
   TileReader on(const Input& x, int64_t vmap_item) const {
     TileReader reader = *this;
     reader.data_ =
@@ -102,13 +108,13 @@ class TileReader {
     return reader;
   }
 
-  /// keys[line * pitch + column]
+  /// Reads in memory order, into keys[line * pitch + column].
   bool read(const Tile& tile, Key* keys, int64_t pitch) const;
-  /// keys[result * pitch + position]
+  /// Reads into keys[result * pitch + position].
   bool read_by_result(const Tile& tile, Key* keys, int64_t pitch) const {
     return layout.in_rows() ? read(tile, keys, pitch) : read_transposed(tile, keys, pitch);
   }
-  /// keys[position * pitch + result]
+  /// Reads into keys[position * pitch + result].
   bool read_by_position(const Tile& tile, Key* keys, int64_t pitch) const {
     return layout.in_rows() ? read_transposed(tile, keys, pitch) : read(tile, keys, pitch);
   }

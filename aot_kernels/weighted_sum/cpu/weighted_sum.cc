@@ -1,5 +1,5 @@
-// A task is a chunk of one item. Its running sum, or its part of dout, stays in the cache while the
-// inputs and their gradients pass by.
+// A task is a chunk of one vmap item. The chunk's running sum (forward) or its part of dout
+// (backward) stays in the cache while the inputs and their gradients are streamed through.
 
 #include "weighted_sum/weighted_sum.h"
 
@@ -15,42 +15,43 @@ namespace {
 
 constexpr int64_t kChunkSize = 16384;
 
-/// The elements [begin, end) of an item.
+/// The elements [begin, end) of a vmap item.
 struct Chunk {
   int64_t vmap_item, begin, end;
 };
 
 int64_t chunks_per_item(const Terms& terms) { return ceil_div(terms.size, kChunkSize); }
 
-/// Tasks are numbered item by item.
 Chunk chunk_of(const Terms& terms, int64_t task) {
   const int64_t chunks = chunks_per_item(terms), begin = task % chunks * kChunkSize;
   return {task / chunks, begin, std::min(begin + kChunkSize, terms.size)};
 }
 
-/// The size of so many tensors like the inputs.
+/// The size in bytes of `tensors` tensors with the inputs' shape and the wider of their types.
 template <class Mix>
 int64_t bytes_of(const Terms& terms, int tensors) {
   return terms.vmap_items * terms.size * tensors * sizeof(typename Mix::Wide);
 }
 
-/// The most inputs that are read side by side. Memory serves a few long streams half as fast again
-/// as a dozen interleaved ones.
-constexpr int kMostStreams = 3;
+/// The maximum number of inputs that one loop reads together. Memory serves a few long streams 1.5
+/// times as fast as a dozen interleaved ones.
+constexpr int kMaxStreams = 3;
 
-/// Zen 3, which stops at AVX2, reads several streams an eighth faster when left to itself.
-constexpr bool kPrefetchesStreams = kVectorBytes != 32;
+/// Off for AVX2, the best instruction set of Zen 3, which reads several streams an eighth faster
+/// without software prefetches.
+constexpr bool kPrefetchInputs = kVectorBytes != 32;
 
-/// Stores `before`, if given, plus the terms [first, first + count) in `out`, which starts at the
-/// chunk. An element's inputs are all read before it is stored, so `out` may be any of them.
+/// Writes `previous_sum` (if not null) plus the terms [first, first + count) to `out`. Both are
+/// indexed from the start of the chunk. All inputs of an element are read before it is stored, so
+/// `out` may alias any of them.
 template <class Mix, class Result, class C = typename Mix::Scalar>
-void add_terms(const Terms& terms, int first, int count, Chunk chunk, const C* before,
+void add_terms(const Terms& terms, int first, int count, Chunk chunk, const C* previous_sum,
                Writer<Result> out) {
   struct {
     const void* data;
     DType type;
     C weight;
-  } streams[kMostStreams];
+  } streams[kMaxStreams];
   for (int s = 0; s < count; ++s) {
     const DType type = terms.inputs[first + s].type;
     Mix::visit(type, [&](auto tag) {
@@ -58,20 +59,21 @@ void add_terms(const Terms& terms, int first, int count, Chunk chunk, const C* b
                     type, terms.weights.as<C>()[chunk.vmap_item][first + s]};
     });
   }
-  for_each_group<C, 8>(
+  for_each_unrolled<C, 8>(
       0, chunk.end - chunk.begin, [&](int64_t index, auto vectors, auto lanes) MS_OPS_LAMBDA {
         constexpr int kVectors = decltype(vectors)::value;
         Vec<C> sums[kVectors];
         MS_OPS_UNROLL
         for (int v = 0; v < kVectors; ++v) {
-          // Adding -0.0 changes no number, not even 0.0 or -0.0.
-          sums[v] = before ? load(before + index + v * kLanes<C>, lanes) : splat<Vec<C>>(-0.0);
+          // -0.0 is the identity of addition: it even keeps the sign of a zero.
+          sums[v] = previous_sum ? load(previous_sum + index + v * kLanes<C>, lanes)
+                                 : splat<Vec<C>>(-0.0);
         }
         for (int s = 0; s < count; ++s) {
           const auto weight = splat<Vec<C>>(streams[s].weight);
           Mix::visit(streams[s].type, [&](auto tag) MS_OPS_LAMBDA {
             const auto* from = static_cast<const TypeOf<decltype(tag)>*>(streams[s].data) + index;
-            if (kPrefetchesStreams) prefetch<kVectors>(from);
+            if (kPrefetchInputs) prefetch<kVectors>(from);
             MS_OPS_UNROLL
             for (int v = 0; v < kVectors; ++v) {
               sums[v] = mul_add(weight, load(from + v * kLanes<C>, lanes), sums[v]);
@@ -83,27 +85,29 @@ void add_terms(const Terms& terms, int first, int count, Chunk chunk, const C* b
       });
 }
 
-/// `running` has room for the chunk if the inputs take more than one sweep.
+/// Sums the inputs kMaxStreams at a time. If there are more than that, `running_sum` must have room
+/// for the chunk.
 template <class Mix, class C = typename Mix::Scalar>
-void sum_chunk(const WeightedSum& problem, Chunk chunk, bool bypass_cache, C* running) {
+void sum_chunk(const WeightedSum& problem, Chunk chunk, bool bypass_cache, C* running_sum) {
   const Terms& terms = problem.terms;
-  const C* before = nullptr;
+  const C* previous_sum = nullptr;
   int first = 0;
-  for (; terms.count - first > kMostStreams; first += kMostStreams, before = running) {
-    add_terms<Mix>(terms, first, kMostStreams, chunk, before, Writer(running, false));
+  for (; terms.count - first > kMaxStreams; first += kMaxStreams, previous_sum = running_sum) {
+    add_terms<Mix>(terms, first, kMaxStreams, chunk, previous_sum, Writer(running_sum, false));
   }
   Mix::visit(terms.result_type(), [&](auto tag) {
     auto* out = problem.out.as<TypeOf<decltype(tag)>>()[chunk.vmap_item] + chunk.begin;
-    add_terms<Mix>(terms, first, terms.count - first, chunk, before, Writer(out, bypass_cache));
+    add_terms<Mix>(terms, first, terms.count - first, chunk, previous_sum,
+                   Writer(out, bypass_cache));
   });
 }
 
-/// Writes dx = weight * dout over the chunk, and returns the sum of x * dout if there is an x.
+/// Writes dx = weight * dout over the chunk. Returns the sum of x * dout, or 0 if x is null.
 template <class T, class D>
 double differentiate_term(const T* x, Compute<T> weight, const D* dout, Writer<T> dx, Chunk chunk) {
   const auto factor = splat<Vec<T>>(weight);
   LongSum<Compute<T>> dot;
-  for_each_group<T, 4>(
+  for_each_unrolled<T, 4>(
       chunk.begin, chunk.end, [&](int64_t index, auto vectors, auto lanes) MS_OPS_LAMBDA {
         constexpr int kVectors = decltype(vectors)::value;
         Vec<T> gradients[kVectors];
@@ -126,7 +130,7 @@ double differentiate_term(const T* x, Compute<T> weight, const D* dout, Writer<T
   return dot.total();
 }
 
-/// Leaves the chunk's share of each weight's gradient in `dots`.
+/// Writes the chunk of each input's gradient, and its part of each weight's gradient to `dots`.
 template <class Mix>
 void differentiate_chunk(const WeightedSumGrad& problem, Chunk chunk, bool bypass_cache,
                          double* dots) {
@@ -149,23 +153,24 @@ void differentiate_chunk(const WeightedSumGrad& problem, Chunk chunk, bool bypas
 
 void run(const WeightedSum& problem) {
   const Terms& terms = problem.terms;
-  // In place, the lines to be written have just been read.
+  // In place, the output's cache lines have just been read, so bypassing the cache saves nothing.
   const bool in_place = problem.out.data == terms.inputs[0].data;
   dispatch_mix(terms, [&](auto mix) {
     using C = typename decltype(mix)::Scalar;
     struct Scratch {
-      Buffer<C> running;
+      Buffer<C> running_sum;
       WriterFence fence;
     };
-    const int64_t room = terms.count > kMostStreams ? std::min(terms.size, kChunkSize) : 0;
+    const int64_t running_sum_size =
+        terms.count > kMaxStreams ? std::min(terms.size, kChunkSize) : 0;
     const int64_t bytes = bytes_of<decltype(mix)>(terms, terms.count + 1);
     const bool bypass_cache = !in_place && choose_streaming_stores(bytes);
     parallel_for(
         terms.vmap_items * chunks_per_item(terms), bytes,
-        [&] { return Scratch{Buffer<C>(room), {}}; },
+        [&] { return Scratch{Buffer<C>(running_sum_size), {}}; },
         [&](int64_t task, Scratch& scratch) {
           sum_chunk<decltype(mix)>(problem, chunk_of(terms, task), bypass_cache,
-                                   scratch.running.data());
+                                   scratch.running_sum.data());
         });
   });
 }
