@@ -6,6 +6,7 @@
 #   virtual ARGS           `python ARGS`, with a virtual GPU as MindSpore's GPU target
 #   example [NAME] [ARGS]  train `digits` (the default) or `signed_distance`; --help for more
 #   bench [ARGS]           time the CPU kernels beside their rivals; --help for more
+#   traffic [ARGS]         counters of the CUDA kernels on the benchmark's rows; needs nvcc, no GPU
 #   lint                   ruff, mypy and clang-format
 #   sanitize [KIND]        the kernel tests under `address` (with undefined) and `thread`
 #   gpu [STAGES]           build, test and time the CUDA kernels; offline, without MindSpore
@@ -46,6 +47,10 @@ case $command in
     make_venv build/rivals
     build/rivals/bin/pip install --quiet "numpy>=2" onnx onnxruntime
     MS_OPS_RIVALS_PYTHON=build/rivals/bin/python python -m benchmarks "$@"
+    ;;
+  traffic)
+    install_for_tests oracle >&2
+    python -m benchmarks.traffic "$@"
     ;;
   lint)
     install_requirements lint

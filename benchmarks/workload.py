@@ -77,6 +77,9 @@ class Workload:
     table: Sequence[tuple[Any, ...]]
     # Rivals that take seconds and gigabytes a call. They run on the main rows only, one at a time.
     slow_rivals: tuple[str, ...] = ()
+    # Whether what a launch does depends on what an earlier one wrote. Then `./build.sh traffic`
+    # must run all their blocks.
+    steers_by_results = False
 
     def rows(self) -> list[Row]:
         return [Row(self.name, *entry) for entry in self.table]

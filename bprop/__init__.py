@@ -27,6 +27,9 @@ class Rule(NamedTuple):
     #: Whether each gradient has a costly kernel to itself, which the rule runs only if it is
     #: `wanted`. For kernels with one result.
     has_separate_kernels: bool = False
+    #: For such a kernel with two operands: as `gradients`, in one launch that has no rule itself.
+    #: Eager mode uses it when both are wanted. A graph's rule cannot know that.
+    fused: Callable[..., tuple[Any, ...]] | None = None
 
 
 class Kernels(Protocol):

@@ -18,6 +18,7 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
     wanted = kernels.wanted
     sample = kernels("GridSample")
     grid_grad = kernels("GridSampleGridGrad")
+    both_grads = kernels("GridSampleGrad")
     # The fill value does not depend on the image, so the image's gradient is that of zero padding.
     without_fill = {"padding_mode": "zeros"} if fills else {}
     input_grad = kernels("GridSampleInputGrad", **without_fill)
@@ -37,6 +38,9 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
         by_grid = grid_grad(image, grid, dy, *extras) if wanted[1] else None
         return (by_image, by_grid) + by_extras(image, grid, dy, extras, ())
 
+    def fused_rule(image: Tensor, grid: Tensor, out: Tensor, dy: Tensor) -> tuple:
+        return both_grads(image, grid, dy)
+
     def input_grad_rule(image: Tensor, grid: Tensor, dy: Tensor, *rest: Tensor) -> tuple:
         extras, weights = rest[:-2], rest[-1]
         by_grid = grid_grad(weights, grid, dy, *extras) if wanted[1] else None
@@ -52,7 +56,9 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
         return (by_image, by_grid, by_dy) + by_extras(image, grid, dy, extras, (direction,))
 
     return {
-        "GridSample": Rule(sample_rule, has_separate_kernels=True),
+        "GridSample": Rule(
+            sample_rule, has_separate_kernels=True, fused=fused_rule if len(wanted) == 2 else None
+        ),
         "GridSampleInputGrad": Rule(input_grad_rule, has_separate_kernels=True),
         "GridSampleGridGrad": Rule(grid_grad_rule, has_separate_kernels=True),
     }

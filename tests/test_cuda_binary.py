@@ -1,57 +1,36 @@
 """What nvcc made of the kernels, read without a GPU."""
 
-import functools
-import importlib.util
 import re
-import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 
 from tests.cases import OPERATORS
 from tools.libraries import library_path
+from tools.machine_code import NOT_FOUND, cuobjdump, find_cuobjdump, resources
 
-LIBRARY = library_path("cuda")
-pytestmark = pytest.mark.skipif(not LIBRARY.exists(), reason="built without nvcc")
-
-
-def _cuobjdump(*arguments):
-    wheels = importlib.util.find_spec("nvidia")
-    folders = [] if wheels is None else [Path(each) for each in wheels.submodule_search_locations]
-    found = [path for folder in folders for path in folder.glob("*/bin/cuobjdump")]
-    program = found[0] if found else shutil.which("cuobjdump")
-    if program is None:
-        pytest.skip("needs cuobjdump and nvdisasm, from the toolkit or the `oracle` extra")
-    command = [program, *arguments, LIBRARY]
-    path = {"PATH": str(Path(program).parent)}
-    return subprocess.run(command, env=path, capture_output=True, text=True, check=True).stdout
-
-
-@functools.cache
-def _resources():
-    """(mangled name, resources) of each kernel for each architecture."""
-    return re.findall(r"Function (\S+):\n\s*(.*)", _cuobjdump("--dump-resource-usage"))
+pytestmark = [
+    pytest.mark.skipif(not library_path("cuda").exists(), reason="built without nvcc"),
+    pytest.mark.skipif(not find_cuobjdump(), reason=NOT_FOUND),
+]
 
 
 def test_no_kernel_uses_local_memory():
-    assert _resources()
-    assert [
-        name for name, usage in _resources() if not re.search(r"STACK:0 .*LOCAL:0", usage)
-    ] == []
+    assert resources()
+    assert [each for each in resources() if each.local_bytes] == []
 
 
 def test_newer_cards_get_ptx():
-    assert ".ptx" in _cuobjdump("--list-ptx")
+    assert ".ptx" in cuobjdump("--list-ptx")
 
 
 @pytest.mark.parametrize(
     ("kernel", "instructions"),
     [pair for operator in OPERATORS for pair in operator.wide_accesses.items()],
 )
-def test_memory_bound_kernels_move_16_bytes_at_a_time(kernel, instructions):
-    names = sorted({name for name, _ in _resources() if re.search(kernel, name)})
-    listings = _cuobjdump("--dump-sass", "--function", ",".join(names)).split("Function : ")[1:]
+def test_every_architecture_has_the_wide_accesses(kernel, instructions):
+    """tests/virtual_gpu/test_counters.py shows that they are the ones that run."""
+    names = sorted({each.kernel for each in resources() if re.search(kernel, each.kernel)})
+    listings = cuobjdump("--dump-sass", "--function", ",".join(names)).split("Function : ")[1:]
     assert len(listings) >= len(names) > 0
     for listing in listings:
         for instruction in instructions:

@@ -39,9 +39,9 @@ install_checkout() {
   pip show --quiet ms_ops 2>/dev/null || pip install --quiet --no-build-isolation --editable .
 }
 
-# install_for_tests: the checkout, with the fibers and, if there is an nvcc, the virtual GPU.
+# install_for_tests [EXTRAS]: the checkout, with the fibers and, if there is an nvcc, the virtual GPU.
 install_for_tests() {
-  CMAKE_ARGS="${CMAKE_ARGS:-} -DMS_OPS_SIMULATOR=ON" install_checkout examples,test
+  CMAKE_ARGS="${CMAKE_ARGS:-} -DMS_OPS_SIMULATOR=ON" install_checkout "examples,test,${1:-}"
 }
 
 virtual_toolkit=$PWD/build/editable/virtual_toolkit

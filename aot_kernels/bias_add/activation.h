@@ -26,8 +26,7 @@ MS_OPS_INLINE V times_sigmoid(V z, int order) {
   const V sigmoid = u < 0 ? small : large;
   if (order == 0) return z * sigmoid;
 
-  // s1, s2, s3 are the sigmoid's derivatives, u1, u2 those of u, and sigmoid1, ... those of the
-  // sigmoid.
+  // The sigmoid's derivatives are s1, s2, s3 by u and sigmoid1, ... by z. u1, u2 are u's by z.
   const V s1 = large * small;
   const V u1 = kGelu ? mul_add(square, splat<V>(3 * b), splat<V>(a)) : splat<V>(1);
   const V sigmoid1 = s1 * u1;

@@ -10,7 +10,7 @@ constexpr int64_t kMaxPixels = 4'000'000'000, kMaxAxisSize = 1 << 29;
 
 constexpr int kTapsOfMode[] = {kLinear, kNearest, kCubic};
 
-bool has_fill(const Call& call) {
+bool takes_fill(const Call& call) {
   return call.option<Padding>("padding_mode") == Padding::kConstant;
 }
 
@@ -53,9 +53,9 @@ Shape check_shapes(const Call& call, int first_extra) {
   const Shape out = Shape{batch, image[1]} + grid.slice(1, grid.rank() - 1);
   if (first_extra > 2) require_shape("the output's gradient", call.shape(2), out);
 
-  const int first_direction = first_extra + has_fill(call);
+  const int first_direction = first_extra + takes_fill(call);
   require(call.inputs() >= first_direction, "constant padding needs a fill value");
-  if (has_fill(call)) require_shape("fill_value", call.shape(first_extra), {});
+  if (takes_fill(call)) require_shape("fill_value", call.shape(first_extra), {});
   require(call.inputs() <= first_direction + kMaxDirections,
           "derivatives of this order are not implemented");
   for (int index = first_direction; index < call.inputs(); ++index) {
@@ -79,14 +79,17 @@ Sampling::Sampling(const Call& call, int first_extra)
       channels(call.shape(0).elements(0, 2)), pixels(call.shape(0).elements(2, 2 + rank)),
       points(call.shape(1).elements(1, call.shape(1).rank() - 1)),
       shares_image(call.shape(0)[0] == 1), image(call.input(0)), grid(call.input(1)),
-      direction_count(call.inputs() - first_extra - has_fill(call)), sizes_{},
+      direction_count(call.inputs() - first_extra - takes_fill(call)),
       padding_(call.option<Padding>("padding_mode")),
       align_corners_(call.option<bool>("align_corners")),
       normalized_(call.option<bool>("normalized")) {
   if (batch != 1) channels = call.shape(0)[1];
-  for (int axis = 0; axis < rank; ++axis) sizes_[axis] = call.shape(0)[1 + rank - axis];
-  // A rehearsal has no data, and its types mean nothing.
-  if (has_fill(call)) fill = call.input(first_extra);
+  for (int axis = 0; axis < rank; ++axis) {
+    sizes[axis] = call.shape(0)[1 + rank - axis];
+    if (call.shape(1).rank() == 2 + rank) point_sizes[axis] = call.shape(1)[rank - axis];
+  }
+  // A dry run has no data, and its types mean nothing.
+  if (takes_fill(call)) fill = call.input(first_extra);
   if (fill.data) require_type("fill_value", fill.type, {DType::kFloat64});
   for (int index = 0; index < direction_count; ++index) {
     directions[index] = call.input(call.inputs() - direction_count + index);
@@ -101,7 +104,7 @@ Geometry<C> Sampling::geometry() const {
       taps != kCubic && (padding_ == Padding::kBorder || padding_ == Padding::kReflection);
   int64_t stride = 1;
   for (int index = 0; index < rank; ++index) {
-    const int64_t size = sizes_[index], extent = size - align_corners_;
+    const int64_t size = sizes[index], extent = size - align_corners_;
     Axis<C>& axis = geometry.axes[index];
     axis.shift = normalized_;
     axis.scale = normalized_ ? static_cast<C>(extent) / 2 : 1;
@@ -154,11 +157,22 @@ Shapes GridSampleGridGrad::shapes(const Call& call) {
   return {call.shape(1)};
 }
 
-GridSampleGridGrad::GridSampleGridGrad(const Call& call)
-    : sampling(call, kSignature.inputs), dout(call.input(2)), dgrid(call.output(0)) {}
+GridSampleGridGrad::GridSampleGridGrad(const Call& call, int output)
+    : sampling(call, kSignature.inputs), dout(call.input(2)), dgrid(call.output(output)) {}
+
+Types GridSampleGrad::types(const Types& inputs) {
+  check_types(inputs, kSignature.inputs);
+  return {inputs[0], inputs[1]};
+}
+
+Shapes GridSampleGrad::shapes(const Call& call) {
+  check_shapes(call, kSignature.inputs);
+  return {call.shape(0), call.shape(1)};
+}
 
 }  // namespace ms_ops::grid_sample
 
 MS_OPS_ENTRY_POINT(grid_sample, GridSample)
 MS_OPS_ENTRY_POINT(grid_sample, GridSampleInputGrad)
 MS_OPS_ENTRY_POINT(grid_sample, GridSampleGridGrad)
+MS_OPS_ENTRY_POINT(grid_sample, GridSampleGrad)

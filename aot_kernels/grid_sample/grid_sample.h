@@ -22,9 +22,9 @@ inline constexpr Option kGridSampleOptions[] = {
 
 inline constexpr int kMaxDirections = 3;
 
-constexpr Signature grid_sample_signature(int inputs) {
+constexpr Signature grid_sample_signature(int inputs, int outputs = 1) {
   // Room for the fill value and one direction too many, which then gets a message of its own.
-  return Signature("grid_sample", inputs, 1)
+  return Signature("grid_sample", inputs, outputs)
       .with_options(kGridSampleOptions)
       .with_extra_inputs(kMaxDirections + 2);
 }
@@ -34,6 +34,9 @@ constexpr Signature grid_sample_signature(int inputs) {
 struct Sampling {
   int rank, taps;
   int64_t vmap_items, batch, channels, pixels, points;
+  /// Of the image's axes, and of the grid's point axes, x first. The latter are 0 unless the grid
+  /// is dense, which means that it has as many of them as the image.
+  int64_t sizes[kMaxSpatialRank] = {}, point_sizes[kMaxSpatialRank] = {};
   /// One image serves all the samples of an item.
   bool shares_image;
   Input image, grid;
@@ -53,9 +56,13 @@ struct Sampling {
   MS_OPS_INLINE int64_t samples_per_image() const { return shares_image ? batch : 1; }
   MS_OPS_INLINE int stencil_size() const { return power(taps, rank); }
   MS_OPS_INLINE int terms() const { return power(rank, direction_count); }
+  /// What the input's gradient adds up in one channel of one image.
+  int64_t terms_per_plane() const {
+    return samples_per_image() * points * stencil_size() * terms();
+  }
+  bool has_fill() const { return padding_ == Padding::kConstant; }
 
  private:
-  int64_t sizes_[kMaxSpatialRank];
   Padding padding_;
   bool align_corners_, normalized_;
 };
@@ -90,11 +97,22 @@ struct GridSampleGridGrad {
   static constexpr auto kSignature = grid_sample_signature(3);
   static Types types(const Types& inputs);
   static Shapes shapes(const Call& call);
-  explicit GridSampleGridGrad(const Call& call);
+  explicit GridSampleGridGrad(const Call& call, int output = 0);
 
   Sampling sampling;
   Input dout;
   Output dgrid;
+};
+
+/// Both gradients, for a caller that knows it wants both. A GPU computes them in one pass.
+struct GridSampleGrad {
+  static constexpr auto kSignature = grid_sample_signature(3, 2);
+  static Types types(const Types& inputs);
+  static Shapes shapes(const Call& call);
+  explicit GridSampleGrad(const Call& call) : by_input(call), by_grid(call, 1) {}
+
+  GridSampleInputGrad by_input;
+  GridSampleGridGrad by_grid;
 };
 
 /// About how many terms a float32 sum may have before it drifts beyond the promised accuracy.

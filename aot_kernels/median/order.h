@@ -20,9 +20,9 @@ template <class T>
 using KeyOf = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
 
 template <class Key>
-inline constexpr Key kLeast = std::numeric_limits<Key>::min();
+inline constexpr Key kLowest = std::numeric_limits<Key>::min();
 template <class Key>
-inline constexpr Key kMost = std::numeric_limits<Key>::max();
+inline constexpr Key kHighest = std::numeric_limits<Key>::max();
 
 /// How the bits of a type become keys, which stay within the range of BitsOf that type. One formula
 /// without a branch serves every type, so that a CUDA kernel can take the format as an argument.
@@ -37,9 +37,9 @@ struct KeyFormat {
 
   template <class T>
   static constexpr KeyFormat of() {
-    constexpr int64_t kTop = kMost<BitsOf<T>>;
+    constexpr int64_t kTop = kHighest<BitsOf<T>>;
     if (std::is_integral_v<T>) {
-      return {kTop, -1, std::is_unsigned_v<T> ? ~kTop : 0, kLeast<KeyOf<T>>, kMost<KeyOf<T>>};
+      return {kTop, -1, std::is_unsigned_v<T> ? ~kTop : 0, kLowest<KeyOf<T>>, kHighest<KeyOf<T>>};
     }
     constexpr int kFractionBits = std::is_same_v<T, Half>       ? 10
                                   : std::is_same_v<T, BFloat16> ? 7
@@ -77,13 +77,13 @@ struct MedianRule {
   /// How many elements make one result: side 0, whose index is returned, and perhaps side 1.
   MS_OPS_INLINE int sides() const { return method == MedianMethod::kMidpoint ? 2 : 1; }
 
-  /// The rank on `side` among `length` elements, of which `numbers` are not NaN. A result that is
-  /// NaN has the rank `numbers`: the first NaN's.
+  /// The rank on `side` among `length` elements, of which `non_nan` are not NaN. A result that is
+  /// NaN has the rank `non_nan`: the first NaN's.
   template <class Count>
-  MS_OPS_INLINE Count rank(int side, Count numbers, Count length) const {
+  MS_OPS_INLINE Count rank(int side, Count non_nan, Count length) const {
     const bool rounds_up = side == 1 || method == MedianMethod::kHigher;
-    const Count middle = (rounds_up ? numbers : numbers - 1) >> 1;
-    return numbers < (ignores_nan ? splat<Count>(1) : length) ? numbers : middle;
+    const Count middle = (rounds_up ? non_nan : non_nan - 1) >> 1;
+    return non_nan < (ignores_nan ? splat<Count>(1) : length) ? non_nan : middle;
   }
 };
 

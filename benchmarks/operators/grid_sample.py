@@ -1,4 +1,6 @@
-"""A row's shape is the input's. The grid is a smooth flow over it, or "points" random points."""
+"""A row's shape is the input's. The grid is a smooth flow over it, or "points" random points, or
+RAFT's lookup: the square of pixels within "radius" of one random point.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +14,8 @@ from ..workload import Function, Row, Shape, Source, Workload
 
 def _points(row: Row) -> Shape:
     spatial = row.shape[2:]
+    if "radius" in row.options:
+        return (2 * row.options["radius"] + 1,) * len(spatial)
     count = row.options.get("points")
     return spatial if count is None else (1,) * (len(spatial) - 1) + (count,)
 
@@ -39,6 +43,7 @@ class GridSample(Workload):
         ("neighbour", (8, 19, 127, 131), {}),
         ("neighbour", (64, 256, 7, 7), {}),
         ("neighbour", (1, 1, 1023, 1021), {}),
+        ("neighbour", (17112, 1, 46, 62), {"radius": 4}),
         ("half", (8, 32, 128, 128), {}, "float16"),
         ("half", (8, 32, 128, 128), {}, "bfloat16"),
         ("large", (80, 32, 128, 128), {}),
@@ -48,6 +53,10 @@ class GridSample(Workload):
         batch, spatial = row.shape[0], row.shape[2:]
         if "points" in row.options:
             grid = source.uniform((batch, *_points(row), len(spatial)))
+        elif "radius" in row.options:
+            offsets = (np.indices(_points(row)).T - row.options["radius"]) * 2 / spatial[::-1]
+            centres = source.uniform((batch, *[1] * len(spatial), len(spatial)))
+            grid = centres + source.from_host(np.ascontiguousarray(offsets, np.float32))
         else:
             grid = _smooth_flow(source, batch, spatial)
         return [source.normal(row.shape), grid]
@@ -93,9 +102,7 @@ class GridSample(Workload):
     def kernels(self, row: Row, launch: Function, inputs: list[Any], dout: Any) -> list[Any]:
         options = {"normalized": True}
         results = launch("GridSample", options, *inputs)
-        for kernel in () if dout is None else ("GridSampleInputGrad", "GridSampleGridGrad"):
-            results += launch(kernel, options, *inputs, dout)
-        return results
+        return results + ([] if dout is None else launch("GridSampleGrad", options, *inputs, dout))
 
 
 WORKLOAD = GridSample()

@@ -24,6 +24,7 @@ def _arranged(values: np.ndarray, data: str) -> np.ndarray:
 class Median(Workload):
     name = "median"
     target = 8.0
+    steers_by_results = True
     table: Sequence[tuple[Any, ...]] = (
         ("main", (4096, 1024), {"axis": 1}),
         ("main", (1024, 4096), {"axis": 0}),
@@ -33,6 +34,8 @@ class Median(Workload):
         ("neighbour", (32_768, 101), {"axis": 1}),
         ("neighbour", (64, 255, 257), {"axis": 1}),
         ("neighbour", (3, 1_000_001), {"axis": 1}),
+        ("neighbour", (8, 65_536), {"axis": 1}),
+        ("neighbour", (70_000, 64), {"axis": 0}),
         ("half", (4096, 1024), {"axis": 1}, "float16"),
         ("half", (4096, 1024), {"axis": 1}, "bfloat16"),
         *(

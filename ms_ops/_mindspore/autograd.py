@@ -19,12 +19,12 @@ def is_inside_grad() -> bool:
 
 
 def _refuse_inside_grad() -> bool:
-    return is_inside_grad() and _requires_grad()
+    return is_inside_grad() and (_function if _requires_grad else _requires_grad)()
 
 
 #: Whether operators are being recorded for a backward pass. It stays true after an exception inside
 #: `grad`.
-is_recording: Callable[[], bool] = _requires_grad or _refuse_inside_grad
+is_recording: Callable[[], bool] = (_function and _requires_grad) or _refuse_inside_grad
 
 #: The base class of a node with a backward pass of its own, as PyTorch's autograd.Function.
 Function: type = (

@@ -50,8 +50,14 @@ def find_rule(siblings: Siblings, cast: Cast) -> Rule:
     rule = call.operator.rules(siblings).get(call.kernel.name)
     if rule is None:
         return Rule(_refusal(call))
-    raw_gradients, vmap_axes = rule.gradients, call.vmap_axes
+    fused = rule.fused and _matching_operands(rule.fused, wanted, call.vmap_axes, cast)
+    gradients = _matching_operands(rule.gradients, wanted, call.vmap_axes, cast)
+    return rule._replace(gradients=gradients, fused=fused)
 
+
+def _matching_operands(
+    raw_gradients: Callable[..., Any], wanted: tuple[bool, ...], vmap_axes: int, cast: Cast
+) -> Callable[..., Any]:
     def gradients(operands: tuple[Tensor, ...], out: Any, dout: Any) -> Any:
         found = raw_gradients(*(operands + (out, dout)))
         matched: tuple[Tensor | None, ...] = ()
@@ -64,7 +70,7 @@ def find_rule(siblings: Siblings, cast: Cast) -> Rule:
             matched += (gradient,)
         return matched
 
-    return rule._replace(gradients=gradients)
+    return gradients
 
 
 def _refusal(call: KernelCall) -> Callable[..., Any]:

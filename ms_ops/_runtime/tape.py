@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from mindspore import Tensor, ops
 
 from .._mindspore.amp import call_uncast
-from .._mindspore.autograd import Function
+from .._mindspore.autograd import Function, is_recording
 from ..bprop import Rule
 
 Wanted = tuple[bool, ...]
@@ -36,12 +36,17 @@ class _Layout(NamedTuple):
 
 def record(function: Differentiable, operands: tuple[Tensor, ...]) -> Any:
     """Runs the function, and puts it on the tape."""
-    if not function.rule((True,) * len(operands)).has_separate_kernels:
+    rule = function.rule((True,) * len(operands))
+    if not rule.has_separate_kernels:
         return _Node.apply(function, *operands)
     # The engine tells a node that an operand needs its gradient even if `grad` did not ask for it,
     # but it does skip the nodes that lead to nothing wanted. So each operand gets its own node.
-    held = _Held(function, operands)
-    branches = [_Branch.apply(held, index, operand) for index, operand in enumerate(operands)]
+    held, fusion = _Held(function, operands), _Fusion(rule)
+    # It runs the nodes that were made last first: the probe, then the branches by their index.
+    indices = reversed(range(len(operands)))
+    branches = [_Branch.apply(held, fusion, index, operands[index]) for index in indices]
+    if rule.fused:
+        branches[0] = _Probe.apply(fusion, branches[0])
     return _Join.apply(held, *branches)
 
 
@@ -56,11 +61,13 @@ def _save(node: Any, rule: Rule, operands: tuple[Tensor, ...], out: Any) -> None
     )
 
 
-def _gradients(node: Any, dout: Any) -> Any:
+def _gradients(node: Any, dout: Any, fused: Callable[..., Any] | None = None) -> Any:
     saved = tuple(node.saved_tensors or ())
     count = node.operand_count if node.rule.reads_operands else 0
     operands, out = saved[:count] or node.layouts, saved[count:]
-    return call_uncast(node.rule.gradients, operands, out[0] if len(out) == 1 else out, dout)
+    return call_uncast(
+        fused or node.rule.gradients, operands, out[0] if len(out) == 1 else out, dout
+    )
 
 
 class _Node(Function):
@@ -93,21 +100,52 @@ class _Held:
         self.function, self.operands, self.out = function, operands, None
 
 
+class _Fusion:
+    """Lets the first of two branches compute the second's gradient too, if that will be wanted."""
+
+    def __init__(self, rule: Rule) -> None:
+        self.gradients = rule.fused
+        self.second_is_waiting = False
+        self.second_gradient: Tensor | None = None
+
+
+class _Probe(Function):
+    """Stands before the second branch in the backward pass, and runs only if that will."""
+
+    @staticmethod
+    def forward(node: Any, fusion: _Fusion, branch: Tensor) -> Tensor:
+        node.fusion = fusion
+        return call_uncast(ops.stop_gradient, branch)
+
+    @staticmethod
+    def backward(node: Any, dout: Tensor) -> Any:
+        node.fusion.second_is_waiting = True
+        return None, dout
+
+
 class _Branch(Function):
     """From one operand to the result. The first of them runs the call."""
 
     @staticmethod
-    def forward(node: Any, held: _Held, index: int, operand: Tensor) -> Tensor:
+    def forward(node: Any, held: _Held, fusion: _Fusion, index: int, operand: Tensor) -> Tensor:
         if held.out is None:
             held.out = held.function.run(*held.operands)
-        node.index = index
+        node.fusion, node.index = fusion, index
         wanted = tuple([each == index for each in range(len(held.operands))])
         _save(node, held.function.rule(wanted), held.operands, None)
         return call_uncast(ops.stop_gradient, held.out)
 
     @staticmethod
     def backward(node: Any, dout: Tensor) -> Any:
-        return None, None, _gradients(node, dout)[node.index]
+        fusion, gradient = node.fusion, None
+        if node.index == 1:
+            gradient, fusion.second_gradient = fusion.second_gradient, None
+            fusion.second_is_waiting = False
+        elif fusion.second_is_waiting and not is_recording():
+            gradient, fusion.second_gradient = _gradients(node, dout, fusion.gradients)
+        if gradient is None:
+            gradient = _gradients(node, dout)[node.index]
+        return None, None, None, gradient
 
 
 class _Join(Function):

@@ -63,6 +63,14 @@ class GridSample(Operator):
         make_case((2, 3, 4, 4), (2, 0, 2), quick=True),
         make_case((2, 37, 7, 7), (2, 7, 7), "bilinear", "constant"),
         make_case((3, 90, 30, 20), (1, 5)),
+        # Dense grids of several tiles, and channels that leave each width of a last channel tile.
+        make_case((2, 7, 11, 40), (2, 10, 35), padding_mode="circular"),
+        make_case((1, 3, 6, 7, 20), (1, 5, 6, 18)),
+        make_case((2, 37, 12, 9), (2, 5, 9), padding_mode="border", quick=True),
+        make_case((1, 5, 60, 70), (1, 9, 33)),
+        make_case((1, 9, 3, 4), (3, 11)),
+        # Enough points that a GPU's thread takes all of a point's channels.
+        make_case((33, 38, 16, 16), (33, 64, 63), dtypes=("float32",), simulate=False),
         # Enough small images for groups of 64 and of 32 channels, with a short last group.
         make_case((33, 70, 3, 5), (33, 3, 5), "bilinear", "constant", simulate=False),
         make_case((22, 65, 6), (22, 70), "bicubic", simulate=False),
@@ -110,6 +118,8 @@ def _calls(case, inputs, dout, directions, expected):
     yield KernelCall(
         "GridSampleInputGrad", options, operands, expected[1:2], same_bits_on_gpu=False
     )
+    if not directions:
+        yield KernelCall("GridSampleGrad", options, operands, expected[1:], same_bits_on_gpu=False)
     if case.simulate:
         ordered = {**options, "deterministic": True}
         yield KernelCall("GridSampleInputGrad", ordered, operands, expected[1:2])

@@ -20,10 +20,15 @@ TRIPLINGS = {
 }
 
 
+def _squared(x):
+    """On GPU, MindSpore's eager second derivative of `**` reads the exponent before it exists."""
+    return x * x
+
+
 @pytest.mark.parametrize("triple", TRIPLINGS.values(), ids=TRIPLINGS)
 def test_worked_derivatives_of_a_square(triple):
     x, weight = tensor([[[1]]]), Parameter(tensor(WEIGHT), name="weight")
-    slope = ms.grad(lambda x: triple(x, weight) ** 2)
+    slope = ms.grad(lambda x: _squared(triple(x, weight)))
     assert slope(x).item() == 18
     assert ms.grad(slope)(x).item() == 18
     assert ms.grad(slope, None, weight)(x).item() == 12
@@ -33,7 +38,7 @@ def test_worked_derivatives_of_a_square(triple):
 @pytest.mark.parametrize("shape", [(), (1,), (1, 1)], ids=str)
 def test_the_third_derivative_by_a_listed_weight(shape):
     def fourth_power(weight):
-        return ms_ops.weighted_sum([tensor([2]), tensor([1])], [weight, 1]) ** 4
+        return _squared(_squared(ms_ops.weighted_sum([tensor([2]), tensor([1])], [weight, 1])))
 
     third = ms.grad(ms.grad(ms.grad(fourth_power)))(tensor(np.ones(shape)))
     assert third.item() == 24 * 3 * 2**3
@@ -53,7 +58,7 @@ def test_second_derivatives_by_normalized_weights(normalize):
     step = tensor(direction)
 
     def square(*inputs):
-        return layer(inputs) ** 2
+        return _squared(layer(inputs))
 
     slope = ms.grad(square, None, layer.weight)
 
@@ -89,7 +94,7 @@ def launched(monkeypatch):
     [
         (0, {"GridSampleInputGrad"}),
         (1, {"GridSampleGridGrad"}),
-        ((0, 1), {"GridSampleInputGrad", "GridSampleGridGrad"}),
+        ((0, 1), {"GridSampleGrad"}),
     ],
 )
 def test_only_the_wanted_gradients_kernels_run(launched, position, kernels):

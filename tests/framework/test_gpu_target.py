@@ -10,6 +10,7 @@ from tests.harness.arrays import assert_close
 from tests.harness.framework import TARGET, Net, array, run_python, tensor
 from tests.harness.network import Network, frames
 from tests.virtual_gpu import card
+from tools import virtual_card
 
 pytestmark = pytest.mark.skipif(TARGET != "GPU", reason="runs on the GPU target")
 virtual_only = pytest.mark.skipif(not card.IS_MINDSPORES_GPU, reason="asks the virtual GPU")
@@ -71,7 +72,7 @@ def test_the_host_sees_each_write_in_place(tmp_path):
 def test_kernels_follow_the_current_stream():
     def stream_of_a_call():
         assert_close(array(ms_ops.bias_add(tensor(X), tensor(BIAS))), X + BIAS)
-        return card.runtime().virtual_gpu_last_stream()
+        return virtual_card.runtime().virtual_gpu_last_stream()
 
     default = stream_of_a_call()
     with ms.runtime.StreamCtx(ms.runtime.Stream()):

@@ -44,10 +44,11 @@ def _broken_features(module, attribute):
     features = {
         "eager calls": lambda: add(x),
         "graphs": lambda: ms.jit(ms.grad(add))(x),
-        "to_float": lambda: layer([x]),
         "in place": lambda: ms_ops.weighted_sum_([average], [2]),
         "load_mindir": lambda: ms_ops.load_mindir(fixture),
         "eager gradients": lambda: ms.grad(add)(x),
+        # Last, since after any exception in such a Cell MindSpore goes on casting.
+        "to_float": lambda: layer([x]),
     }
     if any("AMP level O1" in str(each.message) for each in caught):
         yield "a warning about O1"

@@ -11,6 +11,7 @@ import os
 import numpy as np
 
 from tests.virtual_gpu import card
+from tools import virtual_card
 from tools.libraries import Spec, open_library, watch_paths
 
 from .arrays import Array, assert_close, storage_type
@@ -145,6 +146,6 @@ def all_backends():
         "virtual": lambda: [Backend("virtual", open_library("virtual"), card.VirtualMemory())],
         "cuda": lambda: [Backend("cuda", open_library("cuda"), CardMemory())],
     }
-    built = "cpu,simulated,virtual" if card.IS_BUILT else "cpu,simulated"
+    built = "cpu,simulated,virtual" if virtual_card.IS_BUILT else "cpu,simulated"
     names = os.environ.get("MS_OPS_TEST_BACKENDS", built).split(",")
     return [backend for name in names for backend in makers[name]()]

@@ -40,6 +40,7 @@ def test_values_and_two_derivatives(rank, mode):
 
 @every_variant
 def test_special_coordinates_and_axes_of_one_pixel(rank, mode):
+    without_slope = ("GridSample", "GridSampleInputGrad")
     for dtype, sizes in (("float32", SIZES[rank]), ("float64", (1, 3, 1)[:rank])):
         largest = np.finfo(dtype).max
         special = [np.nan, np.inf, -np.inf, largest, -largest, 3e9, -1e7, 1e-42, -1, 0, 1, 2.5, -3]
@@ -51,7 +52,7 @@ def test_special_coordinates_and_axes_of_one_pixel(rank, mode):
             calls = OPERATOR.kernel_calls(case, inputs, rng)
             # On one pixel the grid's gradient is 0 but for rounding, which has no relative error.
             has_slope = max(sizes) > 1
-            _check_everywhere(c for c in calls if has_slope or c.kernel != "GridSampleGridGrad")
+            _check_everywhere(c for c in calls if has_slope or c.kernel in without_slope)
 
 
 @pytest.mark.parametrize("mode", ["bilinear", "bicubic"])

@@ -97,7 +97,7 @@ def _longest_length(backend, path, dtype):
             backend.specs("Median", kernel_options(), [Spec((1, length), dtype)])
         return path in (*log.taken, *log.passed_over)
 
-    low, high = 1, 2**20
+    low, high = 256, 2**20
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if can_run(middle) else (low, middle)
@@ -222,15 +222,16 @@ def test_an_infinite_gradient_reaches_only_the_median(backend, axis):
     np.testing.assert_array_equal(dx.values, [[0, INF, 0]])
 
 
-def test_cuda_scratch_is_at_most_the_input_and_a_megabyte(backend):
+def test_cuda_scratch_is_bounded(backend):
+    """By the input for the bins, the input again for a copy of long columns, and 6 MB."""
     if backend.is_cpu:
         pytest.skip("only CUDA's scratch is a tensor")
-    lengths = (3, 33, 513, 5000, 65537, 10**7, 2**32)
-    for dtype, length, results, axis in itertools.product(SIZES, lengths, (1, 3, 500), (0, 1)):
+    lengths = (3, 33, 513, 5000, 16385, 65537, 10**7, 2**32)
+    for dtype, length, results, axis in itertools.product(SIZES, lengths, (1, 3, 30, 500), (0, 1)):
         x = Spec((results, length)[:: 1 if axis else -1], dtype)
         options = kernel_options(axis, method="midpoint" if dtype in FLOATS else "lower")
         y = Spec((results,), dtype)
         dy = Spec((results,), dtype if dtype in FLOATS else "float32")
-        limit = results * length * storage_type(dtype).itemsize + 2**20
+        limit = (1 if axis else 2) * results * length * storage_type(dtype).itemsize + 6 * 2**20
         for kernel, inputs in (("Median", [x]), ("MedianSpread", [x, dy, y, y])):
             assert backend.specs(kernel, options, inputs)[1][-1].shape[0] <= limit

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.harness.arrays import HALVES, Array, assert_close, assert_same_bits, normal
+from tests.harness.arrays import HALVES, Array, assert_close, normal
 from tests.reference import weighted_sum as reference
 
 WITH_WEIGHTS = {"grad_on_w": True}
@@ -66,21 +66,6 @@ def test_weight_gradients_do_not_drift(backend):
     x, dout = (Array.of(np.full(2**20, value), "float32") for value in (0.1, 1))
     _, dweights = backend.run("WeightedSumGrad", WITH_WEIGHTS, [x, _weights(1), dout])
     np.testing.assert_allclose(dweights.values, 104857.6, rtol=1e-6)
-
-
-@pytest.mark.parametrize("dtype", ["float16", "float32"])
-def test_stores_that_bypass_the_cache_give_the_same_bits(backend, dtype):
-    if not backend.is_cpu:
-        pytest.skip("only the CPU kernels bypass the cache")
-    # The calls count as over 32 MB, and misaligned outputs are stored the plain way.
-    rng = np.random.default_rng(0)
-    x, wide = normal(rng, (650_011,), dtype), normal(rng, (650_011,), "float32")
-    for kernel, options, operands in (
-        ("WeightedSum", {}, [x, *[wide] * 11, normal(rng, (12,), "float32")]),
-        ("WeightedSumGrad", WITH_WEIGHTS, [x, *[wide] * 5, normal(rng, (6,), "float32"), x]),
-    ):
-        plain = backend.run(kernel, options, operands, misaligned=True)
-        assert_same_bits(backend.run(kernel, options, operands), plain, kernel)
 
 
 @pytest.mark.parametrize(

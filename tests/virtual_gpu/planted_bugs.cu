@@ -21,13 +21,14 @@ enum class Bug {
   kWriteToInput,
   kWrongStream,
   kHostRead,
+  kBankConflict,
 };
 
 inline constexpr Option kBugOption[] = {Option::choice(
     "bug",
     "None missing_barrier write_overrun read_overrun shared_overrun misaligned_load "
     "write_shared_by_blocks unwritten_shared divergent_barrier absent_lane write_to_input "
-    "wrong_stream host_read")};
+    "wrong_stream host_read bank_conflict")};
 
 constexpr int kThreads = 64, kBlocks = 4, kCount = kThreads * kBlocks;
 
@@ -60,7 +61,7 @@ __global__ void reverse_kernel(const float* in, float* out, Bug bug) {
   } else if (bug != Bug::kMissingBarrier) {
     __syncthreads();
   }
-  float value = tile[kThreads - 1 - thread];
+  float value = tile[bug == Bug::kBankConflict ? 2 * thread % kThreads : kThreads - 1 - thread];
   if (bug == Bug::kReadOverrun && is_last) value = in[kCount];
   if (bug == Bug::kSharedOverrun && is_last) value = (&tile[0])[thread + 1];
   if (bug == Bug::kMisalignedLoad && index == 1) {

@@ -12,9 +12,13 @@ from tests.harness.arrays import Array
 from tests.harness.backends import Backend
 from tests.harness.memory import HostMemory
 from tests.virtual_gpu import card, planted_bugs
+from tools import virtual_card
 from tools.libraries import ROOT, Library, library_path, open_library
 
-pytestmark = [pytest.mark.level0, pytest.mark.skipif(not card.IS_BUILT, reason=card.NOT_BUILT)]
+pytestmark = [
+    pytest.mark.level0,
+    pytest.mark.skipif(not virtual_card.IS_BUILT, reason=virtual_card.NOT_BUILT),
+]
 
 
 def run(bug):

@@ -97,10 +97,10 @@ class ColumnState {
       add_columns(sums_.data(), channels, totals);
     } else {
       for (int64_t channel = 0; channel < channels; ++channel) {
-        Vec<C> sum{};
+        LongSum<C> sum;
         for_each_vector<C>(channel * inner, (channel + 1) * inner,
-                           [&](int64_t i, auto lanes) { sum += load(&sums_[i], lanes); });
-        totals[channel] += sum_lanes(sum);
+                           [&](int64_t i, auto lanes) { sum.add(load(&sums_[i], lanes)); });
+        totals[channel] += sum.total();
       }
     }
     std::fill_n(sums_.data(), channels * inner, C{});
@@ -183,7 +183,7 @@ void traverse_rows(const Problem& problem, C* sums) {
   const RowTiling tiling(layout);
   const int64_t bands = layout.vmap_items * tiling.bands, width = tiling.width;
   const Buffer<Total<C>> partials(Pass::kSumsByChannel ? bands * tiling.channels : 0);
-  const bool bypass_cache = choose_streaming_stores(Pass::bytes(layout)) && width % kLanes<C> == 0;
+  const bool bypass_cache = width % kLanes<C> == 0 && choose_streaming_stores(Pass::bytes(layout));
   // If the tile is narrower than the matrix, the data that it needs next is one matrix row ahead.
   const int64_t ahead =
       tiling.tiles_across == 1 ? kPrefetchBytes : width * sizeof(typename Pass::Element);

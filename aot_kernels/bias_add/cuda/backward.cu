@@ -1,5 +1,6 @@
 // One read of the operands gives both gradients. A thread stays with the same channels while it
-// walks over packs, and sums in registers; finish_sums adds up what the warps or blocks leave.
+// walks over packs, and sums in registers; where several blocks share a channel, a second launch
+// adds up what they leave.
 
 #include "bias_add/cuda/channels.cuh"
 #include "common/cuda/reduce.cuh"
@@ -8,7 +9,11 @@ namespace ms_ops::bias_add::cuda {
 namespace {
 
 constexpr int kThreads = 256, kWarps = kThreads / kWarpSize;
+/// For a block that sums a whole channel.
+constexpr int kMostThreads = 512, kMostSteps = 64;
 constexpr int kLoadsInFlight = 4;
+/// So few steps take about as long as a launch.
+constexpr int kFewSteps = 16;
 
 /// The packs that a thread walks over: few enough to fill the card and to keep float32 sums short,
 /// and enough to leave the second stage little to do.
@@ -75,44 +80,68 @@ struct Gradient {
   }
 };
 
-/// For long planes, a warp takes a stretch of one channel. Planes are cut at multiples of the pack
-/// from the start of the item, so all but the first and last slot of an odd plane are aligned.
+/// For long planes, a block takes a stretch of one channel. Planes are cut into slots at multiples
+/// of the pack from the start of the item, so all but the first and last slot of a plane are
+/// aligned.
 struct PlaneTiling {
+  unsigned threads;
   int steps;
-  Divisor<int64_t> slots, stretches, channels;
+  /// How far a step takes a thread.
+  int64_t planes_per_step, slots_per_step;
+  Divisor<int64_t> slots;
+  Divisor<int32_t> stretches, channels;
   PartialSums sums;
 
   PlaneTiling(const BiasLayout& layout, int pack)
-      : steps(steps_for(layout.vmap_items * layout.item_size() / pack)),
-        slots(ceil_div(layout.inner, pack) + (layout.inner % pack != 0)),
-        stretches(ceil_div(layout.outer * slots.value(), steps * kWarpSize)),
-        channels(layout.channels), sums{layout.vmap_items, 1, layout.channels, stretches.value()} {}
+      : slots(ceil_div(layout.inner, pack) + (layout.inner % pack != 0)),
+        channels(layout.channels) {
+    const int64_t per_channel = layout.outer * slots.value();
+    if (choose_block_per_channel(layout, per_channel)) {
+      threads =
+          min<int64_t>(round_up(ceil_div(per_channel, kLoadsInFlight), kWarpSize), kMostThreads);
+      steps = static_cast<int>(ceil_div(per_channel, threads));
+    } else {
+      threads = kThreads;
+      steps = steps_for(layout.vmap_items * layout.item_size() / pack);
+    }
+    steps = round_up(steps, kLoadsInFlight);
+    planes_per_step = threads / slots.value();
+    slots_per_step = threads % slots.value();
+    sums = {layout.vmap_items, 1, layout.channels, ceil_div(per_channel, steps * threads)};
+    stretches = Divisor<int32_t>(sums.inner);
+  }
+
+  /// It saves a launch. That pays where the channels alone fill the card, or are soon summed.
+  static bool choose_block_per_channel(const BiasLayout& layout, int64_t packs) {
+    const bool fits = packs <= kMostThreads * kMostSteps;
+    const bool pays = layout.vmap_items * layout.channels >= kMultiprocessors ||
+                      packs <= kMostThreads * kFewSteps;
+    return choose_path(fits && pays, {{"split_channels"}, {"block_per_channel", fits}});
+  }
 };
 
 template <class G>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kMostThreads, 1)
     planes_kernel(G gradient, BiasLayout layout, PlaneTiling tiling, typename G::C* partials) {
   constexpr int kWidth = G::kWidth;
-  const int64_t warp = int64_t{blockIdx.x} * kWarps + threadIdx.x / kWarpSize;
-  const int lane = threadIdx.x % kWarpSize;
-  const auto stretch = tiling.stretches.divide(warp);
+  const auto stretch = tiling.stretches.divide(blockIdx.x);
   const auto owner = tiling.channels.divide(stretch.quotient);
   const int64_t vmap_item = owner.quotient, channel = owner.remainder;
-  if (vmap_item >= layout.vmap_items) return;
 
   typename G::Values biases{};
   if constexpr (G::kActivated) {
     MS_OPS_UNROLL
     for (int i = 0; i < kWidth; ++i) biases.elements[i] = gradient.bias[vmap_item][channel];
   }
-  const auto first = tiling.slots.divide(stretch.remainder * tiling.steps * kWarpSize + lane);
+  const auto first =
+      tiling.slots.divide(int64_t{stretch.remainder} * tiling.steps * blockDim.x + threadIdx.x);
   int64_t plane = first.quotient * layout.period() + channel * layout.inner, slot = first.remainder;
   const auto sums = gradient.walk(vmap_item, biases, tiling.steps, [&] {
     const int64_t aligned = (plane & -int64_t{kWidth}) + slot * kWidth, begin = max(aligned, plane);
     const auto count = static_cast<int>(min(aligned + kWidth, plane + layout.inner) - begin);
     const Span span = plane < layout.item_size() ? Span{begin, count} : Span{0, 0};
-    // A plane has a slot for every lane, so a step crosses one boundary at most.
-    slot += kWarpSize;
+    plane += tiling.planes_per_step * layout.period();
+    slot += tiling.slots_per_step;
     if (slot >= tiling.slots.value()) {
       slot -= tiling.slots.value();
       plane += layout.period();
@@ -123,8 +152,8 @@ __global__ void __launch_bounds__(kThreads)
   typename G::C sum = 0;
   MS_OPS_UNROLL
   for (int i = 0; i < kWidth; ++i) sum += sums.get(i);
-  sum = warp_sum(sum);
-  if (lane == 0) partials[warp] = sum;
+  sum = block_sum(sum);
+  if (threadIdx.x == 0) partials[blockIdx.x] = sum;
 }
 
 /// Otherwise the item is a matrix, each row joining as many rows of the data as make whole packs.
@@ -143,8 +172,11 @@ struct RowTiling {
     const int64_t warps_across = kWarps / min<int64_t>(rows, kWarps);
     across = static_cast<unsigned>(packs < 2 * kWarpSize ? packs : warps_across * kWarpSize);
     down = static_cast<unsigned>(min<int64_t>(kThreads / across, rows));
-    steps = static_cast<int>(
-        min<int64_t>(steps_for(layout.vmap_items * rows * packs), ceil_div(rows, down)));
+    // A small batch is one band, which needs no second launch.
+    const int64_t all_steps = ceil_div(rows, down);
+    steps = all_steps <= kFewSteps ? static_cast<int>(all_steps)
+                                   : steps_for(layout.vmap_items * rows * packs);
+    steps = round_up(steps, kLoadsInFlight);
     tiles_across = ceil_div(packs, across);
     bands = ceil_div(rows, steps * down);
     sums = {layout.vmap_items, bands * fold, layout.channels, layout.inner};
@@ -205,29 +237,32 @@ enum class Traversal { kRows, kPlanes };
 Traversal choose_traversal(const BiasLayout& layout, int pack) {
   const bool fills_warp = layout.inner >= kWarpSize * pack;
   return choose_path(fills_warp ? Traversal::kPlanes : Traversal::kRows,
-                     {{"rows"}, {"planes", fills_warp}});
+                     {{"rows"}, {"planes", layout.inner >= kWarpSize}});
 }
 
 template <class G, class C = typename G::C>
 void sum_by_channel(Stream& stream, const BiasLayout& layout, const G& gradient,
                     const Output& dbias) {
   C* results = dbias.as<C>().data;
-  if (layout.item_size() == 0) {
-    stream.zero(results, layout.vmap_items * layout.channels);
-  } else if (choose_traversal(layout, G::kWidth) == Traversal::kPlanes) {
+  if (layout.item_size() == 0) return stream.zero(results, layout.vmap_items * layout.channels);
+  const auto in_stages = [&](const PartialSums& sums, auto first_stage) {
+    C* partials = sums.are_final() ? results : stream.scratch<C>(sums.count());
+    first_stage(partials);
+    if (!sums.are_final()) finish_sums(stream, partials, sums, results);
+  };
+  if (choose_traversal(layout, G::kWidth) == Traversal::kPlanes) {
     const PlaneTiling tiling(layout, G::kWidth);
-    C* partials = stream.scratch<C>(tiling.sums.count());
-    stream.launch(planes_kernel<G>, {ceil_div(tiling.sums.count(), kWarps), kThreads}, gradient,
-                  layout, tiling, partials);
-    finish_sums(stream, partials, tiling.sums, results);
-  } else {
-    const RowTiling tiling(layout, G::kWidth);
-    C* partials = stream.scratch<C>(tiling.sums.count());
-    const int64_t blocks = layout.vmap_items * tiling.bands * tiling.tiles_across;
+    return in_stages(tiling.sums, [&](C* partials) {
+      stream.launch(planes_kernel<G>, {tiling.sums.count(), tiling.threads}, gradient, layout,
+                    tiling, partials);
+    });
+  }
+  const RowTiling tiling(layout, G::kWidth);
+  const int64_t blocks = layout.vmap_items * tiling.bands * tiling.tiles_across;
+  in_stages(tiling.sums, [&](C* partials) {
     stream.launch(rows_kernel<G>, {blocks, dim3(tiling.across, tiling.down)}, gradient,
                   Channels(layout), tiling, partials);
-    finish_sums(stream, partials, tiling.sums, results);
-  }
+  });
 }
 
 }  // namespace

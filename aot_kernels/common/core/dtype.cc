@@ -5,6 +5,12 @@
 
 namespace ms_ops {
 
+int element_bytes(DType type) {
+  int bytes = 0;
+  dispatch(AllTypes{}, type, [&](auto tag) { bytes = sizeof(TypeOf<decltype(tag)>); });
+  return bytes;
+}
+
 std::ostream& operator<<(std::ostream& stream, DType type) {
   return stream << kTypeNames[static_cast<int>(type)];
 }

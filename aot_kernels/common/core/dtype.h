@@ -49,6 +49,7 @@ constexpr bool is_half(DType type) { return type <= DType::kBFloat16; }
 constexpr bool is_float(DType type) { return type <= DType::kFloat64; }
 constexpr DType compute_type(DType type) { return is_half(type) ? DType::kFloat32 : type; }
 
+int element_bytes(DType type);
 std::ostream& operator<<(std::ostream& stream, DType type);
 DType parse_type(std::string_view name);
 

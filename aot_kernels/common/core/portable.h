@@ -15,12 +15,15 @@
 #if defined(__CUDA_ARCH__)
 #define MS_OPS_UNROLL _Pragma("unroll")
 #define MS_OPS_NO_UNROLL _Pragma("unroll 1")
+#define MS_OPS_PRAGMA(text) _Pragma(#text)
+#define MS_OPS_UNROLL_BY(count) MS_OPS_PRAGMA(unroll count)
 #elif defined(MS_OPS_ISA) && !defined(__SANITIZE_ADDRESS__)  // instrumenting copies takes minutes
 #define MS_OPS_UNROLL _Pragma("GCC unroll 64")
 #define MS_OPS_NO_UNROLL _Pragma("GCC unroll 1")
 #else
 #define MS_OPS_UNROLL
 #define MS_OPS_NO_UNROLL
+#define MS_OPS_UNROLL_BY(count)
 #endif
 
 namespace ms_ops {

@@ -24,10 +24,8 @@ KernelScope::KernelScope(const Signature& signature, const Call& call) {
   ++running;
   for (int index = 0; index < signature.outputs_for(call.inputs()); ++index) {
     const Output output = call.output(index);
-    dispatch(AllTypes{}, output.type, [&](auto tag) {
-      prefer_huge_pages(output.data,
-                        call.vmap_items() * output.item_size * sizeof(TypeOf<decltype(tag)>));
-    });
+    prefer_huge_pages(output.data,
+                      call.vmap_items() * output.item_size * element_bytes(output.type));
   }
 }
 

@@ -13,10 +13,14 @@ inline constexpr int kPackBytes = 16;
 template <class T>
 inline constexpr int kPackSize = kPackBytes / sizeof(T);
 
+/// What one access moves of a pack: 16 bytes, or all of a pack of 8.
+template <int kBytes>
+using PackWord = std::conditional_t<kBytes == 8, uint2, uint4>;
+
 /// Index it with unrolled loops only, or it leaves the registers.
 template <class T, int kCount = kPackSize<T>>
-struct alignas(kPackBytes) Pack {
-  static_assert(sizeof(T) * kCount % kPackBytes == 0);
+struct alignas(PackWord<sizeof(T) * kCount>) Pack {
+  static_assert(sizeof(T) * kCount % sizeof(PackWord<sizeof(T) * kCount>) == 0);
   T elements[kCount];
 
   __device__ __forceinline__ Compute<T> get(int index) const { return widen(elements[index]); }
@@ -28,12 +32,13 @@ struct alignas(kPackBytes) Pack {
 /// A pack as the words of its accesses, which the compiler does not split by element.
 template <int kBytes>
 struct PackWords {
-  uint4 words[kBytes / kPackBytes];
-};
+  static constexpr int kCount = kBytes / sizeof(PackWord<kBytes>);
+  PackWord<kBytes> words[kCount];
 
-__device__ __forceinline__ bool is_pack_aligned(const void* address) {
-  return reinterpret_cast<uintptr_t>(address) % kPackBytes == 0;
-}
+  static __device__ __forceinline__ bool fits(const void* address) {
+    return reinterpret_cast<uintptr_t>(address) % sizeof(PackWord<kBytes>) == 0;
+  }
+};
 
 /// Reads at most `available` elements; the rest of the pack is zero.
 template <int kCount, class T, class Index>
@@ -42,7 +47,7 @@ __device__ __forceinline__ Pack<T, kCount> load_pack(const T* from, Index availa
   // The two ways meet as words. As half elements, they would be unpacked inside the branch, and the
   // thread would wait for this load before it issued the next.
   PackWords<sizeof(Result)> words;
-  if (available >= kCount && is_pack_aligned(from)) {
+  if (available >= kCount && words.fits(from)) {
     words = *reinterpret_cast<const decltype(words)*>(from);
   } else {
     Result pack;
@@ -58,18 +63,49 @@ __device__ __forceinline__ Pack<T> load_pack(const T* from, Index available) {
   return load_pack<kPackSize<T>>(from, available);
 }
 
-/// Writes at most `available` elements.
+/// Writes at most `available` elements to global memory.
 template <class T, int kCount, class Index>
 __device__ __forceinline__ void store_pack(T* to, const Pack<T, kCount>& pack, Index available) {
   using Words = PackWords<sizeof pack>;
-  if (available >= kCount && is_pack_aligned(to)) {
-    *reinterpret_cast<Words*>(to) = bit_cast<Words>(pack);
+  if (available >= kCount && Words::fits(to)) {
+    const auto all = bit_cast<Words>(pack);
+    MS_OPS_UNROLL
+    for (int i = 0; i < Words::kCount; ++i) {
+      store_whole(reinterpret_cast<Words*>(to)->words + i, all.words[i]);
+    }
     return;
   }
   MS_OPS_UNROLL
   for (int i = 0; i < kCount; ++i) {
     if (i < available) to[i] = pack.elements[i];
   }
+}
+
+// For packs that are known to be whole and aligned, in any memory.
+
+template <class T>
+__device__ __forceinline__ Pack<T> load_aligned_pack(const T* from) {
+  // Straight from memory, bit_cast would copy byte by byte.
+  const uint4 words = *reinterpret_cast<const uint4*>(from);
+  return bit_cast<Pack<T>>(words);
+}
+
+template <class T>
+__device__ __forceinline__ void store_aligned_pack(T* to, const Pack<T>& pack) {
+  *reinterpret_cast<uint4*>(to) = bit_cast<uint4>(pack);
+}
+
+/// In place of `available`, it says the same of a pack in global memory.
+struct WholePack {};
+
+template <class T>
+__device__ __forceinline__ Pack<T> load_pack(const T* from, WholePack) {
+  return load_aligned_pack(from);
+}
+
+template <class T>
+__device__ __forceinline__ void store_pack(T* to, const Pack<T>& pack, WholePack) {
+  store_whole(reinterpret_cast<uint4*>(to), bit_cast<uint4>(pack));
 }
 
 }  // namespace ms_ops

@@ -6,11 +6,11 @@
 
 namespace ms_ops {
 
-/// Every lane of a whole warp calls this, and every lane gets the sum.
-template <class T>
+/// Every lane of a whole warp calls this, and gets the sum over its own kWidth neighbouring lanes.
+template <int kWidth = kWarpSize, class T>
 __device__ __forceinline__ T warp_sum(T value) {
   MS_OPS_UNROLL
-  for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
+  for (int distance = kWidth / 2; distance > 0; distance /= 2) {
     value += __shfl_xor_sync(kAllLanes, value, distance);
   }
   return value;
@@ -33,14 +33,26 @@ struct PartialSums {
   int64_t groups, outer, results, inner;
 
   int64_t count() const { return groups * outer * results * inner; }
+  /// Whether each result has just one partial sum, which then needs no second stage.
+  bool are_final() const { return outer * inner == 1; }
 };
 
 namespace {
 
-template <class Partial, class Result>
+template <class Result>
+struct ResultArray {
+  Result* results;
+  int64_t per_group;
+
+  template <class Sum>
+  __device__ __forceinline__ void operator()(int64_t group, int64_t result, Sum sum) const {
+    results[group * per_group + result] = static_cast<Result>(sum);
+  }
+};
+
+template <class Partial, class Write>
 __global__ void __launch_bounds__(256)
-    finish_sums_kernel(const Partial* __restrict__ partials, PartialSums layout,
-                       Result* __restrict__ results) {
+    finish_sums_kernel(const Partial* __restrict__ partials, PartialSums layout, Write write) {
   const auto per_group = static_cast<unsigned>(layout.results);
   const auto inner = static_cast<unsigned>(layout.inner);
   const int64_t group = blockIdx.x / per_group, result = blockIdx.x % per_group;
@@ -54,16 +66,23 @@ __global__ void __launch_bounds__(256)
     }
   }
   sum = block_sum(sum);
-  if (threadIdx.x == 0) results[blockIdx.x] = static_cast<Result>(sum);
+  if (threadIdx.x == 0) write(group, result, sum);
 }
 
-/// The second stage of a reduction: writes (groups, results), zeros where there are no partials.
+/// The second stage of a reduction. Calls `write(group, result, sum)` on the device for each
+/// result; the sum is zero where there are no partials.
+template <class Partial, class Write>
+void finish_sums(Stream& stream, const Partial* partials, const PartialSums& layout, Write write) {
+  const unsigned threads = layout.outer * layout.inner > 128 ? 256 : kWarpSize;
+  stream.launch(finish_sums_kernel<Partial, Write>, {layout.groups * layout.results, threads},
+                partials, layout, write);
+}
+
+/// The same into an array (groups, results).
 template <class Partial, class Result>
 void finish_sums(Stream& stream, const Partial* partials, const PartialSums& layout,
                  Result* results) {
-  const unsigned threads = layout.outer * layout.inner > 128 ? 256 : kWarpSize;
-  stream.launch(finish_sums_kernel<Partial, Result>, {layout.groups * layout.results, threads},
-                partials, layout, results);
+  finish_sums(stream, partials, layout, ResultArray<Result>{results, layout.results});
 }
 
 }  // namespace

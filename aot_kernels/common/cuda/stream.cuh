@@ -19,6 +19,9 @@ inline constexpr unsigned kAllLanes = 0xffffffffu;
 /// own count, so that sums are cut up the same way and give the same bits on every card.
 inline constexpr int64_t kBlocksToFillDevice = 2048;
 
+/// About as many as the largest cards have multiprocessors.
+inline constexpr int64_t kMultiprocessors = 128;
+
 /// The shared memory that a block may use on every card.
 inline constexpr int64_t kMaxSharedBytes = 48 << 10;
 

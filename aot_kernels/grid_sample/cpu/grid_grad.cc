@@ -98,4 +98,12 @@ void run(const GridSampleGridGrad& problem) {
            [&](auto tag) { differentiate<TypeOf<decltype(tag)>>(problem); });
 }
 
+void run(const GridSampleInputGrad& problem);
+
+/// The two share too little work here to gain from one pass.
+void run(const GridSampleGrad& problem) {
+  run(problem.by_input);
+  run(problem.by_grid);
+}
+
 }  // namespace ms_ops::grid_sample::MS_OPS_ISA

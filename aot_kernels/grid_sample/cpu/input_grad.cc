@@ -23,6 +23,8 @@ namespace {
 
 /// Points are processed 64 at a time, with a bit mask of those that touch the band.
 constexpr int kMaskBits = 64;
+/// Bands are whole vectors and whole cache lines of pixels in every type.
+constexpr int kBandAlignment = 64;
 
 /// A thread's accumulators for one band, in cells of kWidth channels, and its scratch to fill them.
 template <class C, int kWidth>
@@ -262,9 +264,10 @@ class Scatter {
     const int64_t pixels = sampling_.pixels, workers = workers_for(pixels * units_, cost_);
     const int64_t bands = units_ >= 4 * workers ? 1 : workers / std::gcd(units_, workers);
     const int64_t for_threads = ceil_div(pixels, min(bands, ceil_div(4 * workers, units_)));
-    if (for_threads == pixels && pixels <= 2 * kCachedPixels) return round_up(pixels, kMaskBits);
+    if (for_threads == pixels && pixels <= 2 * kCachedPixels)
+      return round_up(pixels, kBandAlignment);
     const int64_t for_cache = clamp(8 * measure_footprints(), kCachedPixels, kMaxCells);
-    return round_up(ceil_div(for_threads, ceil_div(for_threads, for_cache)), kMaskBits);
+    return round_up(ceil_div(for_threads, ceil_div(for_threads, for_cache)), kBandAlignment);
   }
 
   /// Fills in `footprints_`, and returns their mean length in pixels.

@@ -1,9 +1,13 @@
 // How the CUDA kernels cut up a problem, and the walk over the window that they share.
 //
 // A block takes a tile: a rectangle of one channel, in as many of the batch's images as it takes to
-// occupy the threads. A thread takes a strip of eight neighbouring pixels. The window is walked in
-// tap blocks, and for each tap block the tile and its halo are staged in a panel of shared memory.
-// Windows up to 11x11 are one tap block, and no window needs more memory than those.
+// occupy the threads. A thread takes a strip of eight pixels of one row: a quad of four in the
+// tile's left half, and the same one in its right half. Neighbouring threads so take neighbouring
+// quads, which fills the sectors of global memory and avoids bank conflicts.
+//
+// The window is walked in tap blocks, and for each of them the tile and its halo are staged in a
+// panel of shared memory. Windows up to 11x11 are one tap block, and no window needs more memory
+// than those.
 #pragma once
 
 #include "common/cuda/divisor.cuh"
@@ -18,7 +22,7 @@ inline constexpr int kTileThreads = 128, kStrip = 8, kBlockTaps = 128;
 inline constexpr int kPanelElements = 2304;
 
 /// Panels are written and read four elements at a time.
-inline constexpr int kQuad = 4;
+inline constexpr int kQuad = 4, kHalves = kStrip / kQuad;
 template <class C>
 using Quad = Pack<C, kQuad>;
 
@@ -87,32 +91,41 @@ class Tile {
 
     const auto column = tiling.strips.divide(threadIdx.x);
     const auto row = tiling.rows.divide(column.quotient);
-    const int64_t y = top + row.remainder, x = left + column.remainder * kStrip;
+    const int64_t y = top + row.remainder, x = left + column.remainder * kQuad;
     const bool exists = row.quotient < images && y < layout.height && x < layout.width;
     image_ = exists ? row.quotient : 0;
     pixel_ = exists ? y * layout.width + x : 0;
-    pixels_ = exists ? static_cast<int>(min<int64_t>(kStrip, layout.width - x)) : 0;
+    pixels_ = exists ? static_cast<int>(min<int64_t>(kPanelElements, layout.width - x)) : 0;
+    half_width_ = tiling.strips.value() * kQuad;
     first_quad = (image_ * tiling.panel_rows.value() + row.remainder) * tiling.quads.value() +
-                 column.remainder * (kStrip / kQuad);
+                 column.remainder;
   }
 
   /// The strip's pixels, with zeros beyond the image.
   template <class T>
   __device__ __forceinline__ void load(const Planes<const T>& planes,
                                        Compute<T> (&to)[kStrip]) const {
-    const auto pack =
-        load_pack<kStrip>(planes.at(vmap_item, sample + image_, channel) + pixel_, pixels_);
+    const T* from = planes.at(vmap_item, sample + image_, channel) + pixel_;
+    Pack<T, kQuad> quads[kHalves];
     MS_OPS_UNROLL
-    for (int i = 0; i < kStrip; ++i) to[i] = pack.get(i);
+    for (int half = 0; half < kHalves; ++half) {
+      quads[half] = load_pack<kQuad>(from + half * half_width_, pixels_ - half * half_width_);
+    }
+    MS_OPS_UNROLL
+    for (int i = 0; i < kStrip; ++i) to[i] = quads[i / kQuad].get(i % kQuad);
   }
 
   template <class T>
   __device__ __forceinline__ void store(const Planes<T>& planes,
                                         const Compute<T> (&from)[kStrip]) const {
-    Pack<T, kStrip> pack;
+    T* to = planes.at(vmap_item, sample + image_, channel) + pixel_;
     MS_OPS_UNROLL
-    for (int i = 0; i < kStrip; ++i) pack.set(i, from[i]);
-    store_pack(planes.at(vmap_item, sample + image_, channel) + pixel_, pack, pixels_);
+    for (int half = 0; half < kHalves; ++half) {
+      Pack<T, kQuad> quad;
+      MS_OPS_UNROLL
+      for (int i = 0; i < kQuad; ++i) quad.set(i, from[half * kQuad + i]);
+      store_pack(to + half * half_width_, quad, pixels_ - half * half_width_);
+    }
   }
 
   int vmap_item, channel, images;
@@ -121,7 +134,9 @@ class Tile {
   int first_quad;
 
  private:
-  int image_, pixels_;
+  int image_, half_width_;
+  /// From the strip's first pixel to the end of the row, or 0 for a thread without a strip.
+  int pixels_;
   int64_t pixel_;
 };
 
@@ -203,34 +218,39 @@ struct TapBlock {
 /// What one tap sees from a strip: `window(panel, pixel)`.
 template <class C, int kPanels>
 struct TapWindow {
-  const Quad<C> (&quads)[kPanels][kStrip / kQuad + 1];
+  /// For each half of the strip, its own quad and the next.
+  const Quad<C> (&quads)[kPanels][kHalves][2];
   int shift;
 
   __device__ __forceinline__ C operator()(int panel, int pixel) const {
-    return quads[panel][(shift + pixel) / kQuad].elements[(shift + pixel) % kQuad];
+    const int column = shift + pixel % kQuad;
+    return quads[panel][pixel / kQuad][column / kQuad].elements[column % kQuad];
   }
 };
 
-/// Calls `visit(tap, window)` for each tap of a tap block. Four taps share one load from each
-/// panel.
+/// Calls `visit(tap, window)` for each tap of a tap block. Four taps share one load from
+/// each half of each panel.
 template <int kPanels, class C, class Visit>
 __device__ __forceinline__ void walk_taps(const ConvTiling& tiling, const Tile& tile,
                                           const TapBlock& tap_block, const Quad<C>* panels,
                                           Visit visit) {
-  constexpr int kLast = kStrip / kQuad;
-  for (int row = 0; row < tap_block.height; ++row) {
-    const Quad<C>* from = panels + tile.first_quad + row * tiling.quads.value();
-    Quad<C> quads[kPanels][kLast + 1];
+  Quad<C> quads[kPanels][kHalves][2] = {};
+  const auto move_right = [&](const Quad<C>* next) {
     MS_OPS_UNROLL
     for (int panel = 0; panel < kPanels; ++panel) {
       MS_OPS_UNROLL
-      for (int i = 0; i < kLast; ++i) quads[panel][i] = from[panel * tiling.panel_quads() + i];
-    }
-    for (int column = 0;; column += kQuad, ++from) {
-      MS_OPS_UNROLL
-      for (int panel = 0; panel < kPanels; ++panel) {
-        quads[panel][kLast] = from[panel * tiling.panel_quads() + kLast];
+      for (int half = 0; half < kHalves; ++half) {
+        Quad<C>(&pair)[2] = quads[panel][half];
+        pair[0] = pair[1];
+        pair[1] = next[panel * tiling.panel_quads() + half * tiling.strips.value()];
       }
+    }
+  };
+  for (int row = 0; row < tap_block.height; ++row) {
+    const Quad<C>* from = panels + tile.first_quad + row * tiling.quads.value();
+    move_right(from);
+    for (int column = 0;; column += kQuad) {
+      move_right(++from);
       // The registers reach for a fifth tap, which ends a row of 5, 9, 13, ... without a load.
       const int remaining = tap_block.width - column;
       const int count = remaining <= kQuad + 1 ? remaining : kQuad;
@@ -240,11 +260,6 @@ __device__ __forceinline__ void walk_taps(const ConvTiling& tiling, const Tile& 
         visit(row * tap_block.width + column + shift, TapWindow<C, kPanels>{quads, shift});
       }
       if (count == remaining) break;
-      MS_OPS_UNROLL
-      for (int panel = 0; panel < kPanels; ++panel) {
-        MS_OPS_UNROLL
-        for (int i = 0; i < kLast; ++i) quads[panel][i] = quads[panel][i + 1];
-      }
     }
   }
 }

@@ -28,7 +28,7 @@ MS_OPS_INLINE Lane<V> max_lane(V values) {
 /// The wanted key lies in [low, high], and `below` keys are less than `low`.
 template <class Key>
 struct Bracket {
-  Key low = kLeast<Key>, high = kMost<Key>;
+  Key low = kLowest<Key>, high = kHighest<Key>;
   int64_t below = 0;
 };
 
@@ -50,7 +50,7 @@ MS_OPS_INLINE Bracket<Key> bracket_all_pivots(const Key* keys, int64_t size, int
       count = count_where(count, pivots[i % kVectors] < keys[seen + i / kVectors]);
     }
   }
-  V low = splat<V>(kLeast<Key>), high = splat<V>(kMost<Key>), below{};
+  V low = splat<V>(kLowest<Key>), high = splat<V>(kHighest<Key>), below{};
   MS_OPS_UNROLL
   for (int v = 0; v < kVectors; ++v) {
     V at_or_below = splat<V>(seen);
@@ -58,9 +58,9 @@ MS_OPS_INLINE Bracket<Key> bracket_all_pivots(const Key* keys, int64_t size, int
     for (int chain = 0; chain < kChains; ++chain) at_or_below -= above[v][chain];
     const auto covers_rank = at_or_below > static_cast<Key>(rank);
     high = covers_rank ? min(high, pivots[v]) : high;
-    // A pivot of kMost always covers the rank, so its lane is discarded, but the `+ 1` must still
-    // not overflow.
-    low = covers_rank ? low : max(low, min(pivots[v], splat<V>(kMost<Key> - 1)) + 1);
+    // A pivot of kHighest always covers the rank, so its lane is discarded, but the `+ 1` must
+    // still not overflow.
+    low = covers_rank ? low : max(low, min(pivots[v], splat<V>(kHighest<Key> - 1)) + 1);
     below = covers_rank ? below : max(below, at_or_below);
   }
   return {max_lane(low), min_lane(high), max_lane(below)};
@@ -133,7 +133,7 @@ RankedKey<Key> select(const Key* keys, int64_t size, int64_t rank, Key* scratch)
     alignas(64) Key samples[kSamples];
     MS_OPS_UNROLL
     for (int i = 0; i < kSamples; ++i) {
-      samples[i] = min<Key>(keys[sample_position(i, size / kSamples)], kMost<Key> - 1);
+      samples[i] = min<Key>(keys[sample_position(i, size / kSamples)], kHighest<Key> - 1);
     }
     const auto [low, high, below] = size <= kMaxCountedAtOnce
                                         ? bracket_all_pivots<kSamples>(keys, size, rank, samples)
@@ -155,11 +155,11 @@ RankedKey<Key> select(const Key* keys, int64_t size, int64_t rank, Key* scratch)
 template <class Key>
 RankedKey<Key> successor(const Key* keys, int64_t size, RankedKey<Key> element) {
   using V = Vec<Key>;
-  V equal{}, next = splat<V>(kMost<Key>);
+  V equal{}, next = splat<V>(kHighest<Key>);
   for (int64_t i = 0; i < size; i += kLanes<Key>) {
     const V loaded = load(keys + i);
     equal = count_where(equal, loaded == element.key);
-    next = min(next, loaded > element.key ? loaded : splat<V>(kMost<Key>));
+    next = min(next, loaded > element.key ? loaded : splat<V>(kHighest<Key>));
   }
   if (element.tie_index + 1 < sum_lanes(equal)) return {element.key, element.tie_index + 1};
   return {min_lane(next), 0};

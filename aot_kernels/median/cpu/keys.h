@@ -1,6 +1,6 @@
 // Vectorised passes over an array of keys in the cache, and selection built on them.
 //
-// Arrays are padded with kMost, so that no loop needs a tail.
+// Arrays are padded with kHighest, so that no loop needs a tail.
 #pragma once
 
 #include "common/math/simd.h"
@@ -16,7 +16,7 @@ template <class Key>
 MS_OPS_INLINE void pad(Key* keys, int64_t size) {
   MS_OPS_UNROLL
   for (int i = 0; i < kPadding<Key>; i += kLanes<Key>) {
-    store(keys + size + i, splat<Vec<Key>>(kMost<Key>));
+    store(keys + size + i, splat<Vec<Key>>(kHighest<Key>));
   }
 }
 
@@ -62,14 +62,14 @@ struct SetLanes {
 inline constexpr SetLanes kSetLanes;
 #endif
 
-/// The closed interval of keys [low, high], where high < kMost.
+/// The closed interval of keys [low, high], where high < kHighest.
 template <class Key>
 class KeyInterval {
   using Bits = Vec<std::make_unsigned_t<Key>>;
 
  public:
   MS_OPS_INLINE KeyInterval(Key low, Key high)
-      : shift_(splat<Bits>(kLeast<Key>) - splat<Bits>(low)),
+      : shift_(splat<Bits>(kLowest<Key>) - splat<Bits>(low)),
         limit_(bit_cast<Vec<Key>>(splat<Bits>(high + 1) + shift_)) {}
 
   /// Appends the keys that lie in the interval at `to`, and returns the new end. May write a whole
@@ -112,7 +112,7 @@ class KeyInterval {
 };
 
 /// Copies the keys in [low, high] to `to`, which may be `keys`, and returns their number. Requires
-/// high < kMost.
+/// high < kHighest.
 template <class Key>
 MS_OPS_INLINE int64_t keep_between(const Key* keys, int64_t size, Key low, Key high, Key* to) {
   const KeyInterval<Key> interval(low, high);

@@ -132,7 +132,7 @@ class LongSearch {
                                   : plan_.samples;
       const auto margin = static_cast<int64_t>(kMargin / 2 * std::sqrt(non_nan)) + 1;
       const auto pivot = [&](int64_t rank) -> Key {
-        if (rank < 0) return kLeast<Key>;
+        if (rank < 0) return kLowest<Key>;
         if (rank >= non_nan) return top_ - 1;
         return min<Key>(select(samples, plan_.samples, rank, scratch()).key, top_ - 1);
       };
@@ -220,7 +220,7 @@ class LongSearch {
   /// pass halves the remaining range of keys.
   RankedKey<Key> element_of_rank(int64_t median, int64_t rank) {
     Pivots& pivots = pivots_[median];
-    for (Key lowest = kLeast<Key>, highest = top_ - 1;; partition({median, 1})) {
+    for (Key lowest = kLowest<Key>, highest = top_ - 1;; partition({median, 1})) {
       const Counts all = total(median);
       const int64_t inner_rank = rank - all.below - all.at_low;
       if (rank >= length_ - all.at_top) return {top_, rank - (length_ - all.at_top)};

@@ -54,7 +54,7 @@ class HalfSorter {
     sort_last_block(size - done, lanes.from(done), to + done,
                     std::make_integer_sequence<int, kBlock - 1>{});
     if (size <= kBlock) return;
-    for (int i = size; i % kBlock != 0; ++i) to[i] = splat<Vec<Key>>(kMost<Key>);
+    for (int i = size; i % kBlock != 0; ++i) to[i] = splat<Vec<Key>>(kHighest<Key>);
     for (int step = 0; step < block_network_.size; ++step) {
       const auto [low, high] = block_network_.comparators[step];
       merge_blocks(to + low * kBlock, to + high * kBlock);
@@ -101,7 +101,7 @@ class AnyLengthSorter {
     // Each half is preceded by a sentinel, the smallest possible key, which key_of_rank reads.
     V sorted[kMaxNetworkLength<Key> + 2 * kBlock + 2];
     V *front = sorted + 1, *back = front + round_up(front_.size, kBlock) + 1;
-    front[-1] = back[-1] = splat<V>(kLeast<Key>);
+    front[-1] = back[-1] = splat<V>(kLowest<Key>);
     front_.sort(lanes, front);
     back_.sort(lanes.from(front_.size), back);
     return {key_of_rank(front, back, (length - 1) / 2),
@@ -116,7 +116,7 @@ class AnyLengthSorter {
   /// of rank + 1 keys has a maximum that is at least as large. So the wanted key is the minimum,
   /// over all such pairs of prefixes, of their largest key.
   MS_OPS_INLINE V key_of_rank(const V* front, const V* back, int rank) const {
-    V key = splat<V>(kMost<Key>);
+    V key = splat<V>(kHighest<Key>);
     const int last = min(front_.size, rank + 1);
     for (int taken = max(0, rank + 1 - back_.size); taken <= last; ++taken) {
       key = min(key, max(front[taken - 1], back[rank - taken]));
@@ -153,7 +153,7 @@ __attribute__((noinline)) LaneKeys<Key> move_nans_down(LaneKeys<Key> lanes, int 
                                                        Vec<Key> count, Key* to) {
   for (int i = 0; i < length; ++i) {
     const auto lowered = (count > 0 ? lanes[i] : Vec<Key>{}) == nan;
-    store(to + i * kLanes<Key>, lowered ? splat<Vec<Key>>(kLeast<Key>) : lanes[i]);
+    store(to + i * kLanes<Key>, lowered ? splat<Vec<Key>>(kLowest<Key>) : lanes[i]);
     count += lowered;
   }
   return {to, kLanes<Key>};

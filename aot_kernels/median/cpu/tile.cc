@@ -56,7 +56,7 @@ bool convert_to_keys(const void* data, int64_t elements, const Block& where, Key
       put(keys + column, load_keys(start + column, static_cast<int>(block.width - column)));
     }
   }
-  return any_lane(largest == static_cast<KeyOf<T>>(kMost<BitsOf<T>>));
+  return any_lane(largest == static_cast<KeyOf<T>>(kHighest<BitsOf<T>>));
 }
 
 /// Transposes a square of keys and stores its first `columns` columns as lines. The compiler drops

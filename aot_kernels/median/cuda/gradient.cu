@@ -90,14 +90,26 @@ struct BothMatches {
 __device__ __forceinline__ BothMatches add_over_depth(BothMatches own, int level, int depth,
                                                       int spacing) {
   if (depth == 1) return own;
-  MS_OPS_SHARED(all, BothMatches[kThreads]);
-  all[threadIdx.x] = own;
+  // An array for each member, since neighbouring structs of 32 bytes would share banks.
+  MS_OPS_SHARED(counts, int64_t[2][kThreads]);
+  MS_OPS_SHARED(sums, double[2][kThreads]);
+  const auto publish = [&] {
+    counts[0][threadIdx.x] = own.lower.count, sums[0][threadIdx.x] = own.lower.sum;
+    counts[1][threadIdx.x] = own.upper.count, sums[1][threadIdx.x] = own.upper.sum;
+  };
+  const auto of_thread = [&](int thread) {
+    return BothMatches{{counts[0][thread], sums[0][thread]}, {counts[1][thread], sums[1][thread]}};
+  };
+  publish();
   __syncthreads();
   for (int half = depth / 2; half > 0; half /= 2) {
-    if (level < half) all[threadIdx.x] += all[threadIdx.x + half * spacing];
+    if (level < half) {
+      own += of_thread(threadIdx.x + half * spacing);
+      publish();
+    }
     __syncthreads();
   }
-  return all[threadIdx.x - level * spacing];
+  return of_thread(threadIdx.x - level * spacing);
 }
 
 /// Calls `body(offset, element)` for every `step`th position, with several loads in flight.

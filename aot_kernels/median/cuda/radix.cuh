@@ -2,12 +2,9 @@
 // next digit of the keys that still match, and pick the digit that holds the rank.
 #pragma once
 
-#include "common/cuda/pack.cuh"
 #include "median/cuda/search.cuh"
 
 namespace ms_ops::median::cuda {
-
-inline constexpr int kBlockThreads = 256;
 
 /// A key moved into the unsigned range, so that its digits sort as it does.
 template <class Bits>
@@ -16,7 +13,7 @@ using Code = std::make_unsigned_t<Bits>;
 template <class Bits>
 __device__ __forceinline__ Code<Bits> code_at(const Search<Bits>& search, const Bits* slice,
                                               int64_t position) {
-  return search.key(slice[search.layout.positions.offset(position)]) ^ kLeast<Bits>;
+  return search.key(slice[search.layout.positions.offset(position)]) ^ kLowest<Bits>;
 }
 
 /// The codes of `available` positions at most, from a multiple of the pack's size on.
@@ -43,7 +40,7 @@ __device__ __forceinline__ Pack<Code<Bits>> load_codes(const Search<Bits>& searc
   }
   Pack<Code<Bits>> codes;
   MS_OPS_UNROLL
-  for (int i = 0; i < kSize; ++i) codes.elements[i] = search.key(bits.elements[i]) ^ kLeast<Bits>;
+  for (int i = 0; i < kSize; ++i) codes.elements[i] = search.key(bits.elements[i]) ^ kLowest<Bits>;
   return codes;
 }
 
@@ -64,7 +61,7 @@ struct Pick {
 };
 
 template <int kThreads>
-struct Team {
+struct Threads {
   static constexpr int kPerBlock = kBlockThreads / kThreads;
   /// Eight bins for each thread. One more counts the NaNs.
   static constexpr int kDigitBits = kThreads == kWarpSize ? 8 : 11, kBins = 1 << kDigitBits;
@@ -103,7 +100,7 @@ struct Team {
         const Code<Bits> code = codes.elements[i];
         if (position + i >= size || !prefix.matches(code)) continue;
         atomicAdd(&bins[(code >> shift<Bits>(pass)) % kBins], 1u);
-        tops += code == kMost<Code<Bits>>;
+        tops += code == kHighest<Code<Bits>>;
       }
     }
     if (has_nan && tops > 0) atomicAdd(&bins[kBins], tops);

@@ -2,13 +2,26 @@
 // type is a KeyFormat among their arguments.
 #pragma once
 
+#include "common/cuda/pack.cuh"
 #include "common/cuda/stream.cuh"
 #include "median/median.h"
 
 namespace ms_ops::median::cuda {
 
-/// The longest medians that one thread sorts in its registers.
-inline constexpr int kMaxThreadLength = 32;
+/// Who finds one median.
+enum class Team { kThread, kLanes, kWarp, kStagedBlock, kBlock, kManyBlocks };
+
+/// The longest medians that one thread, and that some lanes of a warp, sort in their registers.
+inline constexpr int kMaxThreadLength = 32, kMaxLanesLength = 128;
+
+inline constexpr int kBlockThreads = 256, kWarpsPerBlock = kBlockThreads / kWarpSize;
+/// What the bins of a radix selection leave of a block's shared memory, for keys.
+inline constexpr int64_t kMaxStagedBytes = kMaxSharedBytes - (10 << 10);
+
+/// What a median's keys take there. An odd number of packs spreads the teams over the banks.
+inline int64_t staged_bytes(int64_t length, int element_size) {
+  return (ceil_div(length * element_size, kPackBytes) | 1) * kPackBytes;
+}
 
 template <class Bits>
 struct Search {
@@ -66,7 +79,12 @@ void dispatch_search(const Median& problem, Body body) {
   });
 }
 
-/// A sorting network in each thread.
-void search_short(const Median& problem, Stream& stream);
+void search_by_thread(const Median& problem, Stream& stream);
+void search_by_lanes(const Median& problem, Stream& stream);
+/// For a team of a warp or more.
+void search_by_radix(const Median& problem, Team team, Stream& stream);
+
+/// The same problem on a copy of x in scratch, where each median is one aligned row.
+Median copied_into_rows(const Median& problem, Stream& stream);
 
 }  // namespace ms_ops::median::cuda

@@ -4,7 +4,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}")
 set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 
 file(GLOB interpreter_sources CONFIGURE_DEPENDS ../ptx/*.cc)
-add_library(virtual_gpu SHARED card.cc launch.cc runtime.cc ${interpreter_sources})
+add_library(virtual_gpu SHARED card.cc launch.cc profile.cc runtime.cc ${interpreter_sources})
 target_link_libraries(virtual_gpu PRIVATE ms_ops_settings)
 target_include_directories(virtual_gpu PUBLIC ..)
 target_compile_options(virtual_gpu PRIVATE -march=native -frounding-math)

@@ -14,10 +14,8 @@ namespace {
 constexpr int kInputCountAxis = 3;
 
 size_t tensor_bytes(const ms_ops::RawCall& call, int index) {
-  size_t bytes = call.shape(index).elements();
-  ms_ops::dispatch(ms_ops::AllTypes{}, ms_ops::parse_type(call.types[index]),
-                   [&](auto tag) { bytes *= sizeof(ms_ops::TypeOf<decltype(tag)>); });
-  return bytes;
+  return call.shape(index).elements() *
+         ms_ops::element_bytes(ms_ops::parse_type(call.types[index]));
 }
 
 /// Also fills the outputs with NaN, so that an element that no kernel writes shows.

@@ -5,9 +5,10 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 
+#include "card/profile.h"
 #include "card/runtime.h"
-#include "ptx/grid.h"
 
 using namespace virtual_gpu;
 
@@ -95,8 +96,12 @@ cudaError cudaLaunchKernel(const void* function, ptx::Dim3 blocks, ptx::Dim3 thr
     if (!current_permissions) throw Fault("a kernel was launched outside an entry point");
     check_stream(last_stream = stream);
     const DefaultFloatEnvironment environment;
-    ptx::run_grid(program_of(function), {blocks, threads, shared_bytes}, arguments,
-                  *current_permissions);
+    const ptx::Grid grid{blocks, threads, shared_bytes};
+    const unsigned sample = profiled_blocks();
+    ptx::Counters counters;
+    ptx::run_grid(program_of(function), grid, arguments, *current_permissions,
+                  sample > 0 ? &counters : nullptr, sample);
+    if (sample > 0) profile_launch(kernels.at(function).name, grid, counters);
   });
 }
 
@@ -108,9 +113,13 @@ Stream virtual_gpu_last_stream() { return last_stream; }
 const char* virtual_gpu_unlaunched_kernels() {
   static std::string names;
   names.clear();
+  // A test may load a second copy of the library, whose kernels have the same names.
+  std::set<std::string> unlaunched;
+  for (const auto& [function, kernel] : kernels) unlaunched.insert(kernel.name);
   for (const auto& [function, kernel] : kernels) {
-    if (!kernel.program) names += std::string(kernel.name) + "\n";
+    if (kernel.program) unlaunched.erase(kernel.name);
   }
+  for (const std::string& name : unlaunched) names += name + "\n";
   return names.c_str();
 }
 

@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "card/profile.h"
+
 using namespace virtual_gpu;
 
 namespace {
@@ -24,6 +26,7 @@ void set(void* to, int value, size_t bytes) {
   if (bytes == 0) return;
   if (current_permissions) current_permissions->tensor_at(uintptr_t(to), bytes, true);
   memset(region_at(to, bytes).storage, value, bytes);
+  profile_memset(bytes);
 }
 
 /// MindSpore also copies and clears on the default stream.

@@ -5,6 +5,10 @@
 #include "common/core/portable.h"
 #include "scheduler.h"
 
+struct alignas(8) uint2 {
+  unsigned x, y;
+};
+
 struct alignas(16) uint4 {
   unsigned x, y, z, w;
 };
@@ -65,5 +69,6 @@ SIMULATOR_INTEGER_ATOMICS(unsigned long long)
 SIMULATOR_ATOMIC(atomicAdd, float, old + value)
 SIMULATOR_ATOMIC(atomicAdd, double, old + value)
 
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t{a} * b >> 32; }
 inline uint64_t __umul64hi(uint64_t a, uint64_t b) { return __uint128_t{a} * b >> 64; }

@@ -30,10 +30,10 @@ Step decode_barrier(Statement& statement, Instruction& instruction, std::string_
 
 /// shfl.sync.mode d|p, value, distance, bounds, members
 Step decode_shuffle(Statement& statement) {
-  const std::string_view mode = statement.take_any({"up", "bfly"});
+  const std::string_view mode = statement.take_any({"up", "bfly", "idx"});
   if (mode.empty() || !statement.take("sync")) return nullptr;
-  return [is_up = mode == "up", targets = statement.operands[0], value = statement.scalar(1),
-          distance = statement.scalar(2), bounds = statement.scalar(3),
+  return [is_up = mode == "up", is_indexed = mode == "idx", targets = statement.operands[0],
+          value = statement.scalar(1), distance = statement.scalar(2), bounds = statement.scalar(3),
           members = statement.scalar(4)](Warp& warp, Mask lanes) {
     check_members(warp, members, lanes);
     Register results, in_range;
@@ -42,7 +42,9 @@ Step decode_shuffle(Statement& statement) {
       const int clamp = warp.registers[bounds][lane] & 31;
       const int segment = warp.registers[bounds][lane] >> 8 & 31;
       const int limit = (lane & segment) | (clamp & ~segment);
-      const int wanted = is_up ? lane - step : lane ^ step;
+      const int wanted = is_up        ? lane - step
+                         : is_indexed ? (lane & segment) | (step & ~segment)
+                                      : lane ^ step;
       in_range[lane] = is_up ? wanted >= limit : wanted <= limit;
       const int source = in_range[lane] ? wanted : lane;
       // An inactive lane's value is undefined.
@@ -96,9 +98,18 @@ Step decode_step(Statement& statement, Instruction& instruction) {
   return type.substr(0, 1) == "f" ? decode_float(statement, type) : decode_integer(statement, type);
 }
 
+InstructionKind kind_of(Statement statement) {
+  const std::string_view opcode = statement.opcode;
+  if (opcode == "mov" || opcode == "cvta" || statement.take("param")) return InstructionKind::kMove;
+  const bool computes = opcode == "add" || opcode == "mul" || opcode == "fma" || opcode == "max";
+  const bool is_float = statement.take("f32") || statement.take("f64");
+  return computes && is_float ? InstructionKind::kFloat : InstructionKind::kOther;
+}
+
 }  // namespace
 
 void decode(Statement& statement, Instruction& instruction) {
+  instruction.kind = kind_of(statement);
   instruction.step = decode_step(statement, instruction);
   if (!instruction.step || !statement.modifiers.empty()) throw Fault("unknown instruction");
 }

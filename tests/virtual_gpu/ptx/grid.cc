@@ -48,6 +48,7 @@ class RunningWarp : public Warp {
 
   /// Returns whether the warp must wait.
   bool execute(const Instruction& instruction, Mask lanes) {
+    if (memory->counters) memory->counters->count_instruction(instruction.kind);
     if (instruction.guard >= 0) {
       const Mask holds = lanes_where(instruction.guard);
       lanes &= instruction.guard_is_negated ? ~holds : holds;
@@ -77,9 +78,11 @@ class RunningWarp : public Warp {
 
 class Launch {
  public:
-  Launch(const Program& program, const Grid& grid, void** arguments, const Permissions& permissions)
+  Launch(const Program& program, const Grid& grid, void** arguments, const Permissions& permissions,
+         Counters* counters)
       : program_(program), grid_(grid), threads_(grid.threads.x * grid.threads.y),
-        warp_count_(ms_ops::ceil_div(threads_, kLanes)), memory_{{}, {}, permissions, {}} {
+        warp_count_(ms_ops::ceil_div(threads_, kLanes)),
+        memory_{{}, {}, permissions, {}, counters} {
     memory_.parameters.resize(program.parameter_bytes);
     memory_.shared.resize(program.static_shared_bytes + grid.dynamic_shared_bytes);
     check_configuration();
@@ -167,9 +170,15 @@ class Launch {
 }  // namespace
 
 void run_grid(const Program& program, const Grid& grid, void** arguments,
-              const Permissions& permissions) {
-  Launch launch(program, grid, arguments, permissions);
-  for (unsigned block = 0; block < grid.blocks.x; ++block) launch.run_block(block);
+              const Permissions& permissions, Counters* counters, unsigned most_blocks) {
+  Launch launch(program, grid, arguments, permissions, counters);
+  const uint64_t all = grid.blocks.x,
+                 sampled = counters ? std::min(grid.blocks.x, most_blocks) : all;
+  // One block of each stretch, at a place that varies, so that no period in the grid is favoured.
+  for (uint64_t index = 0; index < sampled; ++index) {
+    const uint64_t first = index * all / sampled, length = (index + 1) * all / sampled - first;
+    launch.run_block(first + (index * 0x9e3779b9 >> 8) % length);
+  }
 }
 
 }  // namespace virtual_gpu::ptx

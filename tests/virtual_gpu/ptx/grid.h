@@ -1,7 +1,7 @@
 // Runs a kernel: block after block, and in a block each warp as far as the next barrier.
 #pragma once
 
-#include "ptx/program.h"
+#include "ptx/counters.h"
 
 namespace virtual_gpu::ptx {
 
@@ -15,7 +15,8 @@ struct Grid {
 };
 
 /// `arguments` points at the value of each parameter. Throws a Fault, which quotes the instruction.
+/// With `counters`, only a sample of `most_blocks` runs.
 void run_grid(const Program& program, const Grid& grid, void** arguments,
-              const Permissions& permissions);
+              const Permissions& permissions, Counters* counters, unsigned most_blocks);
 
 }  // namespace virtual_gpu::ptx

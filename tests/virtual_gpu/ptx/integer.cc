@@ -68,6 +68,16 @@ Step decode_arithmetic(Statement& statement) {
   if (opcode == "max") return binary([](T a, T b) { return std::max(a, b); });
   if (opcode == "neg") return unary(std::negate<T>{});
   if (opcode == "abs") return unary([](T a) { return std::max<T>(a, -a); });
+  if (opcode == "bfi") {
+    using Bits = BitsOf<T>;
+    const auto insert = [](Bits field, Bits base, uint8_t first, uint8_t length) -> Bits {
+      if (first >= kBits) return base;
+      const Bits mask = (length < kBits ? (Bits{1} << length) - 1 : ~Bits{0}) << first;
+      return (base & ~mask) | (field << first & mask);
+    };
+    return lanewise<Bits, Bits, Bits, uint8_t, uint8_t>(statement, insert);
+  }
+  if (opcode == "popc") return unary([](T a) { return __builtin_popcountll(BitsOf<T>(a)); });
   if (opcode == "shl") return shift([](T a, uint32_t n) { return n < kBits ? a << n : 0; });
   if (opcode == "shr") {
     constexpr T kFill = std::is_signed_v<T> ? -1 : 0;

@@ -32,14 +32,29 @@ struct Address {
     const uint64_t address = warp.registers[base][lane] + offset;
     if (address & (bytes - 1)) throw Fault("a misaligned address");
     if (space == Space::kParameter) return within(memory.parameters, address);
-    if (space == Space::kShared || (space == Space::kGeneric && address >= kSharedWindow)) {
-      return within(memory.shared, address);
-    }
+    if (is_shared(address)) return within(memory.shared, address);
     Region& tensor = memory.recent_tensor;
     if (!tensor.holds(address, bytes) || (writes && !tensor.writable)) {
       tensor = memory.permissions.tensor_at(address, bytes, writes);
     }
     return tensor.storage + (address - tensor.begin);
+  }
+
+  /// A warp's lanes are taken to access one space.
+  void count(const Warp& warp, Mask lanes, Access access) const {
+    Counters* counters = warp.memory->counters;
+    if (!counters || space == Space::kParameter) return;
+    Register addresses = warp.registers[base];
+    for (uint64_t& address : addresses) address += offset;
+    if (!is_shared(addresses[__builtin_ctz(lanes)])) {
+      return counters->count_global(access, addresses, lanes, bytes);
+    }
+    for (uint64_t& address : addresses) address = static_cast<uint32_t>(address);
+    counters->count_shared(access, addresses, lanes, bytes);
+  }
+
+  bool is_shared(uint64_t address) const {
+    return space == Space::kShared || (space == Space::kGeneric && address >= kSharedWindow);
   }
 
   /// These spaces have addresses of 32 bits.
@@ -72,6 +87,7 @@ Step decode_transfer(Statement& statement) {
   const Address address{take_space(statement), statement.scalar(writes ? 0 : 1), statement.offset,
                         sizeof(T) * values.size(), writes};
   return [=](Warp& warp, Mask lanes) {
+    address.count(warp, lanes, writes ? Access::kStore : Access::kLoad);
     for_each_lane(lanes, [&](int lane) {
       std::byte* element = address.resolve(warp, lane);
       for (int index : values) {
@@ -87,18 +103,23 @@ Step decode_transfer(Statement& statement) {
   };
 }
 
-/// atom.operation old, [address], value
+/// atom.operation old, [address], value; where `old` and `value` may be vectors
 template <class T>
 Step decode_atomic(Statement& statement) {
-  const Address address{take_space(statement), statement.scalar(1), statement.offset, sizeof(T),
-                        true};
+  const std::vector<int> olds = statement.operands.at(0), values = statement.operands.at(2);
+  statement.take("v" + std::to_string(values.size()));
+  const Address address{take_space(statement), statement.scalar(1), statement.offset,
+                        sizeof(T) * values.size(), true};
   const auto atomic = [&](auto update) -> Step {
-    return [=, old = statement.scalar(0), value = statement.scalar(2)](Warp& warp, Mask lanes) {
+    return [=](Warp& warp, Mask lanes) {
+      address.count(warp, lanes, Access::kAtomic);
       for_each_lane(lanes, [&](int lane) {
         std::byte* element = address.resolve(warp, lane);
-        const T before = load<T>(element);
-        store<T>(element, update(before, from_register<T>(warp.registers[value][lane])));
-        warp.registers[old][lane] = to_register(before);
+        for (size_t i = 0; i < values.size(); ++i, element += sizeof(T)) {
+          const T before = load<T>(element);
+          store<T>(element, update(before, from_register<T>(warp.registers[values[i]][lane])));
+          warp.registers[olds.at(i)][lane] = to_register(before);
+        }
       });
     };
   };

@@ -27,8 +27,12 @@ using Step = std::function<void(Warp&, Mask)>;
 /// What happens after the step.
 enum class Flow { kNext, kBranch, kReturn, kBarrier };
 
+/// For the counters. Machine code does without most moves, which include reads of parameters.
+enum class InstructionKind { kOther, kFloat, kMove };
+
 struct Instruction {
   Step step;
+  InstructionKind kind = InstructionKind::kOther;
   Flow flow = Flow::kNext;
   /// The register of `@p` or `@!p`, or -1.
   int guard = -1;

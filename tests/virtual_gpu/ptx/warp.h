@@ -1,7 +1,7 @@
 // The state that instructions work on.
 #pragma once
 
-#include "ptx/program.h"
+#include "ptx/counters.h"
 
 namespace virtual_gpu::ptx {
 
@@ -11,6 +11,8 @@ struct Memory {
   const Permissions& permissions;
   /// The tensor of the last global access, which most likely holds the next one too.
   Region recent_tensor;
+  /// Null unless the launch is being profiled.
+  Counters* counters;
 };
 
 struct Warp {

@@ -47,6 +47,15 @@ T* dynamic_shared() {
   return static_cast<T*>(simulator::dynamic_shared_memory());
 }
 
+template <class Words>
+void store_whole(Words* to, Words words) {
+  *to = words;
+}
+
+inline void atomic_add_16_bytes(float* to, const float (&terms)[4]) {
+  for (int i = 0; i < 4; ++i) atomicAdd(to + i, terms[i]);
+}
+
 template <class... Parameters>
 cudaError_t launch_kernel(void (*kernel)(Parameters...), unsigned blocks, dim3 threads,
                           size_t shared_bytes, cudaStream_t, Parameters... arguments) {

@@ -1,7 +1,7 @@
 // Sampling and the grid's gradient. Both read the image through the cache, where neighbouring
 // points meet, and reduce the stencil one axis at a time, which needs few registers.
 
-#include "grid_sample/cuda/points.cuh"
+#include "grid_sample/cuda/general.cuh"
 
 namespace ms_ops::grid_sample::cuda {
 namespace {
@@ -235,9 +235,8 @@ void dispatch_variant(const Sampling& sampling, Body body) {
 
 }  // namespace
 
-void run(const GridSample& problem, Stream& stream) {
+void sample_in_general(const GridSample& problem, Stream& stream) {
   const Sampling& sampling = problem.sampling;
-  if (problem.out.item_size == 0) return;
   dispatch(FloatTypes{}, sampling.image.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
     const Points<Compute<T>> work(sampling);
@@ -249,29 +248,31 @@ void run(const GridSample& problem, Stream& stream) {
   });
 }
 
-void run(const GridSampleGridGrad& problem, Stream& stream) {
+void grid_gradient_in_general(const Backward& problem, Stream& stream) {
   const Sampling& sampling = problem.sampling;
-  const int64_t count = sampling.vmap_items * problem.dgrid.item_size;
-  if (sampling.taps == kNearest || problem.dout.item_size == 0) {
-    return dispatch(FloatTypes{}, problem.dgrid.type, [&](auto tag) {
-      stream.zero(problem.dgrid.as<TypeOf<decltype(tag)>>().data, count);
-    });
-  }
+  const int64_t size = sampling.points * sampling.rank, count = sampling.samples() * size;
   dispatch(FloatTypes{}, sampling.image.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
     using C = Compute<T>;
     const Points<C> work(sampling);
     const int64_t groups = work.groups.value();
-    C* partials = stream.scratch<C>(groups > 1 ? groups * count : 0);
+    const Output partials{stream.scratch<C>(groups > 1 ? groups * count : 0), kTypeOf<C>, 0, {}};
     dispatch_variant<kLinear, kCubic>(sampling, [&](auto rank, auto taps, auto directed) {
       stream.launch(grid_gradient_kernel<T, decltype(rank)::value, decltype(taps)::value,
                                          decltype(directed)::value>,
                     threads_for(work.threads), work, Image<T>(sampling), problem.dout.as<T>(),
-                    groups > 1 ? Output{partials, kTypeOf<C>, 0, {}} : problem.dgrid);
+                    groups > 1 ? partials : *problem.dgrid);
     });
-    if (groups == 1) return;
-    stream.launch(sum_groups_kernel<C>, threads_for(count), partials, groups,
-                  Divisor<int64_t>(sampling.points * sampling.rank), count, problem.dgrid);
+    if (groups > 1) sum_groups(partials, groups, size, count, *problem.dgrid, stream);
+  });
+}
+
+void sum_groups(const Output& partials, int64_t groups, int64_t size, int64_t count,
+                const Output& dgrid, Stream& stream) {
+  dispatch(TypeList<float, double>{}, partials.type, [&](auto tag) {
+    using C = TypeOf<decltype(tag)>;
+    stream.launch(sum_groups_kernel<C>, threads_for(count), partials.as<C>().data, groups,
+                  Divisor<int64_t>(size), count, dgrid);
   });
 }
 

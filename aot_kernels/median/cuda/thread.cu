@@ -38,7 +38,7 @@ __device__ __forceinline__ int position_of_rank(const Key (&keys)[kSize],
 /// they are `pitch` apart, an odd number, which keeps the threads in different banks.
 template <class Bits, int kSize>
 __global__ void __launch_bounds__(kThreads, 2)
-    short_kernel(Search<Bits> search, Offsets offsets, int pitch) {
+    thread_kernel(Search<Bits> search, Offsets offsets, int pitch) {
   using Key = KeyOf<Bits>;
   const auto length = static_cast<int>(search.layout.length());
   const int64_t first = int64_t{blockIdx.x} * kThreads, result = first + threadIdx.x;
@@ -73,28 +73,28 @@ __global__ void __launch_bounds__(kThreads, 2)
     below_top += keys[i] < top;
   }
   sort_by_network(sorted);
-  const int numbers = search.format.has_nan() ? below_top : length;
+  const int non_nan = search.format.has_nan() ? below_top : length;
   int lower = 0, upper = 0;
   for (int side = 0; side < search.rule.sides(); ++side) {
-    const int rank = search.rule.rank(side, numbers, length);
-    upper = position_of_rank(keys, sorted, rank, rank == numbers, top);
+    const int rank = search.rule.rank(side, non_nan, length);
+    upper = position_of_rank(keys, sorted, rank, rank == non_nan, top);
     if (side == 0) lower = upper;
   }
   search.write(result, lower, upper);
 }
 
 template <class Bits>
-void launch_short(const Search<Bits>& search, Stream& stream) {
+void launch_threads(const Search<Bits>& search, Stream& stream) {
   const MedianLayout& layout = search.layout;
   const auto length = static_cast<int>(layout.length());
   Offsets offsets{};
   for (int i = 0; i < length; ++i) offsets.of[i] = layout.positions.offset(i);
   const bool rows_follow = layout.in_rows() && layout.positions.count == 1;
   const int pitch = rows_follow ? length | 1 : 0;
-  const auto kernel = length <= 5    ? short_kernel<Bits, 5>
-                      : length <= 9  ? short_kernel<Bits, 9>
-                      : length <= 16 ? short_kernel<Bits, 16>
-                                     : short_kernel<Bits, kMaxThreadLength>;
+  const auto kernel = length <= 5    ? thread_kernel<Bits, 5>
+                      : length <= 9  ? thread_kernel<Bits, 9>
+                      : length <= 16 ? thread_kernel<Bits, 16>
+                                     : thread_kernel<Bits, kMaxThreadLength>;
   stream.launch(
       kernel, {ceil_div(layout.results.size, kThreads), kThreads, kThreads * pitch * sizeof(Bits)},
       search, offsets, pitch);
@@ -102,8 +102,8 @@ void launch_short(const Search<Bits>& search, Stream& stream) {
 
 }  // namespace
 
-void search_short(const Median& problem, Stream& stream) {
-  dispatch_search(problem, [&](const auto& search) { launch_short(search, stream); });
+void search_by_thread(const Median& problem, Stream& stream) {
+  dispatch_search(problem, [&](const auto& search) { launch_threads(search, stream); });
 }
 
 }  // namespace ms_ops::median::cuda

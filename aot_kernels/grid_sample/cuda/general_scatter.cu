@@ -1,12 +1,12 @@
 // The input's gradient: every tap adds to its pixel atomically, in floating point or, for the same
 // bits on every run, in fixed point. Half types are summed in scratch and rounded once.
 
-#include "grid_sample/cuda/points.cuh"
+#include "grid_sample/cuda/general.cuh"
 
 namespace ms_ops::grid_sample::cuda {
 namespace {
 
-/// Sums in the compute type or, where they are long enough to drift, in float64.
+/// Summation in the compute type or, where they are long enough to drift, in float64.
 template <class C>
 struct FloatSums {
   C* narrow;
@@ -89,9 +89,9 @@ struct FixedPointSums {
   }
 };
 
-template <class C, int kRank, int kTaps, class Sums>
+template <class C, int kRank, int kTaps, class Summation>
 __global__ void __launch_bounds__(kPointThreads, kLeastBlocks<C, kTaps>)
-    scatter_kernel(Points<C> work, Input dout, int64_t image_item_size, Sums sums) {
+    scatter_kernel(Points<C> work, Input dout, int64_t image_item_size, Summation sums) {
   constexpr int kTile = kLargestChannelTile, kStencilSize = power(kTaps, kRank);
   if (thread_number() >= work.threads) return;
   const Place at = work.place();
@@ -134,9 +134,9 @@ __global__ void __launch_bounds__(kPointThreads, kLeastBlocks<C, kTaps>)
   }
 }
 
-template <class Sums>
+template <class Summation>
 __global__ void __launch_bounds__(kPointThreads)
-    round_totals_kernel(Sums sums, int64_t count, Output dimage) {
+    round_totals_kernel(Summation sums, int64_t count, Output dimage) {
   const int64_t index = thread_number();
   if (index < count) store_as(dimage.data, dimage.type, index, sums.total(index));
 }
@@ -144,18 +144,12 @@ __global__ void __launch_bounds__(kPointThreads)
 template <class C>
 class Scatter {
  public:
-  Scatter(const GridSampleInputGrad& problem, Stream& stream)
+  Scatter(const Backward& problem, Stream& stream)
       : problem_(problem), sampling_(problem.sampling), stream_(stream),
-        count_(sampling_.vmap_items * problem.dimage.item_size),
-        terms_per_plane_(sampling_.samples_per_image() * sampling_.points *
-                         sampling_.stencil_size() * sampling_.terms()) {}
+        count_(sampling_.vmap_items * problem.dimage->item_size) {}
 
-  void in_floating_point() {
+  void in_floating_point([[maybe_unused]] bool drifts) {
     if constexpr (std::is_same_v<C, float>) {
-      // The whole batch's points may meet on the same few pixels of an image that it shares.
-      const bool may_drift = terms_per_plane_ > kLongestNarrowSum * sampling_.pixels ||
-                             sampling_.samples_per_image() > 1;
-      const bool drifts = choose_path(may_drift, {{"float32_sums", !may_drift}, {"float64_sums"}});
       if (drifts || is_half(sampling_.image.type)) {
         const FloatSums<C> sums{drifts ? nullptr : zeros<C>(count_),
                                 drifts ? zeros<double>(count_) : nullptr};
@@ -163,16 +157,17 @@ class Scatter {
         return round_totals(sums);
       }
     }
-    C* dimage = problem_.dimage.as<C>().data;
+    C* dimage = problem_.dimage->as<C>().data;
     stream_.zero(dimage, count_);
     add_terms(FloatSums<C>{dimage, nullptr});
   }
 
   void in_fixed_point() {
-    using Sums = FixedPointSums<C>;
+    using Summation = FixedPointSums<C>;
     // All of a plane's terms may fall on one pixel.
-    const int digits = __builtin_clzll(terms_per_plane_) - 2;
-    Sums sums{zeros<int>(count_), zeros<typename Sums::Word>(count_ * Sums::kWords), digits, true};
+    const int digits = __builtin_clzll(sampling_.terms_per_plane()) - 2;
+    Summation sums{zeros<int>(count_), zeros<typename Summation::Word>(count_ * Summation::kWords),
+                   digits, true};
     add_terms(sums);
     sums.is_first_pass = false;
     add_terms(sums);
@@ -187,39 +182,41 @@ class Scatter {
     return data;
   }
 
-  template <class Sums>
-  void add_terms(const Sums& sums) {
+  template <class Summation>
+  void add_terms(const Summation& sums) {
     const Points<C> work(sampling_);
     dispatch_stencil<kNearest, kLinear, kCubic>(sampling_, [&](auto rank, auto taps) {
-      stream_.launch(scatter_kernel<C, decltype(rank)::value, decltype(taps)::value, Sums>,
-                     threads_for(work.threads), work, problem_.dout, problem_.dimage.item_size,
+      stream_.launch(scatter_kernel<C, decltype(rank)::value, decltype(taps)::value, Summation>,
+                     threads_for(work.threads), work, problem_.dout, problem_.dimage->item_size,
                      sums);
     });
   }
 
-  template <class Sums>
-  void round_totals(const Sums& sums) {
-    stream_.launch(round_totals_kernel<Sums>, threads_for(count_), sums, count_, problem_.dimage);
+  template <class Summation>
+  void round_totals(const Summation& sums) {
+    stream_.launch(round_totals_kernel<Summation>, threads_for(count_), sums, count_,
+                   *problem_.dimage);
   }
 
-  const GridSampleInputGrad& problem_;
+  const Backward& problem_;
   const Sampling& sampling_;
   Stream& stream_;
-  const int64_t count_, terms_per_plane_;
+  const int64_t count_;
 };
 
 }  // namespace
 
-void run(const GridSampleInputGrad& problem, Stream& stream) {
-  dispatch(FloatTypes{}, problem.dout.type, [&](auto tag) {
-    using T = TypeOf<decltype(tag)>;
-    if (problem.dout.item_size == 0) {
-      return stream.zero(problem.dimage.as<T>().data,
-                         problem.sampling.vmap_items * problem.dimage.item_size);
-    }
-    Scatter<Compute<T>> scatter(problem, stream);
-    problem.deterministic ? scatter.in_fixed_point() : scatter.in_floating_point();
+void input_gradient_in_general(const Backward& problem, Sums sums, Stream& stream) {
+  dispatch(TypeList<float, double>{}, compute_type(problem.dout.type), [&](auto tag) {
+    Scatter<TypeOf<decltype(tag)>> scatter(problem, stream);
+    if (sums == Sums::kFixedPoint) return scatter.in_fixed_point();
+    scatter.in_floating_point(sums == Sums::kFloat64);
   });
+}
+
+void round_sums(float* sums, int64_t count, const Output& dimage, Stream& stream) {
+  stream.launch(round_totals_kernel<FloatSums<float>>, threads_for(count), {sums, nullptr}, count,
+                dimage);
 }
 
 }  // namespace ms_ops::grid_sample::cuda

@@ -1,10 +1,10 @@
-// What the CUDA kernels share. A thread takes one point through a group of channels, so it works
+// What the general kernels share. A thread takes one point through a group of channels, so it works
 // out coordinates once for them all, and a warp's accesses to the sampled values are contiguous.
 #pragma once
 
 #include "common/cuda/divisor.cuh"
-#include "common/cuda/stream.cuh"
-#include "grid_sample/grid_sample.h"
+#include "grid_sample/cuda/any_type.cuh"
+#include "grid_sample/cuda/paths.cuh"
 
 namespace ms_ops::grid_sample::cuda {
 
@@ -25,33 +25,6 @@ __device__ __forceinline__ Value pick(const Value (&values)[kCount], int index) 
   MS_OPS_UNROLL
   for (int i = 1; i < kCount; ++i) picked = index == i ? values[i] : picked;
   return picked;
-}
-
-// Where a type is met once for many taps, a branch that the whole grid takes alike costs nothing,
-// and saves a template parameter.
-
-template <class C>
-__device__ __forceinline__ C load_as(const void* data, DType type, int64_t index) {
-  if constexpr (std::is_same_v<C, float>) {
-    if (type == DType::kFloat16) return widen(static_cast<const Half*>(data)[index]);
-    if (type == DType::kBFloat16) return widen(static_cast<const BFloat16*>(data)[index]);
-  }
-  return static_cast<const C*>(data)[index];
-}
-
-template <class C>
-__device__ __forceinline__ void store_as(void* data, DType type, int64_t index, C value) {
-  if constexpr (std::is_same_v<C, float>) {
-    if (type == DType::kFloat16) {
-      static_cast<Half*>(data)[index] = narrow<Half>(value);
-      return;
-    }
-    if (type == DType::kBFloat16) {
-      static_cast<BFloat16*>(data)[index] = narrow<BFloat16>(value);
-      return;
-    }
-  }
-  static_cast<C*>(data)[index] = value;
 }
 
 __device__ __forceinline__ int64_t thread_number() {

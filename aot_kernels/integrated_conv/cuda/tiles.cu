@@ -2,7 +2,7 @@
 // from its outputs for the gradients of dest and of the weights, then from its sources, which
 // gather their gradient and so need no atomics.
 
-#include "common/cuda/reduce.cuh"
+#include "integrated_conv/cuda/paths.cuh"
 #include "integrated_conv/cuda/tile.cuh"
 #include "integrated_conv/tap.h"
 
@@ -83,8 +83,7 @@ template <class T>
 struct Gradients {
   Planes<const T> dout;
   Planes<T> dsrc, ddest;
-  /// Each (blocks, taps).
-  Total<Compute<T>>*dadd, *dmul;
+  WeightSums sums;
 };
 
 /// Every warp's sums for a tap block: `[warp][tap][0]` of dout and `[warp][tap][1]` for pos_mul.
@@ -118,9 +117,11 @@ __device__ __forceinline__ void add_to_block_totals(const ConvLayout& layout,
       sums.dout += warp_sums[warp][tap][0];
       sums.dmul += warp_sums[warp][tap][1];
     }
-    const int64_t at = blockIdx.x * layout.taps() + tap_block.tap_in_window(layout, tap);
-    gradients.dadd[at] = sums.dout * staged.taps[tap].mul + (is_first ? 0 : gradients.dadd[at]);
-    gradients.dmul[at] = sums.dmul + (is_first ? 0 : gradients.dmul[at]);
+    double* dadd =
+        gradients.sums.rows + blockIdx.x * 2 * layout.taps() + tap_block.tap_in_window(layout, tap);
+    double* dmul = dadd + layout.taps();
+    *dadd = sums.dout * staged.taps[tap].mul + (is_first ? 0 : *dadd);
+    *dmul = sums.dmul + (is_first ? 0 : *dmul);
   }
 }
 
@@ -203,8 +204,7 @@ __global__ void __launch_bounds__(kTileThreads, (kLeastBlocks<T, kHasMask>))
 
 }  // namespace
 
-void run(const IntegratedConv& problem, Stream& stream) {
-  if (problem.layout.is_empty()) return;
+void forward_by_tiles(const IntegratedConv& problem, Stream& stream) {
   const ConvTiling tiling(problem.layout);
   dispatch_conv(problem, [&](auto tag, auto has_mask) {
     using T = TypeOf<decltype(tag)>;
@@ -215,34 +215,24 @@ void run(const IntegratedConv& problem, Stream& stream) {
   });
 }
 
-void run(const IntegratedConvGrad& problem, Stream& stream) {
+WeightSums backward_by_tiles(const IntegratedConvGrad& problem, Stream& stream) {
   const ConvLayout& layout = problem.layout;
+  const ConvTiling tiling(layout);
+  const int64_t bytes_per_split = layout.all_channels() * 2 * layout.taps() * sizeof(double);
+  const int64_t wanted = min(ceil_div(2 * kBlocksToFillDevice, layout.all_channels()),
+                             kMostScratchBytes / bytes_per_split);
+  const int64_t splits = ceil_div(tiling.tiles, ceil_div(tiling.tiles, max<int64_t>(wanted, 1)));
+  const WeightSums sums(layout, splits, stream);
   dispatch_conv(problem, [&](auto tag, auto has_mask) {
     using T = TypeOf<decltype(tag)>;
-    using C = Compute<T>;
     constexpr bool kHasMask = decltype(has_mask)::value;
-    C *dadd = problem.dadd.as<C>().data, *dmul = problem.dmul.as<C>().data;
-    const int64_t weights = layout.all_channels() * layout.taps();
-    if (layout.is_empty()) {
-      stream.zero(dadd, weights);
-      stream.zero(dmul, weights);
-      return;
-    }
-    const ConvTiling tiling(layout);
-    const int64_t wanted = min(ceil_div(2 * kBlocksToFillDevice, layout.all_channels()),
-                               kMostScratchBytes / int64_t{2 * sizeof(Total<C>)} / weights);
-    const int64_t splits = ceil_div(tiling.tiles, ceil_div(tiling.tiles, max<int64_t>(wanted, 1)));
-    const PartialSums sums{layout.all_channels(), splits, layout.taps(), 1};
     const auto dinput = problem.dinput.as<T>();
     const Gradients<T> gradients{out_planes(layout, problem.dout.as<T>()),
-                                 src_planes(layout, dinput), dest_planes(layout, dinput),
-                                 stream.scratch<Total<C>>(sums.count()),
-                                 stream.scratch<Total<C>>(sums.count())};
-    stream.launch(backward_kernel<T, kHasMask>, tiling.grid<C>(splits, 2), tiling,
+                                 src_planes(layout, dinput), dest_planes(layout, dinput), sums};
+    stream.launch(backward_kernel<T, kHasMask>, tiling.grid<Compute<T>>(splits, 2), tiling,
                   Divisor<int>(splits), Operands<T, kHasMask>(problem), gradients);
-    finish_sums(stream, gradients.dadd, sums, dadd);
-    finish_sums(stream, gradients.dmul, sums, dmul);
   });
+  return sums;
 }
 
 }  // namespace ms_ops::integrated_conv::cuda

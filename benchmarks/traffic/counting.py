@@ -1,0 +1,114 @@
+"""Runs one pass of one row on the virtual GPU, and sums up its counters."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from tools import machine_code, virtual_card
+from tools.libraries import Spec, open_library, watch_paths
+
+from .. import measure
+from ..libraries import to_torch
+from ..operators import WORKLOADS
+from ..workload import Row
+
+_SAMPLED_BLOCKS = 64
+
+
+@dataclasses.dataclass
+class Counts:
+    row: Row
+    #: "forward", or "backward" for the gradients alone.
+    name: str
+    paths: Sequence[str]
+    #: Each tensor read or written once.
+    least_bytes: int
+    records: list[virtual_card.Record]
+
+    def total(self, *counters: str) -> int:
+        return sum(record.get(name, 0) for record in self.records for name in counters)
+
+    @property
+    def launches(self) -> list[virtual_card.Record]:
+        return [record for record in self.records if "kernel" in record]
+
+    @property
+    def main_launch(self) -> virtual_card.Record:
+        return max(self.launches, key=lambda record: record["instructions"])
+
+    @property
+    def registers(self) -> int:
+        kernel = self.main_launch["kernel"]
+        return [each.registers for each in machine_code.resources() if each.kernel == kernel][-1]
+
+    @property
+    def sector_bytes(self) -> int:
+        """What the warps ask of the caches, which serve much of it without device memory."""
+        return self.total("load_sector_bytes", "atomic_sector_bytes") + self.written_sector_bytes
+
+    @property
+    def written_sector_bytes(self) -> int:
+        return self.total("store_sector_bytes", "memset_bytes")
+
+    @property
+    def store_fill(self) -> float:
+        return self.total("store_bytes", "memset_bytes") / self.written_sector_bytes
+
+    @property
+    def bank_conflicts(self) -> float:
+        """Shared memory's cycles over the fewest that its loads and stores could take."""
+        return max(self.total("shared_cycles"), 1) / max(self.total("ideal_shared_cycles"), 1)
+
+    @property
+    def float_share(self) -> float:
+        return self.total("float_instructions") / self.total("instructions")
+
+
+class _Launcher:
+    """A workload's `launch`, for PyTorch's tensors on the host. It keeps each call's counts."""
+
+    def __init__(self, most_blocks: int) -> None:
+        self._library, self._stream = open_library("virtual"), virtual_card.new_stream()
+        self._most_blocks = most_blocks
+        self.calls: list[tuple[Sequence[str], list[virtual_card.Record]]] = []
+
+    def __call__(self, name: str, options: dict[str, Any], *operands: Any) -> list[Any]:
+        kernel = self._library.kernels[name]
+        specs = [Spec(tuple(x.shape), str(x.dtype).removeprefix("torch.")) for x in operands]
+        given = [kernel.header(options, 0, len(specs), specs[0].dtype), *specs]
+        made = kernel.infer(given)
+        memory = [virtual_card.Allocation(_bytes(spec)) for spec in specs + made]
+        for allocation, operand in zip(memory, operands):
+            allocation.write(0, operand.reshape(-1).view(torch.uint8).numpy())
+        with watch_paths(self._library) as log, virtual_card.profile(self._most_blocks) as records:
+            kernel.run(given + made, [0, *(each.address for each in memory)], self._stream)
+        self.calls.append((log.taken, records))
+        return [
+            torch.from_numpy(each.read(0, each.size))
+            .view(getattr(torch, spec.dtype))
+            .view(spec.shape)
+            for each, spec in zip(memory[len(specs) :], made[:-1])
+        ]
+
+
+def _bytes(spec: Any) -> int:
+    return int(math.prod(spec.shape) * getattr(torch, spec.dtype).itemsize)
+
+
+def count(row: Row) -> list[Counts]:
+    """The row's forward pass, and its backward pass if it has one."""
+    workload, has_gradients = WORKLOADS[row.operator], "both" in row.passes
+    inputs, dout = measure.draw(workload, row)
+    launch = _Launcher(2**31 - 1 if workload.steers_by_results else _SAMPLED_BLOCKS)
+    tensors = [to_torch(each, row.dtype) for each in inputs]
+    workload.kernels(row, launch, tensors, to_torch(dout, row.dtype) if has_gradients else None)
+    forward, both = (
+        workload.elements_moved(row, each) * row.element_bytes for each in (False, True)
+    )
+    passes = zip(("forward", "backward"), (forward, both - forward), launch.calls)
+    return [Counts(row, name, paths, least, records) for name, least, (paths, records) in passes]
