@@ -6,6 +6,7 @@
 #   virtual ARGS           `python ARGS`, with a virtual GPU as MindSpore's GPU target
 #   example [NAME] [ARGS]  train `digits` (the default) or `signed_distance`; --help for more
 #   bench [ARGS]           time the CPU kernels beside their rivals; --help for more
+#   models [ARGS]          time whole models on built-ins and on ms_ops; --help for more
 #   traffic [ARGS]         counters of the CUDA kernels on the benchmark's rows; needs nvcc, no GPU
 #   lint                   ruff, mypy and clang-format
 #   sanitize [KIND]        the kernel tests under `address` (with undefined) and `thread`
@@ -47,6 +48,11 @@ case $command in
     make_venv build/rivals
     build/rivals/bin/pip install --quiet "numpy>=2" onnx onnxruntime
     MS_OPS_RIVALS_PYTHON=build/rivals/bin/python python -m benchmarks "$@"
+    ;;
+  models)
+    install_checkout examples,test
+    install_models mindcv==0.3.0
+    python -m benchmarks.models "$@"
     ;;
   traffic)
     install_for_tests oracle >&2

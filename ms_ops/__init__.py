@@ -1,31 +1,59 @@
-"""Fast, exact CPU and CUDA operators for MindSpore."""
+"""Fast, exact CPU and CUDA operators for MindSpore, with gradient and vmap rules.
 
-from . import nn, operations
-from ._mindspore import bytecode as _bytecode
+To switch a model:
+
+    convert, revert      its layers and primitives to ours, and back
+    patch                MindSpore's functions to ours
+
+Operators:
+
+    bias_add, dense      with a fused relu, gelu or silu
+    gelu                 in the erf and the tanh form
+    grid_sample          signals, images and volumes at any points
+    integrated_conv      a sum of weighted relus over a window of two feature maps
+    median, nanmedian    along any axes, in linear time
+    moving_average_      of a whole model's parameters, in place
+    weighted_sum         of up to 64 tensors in one pass; weighted_sum_ in place
+
+`nn` has the layers, `operations` the twins of MindSpore's primitives, and `mint` those of
+`mindspore.mint`.
+"""
+
+from . import _public, mint, nn, operations
 from ._mindspore import compile_cache as _compile_cache
 from ._mindspore import rewrite as _rewrite  # noqa: F401 (imported for its effect)
 from ._ops.bias_add import bias_add
 from ._ops.dense import dense
+from ._ops.gelu import gelu
 from ._ops.grid_sample import grid_sample
 from ._ops.integrated_conv import integrated_conv
 from ._ops.median import median, nanmedian
+from ._ops.moving_average import moving_average_
 from ._ops.weighted_sum import weighted_sum, weighted_sum_
 from ._runtime import devices as _devices
 from ._runtime.mindir import load_mindir
 from ._settings import build_info, get_num_threads, set_num_threads
+from ._switching.convert import convert, revert
+from ._switching.patch import patch
 
 __all__ = [
     "bias_add",
     "build_info",
+    "convert",
     "dense",
+    "gelu",
     "get_num_threads",
     "grid_sample",
     "integrated_conv",
     "load_mindir",
     "median",
+    "mint",
+    "moving_average_",
     "nanmedian",
     "nn",
     "operations",
+    "patch",
+    "revert",
     "set_num_threads",
     "weighted_sum",
     "weighted_sum_",
@@ -34,7 +62,4 @@ __all__ = [
 __version__: str = _devices.native.version
 
 _compile_cache.depend_on([_devices.CPU_LIBRARY, _devices.CUDA_LIBRARY])
-_bytecode.keep_tracer_out(
-    [bias_add, dense, grid_sample, integrated_conv, median, nanmedian, weighted_sum, weighted_sum_]
-    + [getattr(module, name) for module in (nn, operations) for name in module.__all__]
-)
+_public.introduce(__name__)

@@ -40,6 +40,7 @@ _CHECKS: dict[str, tuple[Any, list[Any], Any, Any]] = {
         [[1, 0]],
     ),
     "dense": (ms_ops.dense, [[[1, 2]], [[3, 4]], [5]], [[16]], [[3, 4]]),
+    "gelu": (ms_ops.gelu, [[0, 1]], [0, 0.8413447], [0.5, 1.0833155]),
     "median": (lambda x: ms_ops.median(x)[0], [[[4, 1, 3, 2]]], [2], [[0, 0, 0, 1]]),
 }
 
@@ -92,7 +93,7 @@ def _problem(function: Any, inputs: list[Any], value: Any, gradient: Any) -> str
     except Exception as error:  # whatever it is, the user is told and the other checks run
         return str(error).strip().split("\n")[0]
     for name, got, want in zip(("value", "gradient"), found, (value, gradient)):
-        if not np.array_equal(got, want):
+        if np.shape(got) != np.shape(want) or not np.allclose(got, want, rtol=1e-6, atol=0):
             return f"the {name} is {got.tolist()}, and should be {want}"
     return None
 

@@ -1,7 +1,8 @@
 """Layers that own their parameters."""
 
 from ._ops.dense import Dense
+from ._ops.gelu import GELU
 from ._ops.integrated_conv import IntegratedConv1d, IntegratedConv2d
 from ._ops.weighted_sum_layer import WeightedSum
 
-__all__ = ["Dense", "IntegratedConv1d", "IntegratedConv2d", "WeightedSum"]
+__all__ = ["GELU", "Dense", "IntegratedConv1d", "IntegratedConv2d", "WeightedSum"]

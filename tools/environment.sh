@@ -39,9 +39,13 @@ install_checkout() {
   pip show --quiet ms_ops 2>/dev/null || pip install --quiet --no-build-isolation --editable .
 }
 
+# install_models NAME==VERSION...: others' models, without their pins of MindSpore and much else.
+install_models() { pip install --quiet --no-deps "$@"; }
+
 # install_for_tests [EXTRAS]: the checkout, with the fibers and, if there is an nvcc, the virtual GPU.
 install_for_tests() {
   CMAKE_ARGS="${CMAKE_ARGS:-} -DMS_OPS_SIMULATOR=ON" install_checkout "examples,test,${1:-}"
+  install_models mindcv==0.3.0
 }
 
 virtual_toolkit=$PWD/build/editable/virtual_toolkit

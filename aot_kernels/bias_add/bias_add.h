@@ -3,8 +3,8 @@
 
 #include <numeric>
 
-#include "bias_add/activation.h"
 #include "common/abi/call.h"
+#include "common/math/activation.h"
 
 namespace ms_ops::bias_add {
 
@@ -12,7 +12,7 @@ enum class ChannelAxis { kFirst, kLast };
 
 inline constexpr Option kBiasAddOptions[] = {
     Option::choice("data_format", "NCHW|NCDHW NHWC"),
-    Option::choice("activation", "None relu gelu silu"),
+    Option::choice("activation", "None relu gelu silu gelu_erf"),
     Option::number("order", kMaxActivationOrder),
 };
 
@@ -72,7 +72,7 @@ struct BiasActivationGrad {
 template <class Body>
 void dispatch_activation(DType type, Activation activation, Body body) {
   dispatch(FloatTypes{}, type, [&](auto tag) {
-    dispatch_value<Activation::kRelu, Activation::kGelu, Activation::kSilu>(
+    dispatch_value<Activation::kRelu, Activation::kGelu, Activation::kSilu, Activation::kGeluErf>(
         activation, [&](auto constant) { body(tag, constant); });
   });
 }

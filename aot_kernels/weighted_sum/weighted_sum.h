@@ -53,10 +53,10 @@ struct WeightedSum {
 /// and gets an empty one.
 struct WeightedSumInPlace {
   static constexpr auto kSignature =
-      Signature("weighted_sum_", 2, 1).with_extra_inputs(kMaxTerms - 1).writing_input(0);
+      Signature("weighted_sum_", 2, 1).with_extra_inputs(kMaxTerms - 1).writing_inputs(1);
   static Types types(const Types& inputs) { return WeightedSum::types(inputs); }
   static Shapes shapes(const Call& call);
-  explicit WeightedSumInPlace(const Call& call) : sum(call, call.written_input()) {}
+  explicit WeightedSumInPlace(const Call& call) : sum(call, call.written_input(0)) {}
 
   WeightedSum sum;
 };

@@ -73,6 +73,7 @@ class BiasAdd(Workload):
             None: lambda z: z,
             "relu": functional.relu,
             "gelu": lambda z: functional.gelu(z, approximate="tanh"),
+            "gelu_erf": functional.gelu,
             "silu": functional.silu,
         }[row.options.get("activation")]
         shape = _bias_shape(row)

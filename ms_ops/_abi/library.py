@@ -59,7 +59,8 @@ class Kernel:
         self.name: str = description["name"]
         self.display_name: str = description["display_name"]
         self.extra_inputs: int = description["extra_inputs"]
-        self.written_input: int = description["written_input"]
+        self._most_written: int = description["most_written"]
+        self.is_in_place = self._most_written > 0
         self.options = {option["name"]: option for option in description["options"]}
         self.outputs: int = description["outputs"]
 
@@ -70,6 +71,9 @@ class Kernel:
             each for each in self.library.kernels.values() if each.display_name == self.display_name
         )
         return {name for kernel in family for name in kernel.options}
+
+    def written_inputs(self, input_count: int) -> range:
+        return range(min(self._most_written, input_count // 2))
 
     def header(self, options: Mapping[str, Any], vmap_axes: int, inputs: int, dtype: str) -> Spec:
         """The empty tensor whose shape carries the options, as common/abi/call.h lays it out.

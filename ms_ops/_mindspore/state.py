@@ -1,10 +1,10 @@
-"""What MindSpore keeps inside Cells, Parameters, primitives and functions."""
+"""What MindSpore keeps inside Parameters, primitives and functions."""
 
 from __future__ import annotations
 
 from typing import Any, TypeVar
 
-from mindspore import Parameter, nn, ops
+from mindspore import Parameter, ops
 
 from . import private
 
@@ -12,15 +12,6 @@ _make_signature = private("ops.signature", "make_sig", "in-place operators")
 _access = private("ops.signature", "sig_rw", "in-place operators")
 
 Function = TypeVar("Function")
-
-_HOOKS = ("_forward_pre_hook", "_forward_hook", "_backward_pre_hook", "_backward_hook")
-
-
-def can_be_fused(cell: nn.Cell, parent: nn.Cell) -> bool:
-    """Whether the Cell has no hooks, and no `to_float` but its parent's. False if that cannot be
-    told, which costs a fusion and nothing else."""
-    own_type, parents_type = (getattr(x, "mixed_precision_type", x) for x in (cell, parent))
-    return own_type in (None, parents_type) and not any(getattr(cell, x, True) for x in _HOOKS)
 
 
 def takes_exact_floats(function: Function) -> Function:
@@ -30,10 +21,10 @@ def takes_exact_floats(function: Function) -> Function:
     return function
 
 
-def declare_write(primitive: ops.Primitive, written: int, input_count: int) -> None:
-    """Tells graphs that the primitive writes into its input number `written`."""
+def declare_writes(primitive: ops.Primitive, written: set[int], input_count: int) -> None:
+    """Tells graphs that the primitive writes into the inputs with these numbers."""
     primitive.add_prim_attr("side_effect_mem", True)
-    kinds = [_access.RW_WRITE if i == written else _access.RW_READ for i in range(input_count)]
+    kinds = [_access.RW_WRITE if i in written else _access.RW_READ for i in range(input_count)]
     primitive.set_signatures(tuple(_make_signature(f"input{i}", k) for i, k in enumerate(kinds)))
 
 
@@ -50,3 +41,8 @@ def set_own_data(parameter: Parameter, data: Any) -> None:
     parameter.set_data(data)
     if hasattr(parameter, "init_flag"):
         parameter.init_flag = True
+
+
+def describes_parameter(dtype: Any) -> bool:
+    """Whether a type that a compiling graph gives is a Parameter's."""
+    return type(dtype).__name__ == "RefType"

@@ -2,16 +2,34 @@
 
 from __future__ import annotations
 
-from mindspore import Tensor
+from typing import Any
 
+import mindspore as ms
+from mindspore import Tensor, ops
+
+from .._abi.library import Spec
 from .._runtime.arguments import as_parameter, require_tensor
-from .._runtime.call import Operator
+from .._runtime.call import KernelCall, Operator
 from .._runtime.launch import launcher
 from ..bprop.bias_add import rules
 from . import drop_ins_for_old_pickles
 
-launch = launcher(Operator(rules))
+_OPERATOR = Operator(rules)
+launch = launcher(_OPERATOR)
 __getattr__ = drop_ins_for_old_pickles(__name__)
+
+#: The types that MindSpore's BiasAdd takes and our kernels do not.
+BUILT_IN_TYPES = (
+    ms.int8,
+    ms.int16,
+    ms.uint8,
+    ms.uint16,
+    ms.uint32,
+    ms.uint64,
+    ms.complex64,
+    ms.complex128,
+)
+_add_along_second, _add_along_last = ops.BiasAdd("NCHW"), ops.BiasAdd("NHWC")
 
 
 def bias_add(
@@ -20,10 +38,12 @@ def bias_add(
     """Adds a bias to each channel, then applies an activation, in one pass.
 
     Args:
-        input_x (Tensor): Two or more axes, of a float type, or int32 or int64 without activation.
+        input_x (Tensor): Two or more axes, of a float type, or without activation of any integer or
+            complex type.
         bias (Tensor): Shape :math:`(C,)`. Any float type with float data, else the data's type.
         data_format (str): ``"NCHW"`` and ``"NCDHW"`` add along axis 1, ``"NHWC"`` along the last.
-        activation (str, optional): ``"relu"``, ``"gelu"`` (the tanh form) or ``"silu"``.
+        activation (str, optional): ``"relu"``, ``"gelu"`` (the tanh form), ``"gelu_erf"`` or
+            ``"silu"``.
 
     Returns:
         Tensor with the shape and type of `input_x`.
@@ -52,5 +72,21 @@ def add_bias(
     """bias_add on behalf of `display_name`, which its errors name."""
     require_tensor(display_name, "input_x", input_x)
     require_tensor(display_name, "bias", bias)
+    if input_x.dtype in BUILT_IN_TYPES and bias.dtype == input_x.dtype and activation is None:
+        last_is_channels = has_channels_last(display_name, data_format, input_x.shape, bias.shape)
+        return (_add_along_last if last_is_channels else _add_along_second)(input_x, bias)
     options = {"data_format": data_format, "activation": activation}
     return launch("BiasAdd", display_name, options, input_x, as_parameter(bias, input_x))
+
+
+@ms.constexpr(check=False)
+def has_channels_last(display_name: str, data_format: str, *shapes: Any) -> bool:
+    """For a call that goes to a built-in. Our kernel's rules check it all the same, on int32."""
+    kernel = "BiasAdd" if len(shapes) == 2 else "BiasAddGrad"
+    call = KernelCall.on_current_device(
+        _OPERATOR, kernel, display_name, {"data_format": data_format}
+    )
+    header = call.header(["int32"] * len(shapes))
+    if all(shape is not None and None not in shape for shape in shapes):
+        call.infer([header, *(Spec(shape, "int32") for shape in shapes)])
+    return data_format == "NHWC"

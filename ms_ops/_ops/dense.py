@@ -7,13 +7,21 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn, ops
 
-from .._mindspore.state import can_be_fused
+from .._mindspore.amp import enclosing_float_type
+from .._mindspore.cells import can_be_fused
+from .._runtime import glue
 from .._runtime.arguments import is_float, require_tensor
 from .._runtime.compiling import fail, is_compiling
-from .._runtime.launch import cast, initialise
+from .._runtime.launch import cast, initialise, widened
 from .bias_add import add_bias
-from .matrix_product import as_rows, from_rows, product_rows
+from .gelu import GELU
+from .matrix_product import as_rows, from_rows, has_rank, leading_sizes, product_rows
 
+#: The types that MindSpore's own dense takes, besides the floats.
+_BUILT_IN_TYPES = (ms.int8, ms.uint8, ms.int16, ms.int32, ms.int64, ms.complex64, ms.complex128)
+_built_in = ops.Dense()
+
+_GELUS = (nn.GELU, GELU)
 _FUSABLE = {nn.ReLU: "relu", ops.ReLU: "relu", ops.GeLU: "gelu", nn.SiLU: "silu"}
 
 
@@ -23,13 +31,17 @@ def dense(
     """Computes ``activation(input @ weight.T + bias)``, with bias and activation in one pass.
 
     Args:
-        input (Tensor): Shape :math:`(*, in)`, of a float type.
-        weight (Tensor): Shape :math:`(out, in)`, of any float type. It is cast to the input's.
-        bias (Tensor, optional): Shape :math:`(out,)`, of any float type.
-        activation (str, optional): ``"relu"``, ``"gelu"`` (the tanh form) or ``"silu"``.
+        input (Tensor): Shape :math:`(*, in)`, of a float type. Integer and complex operands of one
+            type, without an activation, go to MindSpore's own operator.
+        weight (Tensor): Shape :math:`(out, in)` or :math:`(in,)`, of any float type. It is cast to
+            the input's.
+        bias (Tensor, optional): Shape :math:`(out,)` or one element, of any float type.
+        activation (str, optional): ``"relu"``, ``"gelu"`` (the tanh form), ``"gelu_erf"`` or
+            ``"silu"``.
 
     Returns:
-        Tensor of shape :math:`(*, out)`, with the type of `input`.
+        Tensor of shape :math:`(*, out)`, or :math:`(*)` for a weight with one axis, with the type
+        of `input`.
 
     Raises:
         TypeError: If an argument has another type than the above.
@@ -45,21 +57,63 @@ def dense(
         >>> print(ms_ops.dense(Tensor([[1.0, 2.0]]), weight, Tensor([0.5, 0.5]), "relu"))
         [[3.5 0. ]]
     """
+    require_tensor("dense", "input", input)
+    if input.dtype in _BUILT_IN_TYPES and activation is None:
+        return _built_in_dense(input, weight, bias)
     _require_float("input", input)
     _require_float("weight", weight)
     if bias is not None:
         _require_float("bias", bias)
     _check_shapes(input.shape, weight.shape)
+    if not is_compiling():
+        # A graph casts the inputs of a Cell with `to_float` itself.
+        input = cast(input, enclosing_float_type() or input.dtype)
 
     # MindSpore has no bfloat16 product, on either device.
     dtype = ms.float32 if input.dtype == ms.bfloat16 else input.dtype
-    x = cast(input, dtype)
-    rows = product_rows(x, cast(cast(weight, input.dtype), dtype))
-    if bias is None and activation is not None:
-        bias = ops.zeros((weight.shape[0],), ms.float32)
-    if bias is not None:
-        rows = add_bias("dense", rows, bias, "NHWC", activation)
-    return cast(from_rows(rows, x), input.dtype)
+    x, matrix = cast(input, dtype), cast(cast(weight, input.dtype), dtype)
+    if not has_rank(weight, 1):
+        rows = _finish(product_rows(x, matrix), bias, activation)
+        return cast(from_rows(rows, x), input.dtype)
+    column = _finish(product_rows(x, glue.reshape(matrix, (1, matrix.shape[0]))), bias, activation)
+    return cast(glue.reshape(column, leading_sizes(x)), input.dtype)
+
+
+def _finish(rows: Tensor, bias: Tensor | None, activation: str | None) -> Tensor:
+    """Adds the bias, and applies the activation."""
+    if bias is None and activation is None:
+        return rows
+    if bias is None:
+        bias = ops.zeros((rows.shape[1],), ms.float32)
+    elif has_rank(bias, 0) or _is_shared(bias.shape, rows.shape[1]):
+        # One bias for all: the matrix is a single channel.
+        single, size = glue.reshape(widened(bias), (1,)), rows.shape[0] * rows.shape[1]
+        column = add_bias("dense", glue.reshape(rows, (size, 1)), single, "NHWC", activation)
+        return glue.reshape(column, rows.shape)
+    return add_bias("dense", rows, bias, "NHWC", activation)
+
+
+def _is_shared(bias_shape: Any, width: Any) -> bool:
+    return (
+        ops.isconstant(bias_shape) and bias_shape == (1,) and ops.isconstant(width) and width != 1
+    )
+
+
+def _built_in_dense(input: Tensor, weight: Any, bias: Any) -> Tensor:
+    for argument, value in (("weight", weight), ("bias", input if bias is None else bias)):
+        require_tensor("dense", argument, value)
+        if value.dtype != input.dtype:
+            fail(
+                "TypeError",
+                "dense: ",
+                argument,
+                " must have input's type ",
+                input.dtype,
+                ", got ",
+                value.dtype,
+            )
+    _check_shapes(input.shape, weight.shape)
+    return _built_in(input, weight, bias)
 
 
 class _FusedActivation:
@@ -73,8 +127,8 @@ class _FusedActivation:
         if isinstance(activation, nn.Cell) and not can_be_fused(activation, layer):
             return None
         # Exact types, since a subclass may compute something else.
-        if type(activation) is nn.GELU:
-            return "gelu" if activation.approximate == "tanh" else None
+        if type(activation) in _GELUS:
+            return {"tanh": "gelu", "none": "gelu_erf"}.get(activation.approximate)
         return _FUSABLE.get(type(activation))
 
 
@@ -87,8 +141,8 @@ class Dense(nn.Dense):
         weight_init (Union[Tensor, str, Initializer, numbers.Number], optional): As in MindSpore.
         bias_init (Union[Tensor, str, Initializer, numbers.Number], optional): As in MindSpore.
         has_bias (bool): Whether there is a bias.
-        activation (Union[str, Cell, Primitive], optional): relu, gelu in its tanh form and silu are
-            fused with the bias. Any other is applied afterwards.
+        activation (Union[str, Cell, Primitive], optional): relu, gelu and silu are fused with the
+            bias. Any other is applied afterwards.
         dtype (mindspore.dtype): The type of the parameters.
 
     Inputs:
@@ -117,7 +171,9 @@ class Dense(nn.Dense):
     amp_dtype = None
 
     def construct(self, x: Tensor) -> Tensor:
-        fused, bias = self.fused_activation, self.bias if self.has_bias else None
+        require_tensor("dense", "input", x)
+        fused = self.fused_activation if is_float(x) else None
+        bias = self.bias if self.has_bias else None
         if self.amp_dtype is None:
             out = dense(x, self.weight, bias, fused)
         else:
@@ -140,13 +196,13 @@ def _check_shapes(shape: Any, weight_shape: Any) -> None:
     """What a dynamic graph hides here, the matrix product checks when it runs."""
     if ops.is_sequence_shape_unknown(weight_shape):
         return
-    if len(weight_shape) != 2:
-        fail("ValueError", "dense: weight must have 2 axes, got ", len(weight_shape))
+    if len(weight_shape) not in (1, 2):
+        fail("ValueError", "dense: weight must have 1 or 2 axes, got ", len(weight_shape))
     if ops.is_sequence_shape_unknown(shape):
         return
     if len(shape) == 0:
         fail("ValueError", "dense: input must have 1 or more axes, got 0")
-    given, wanted = shape[-1], weight_shape[1]
+    given, wanted = shape[-1], weight_shape[-1]
     if ops.isconstant(given) and ops.isconstant(wanted) and given != wanted:
         fail(
             "ValueError", f"dense: the last axis of input must match weight's {wanted}, got {given}"

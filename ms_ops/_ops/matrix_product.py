@@ -15,8 +15,9 @@ import mindspore as ms
 from mindspore import Tensor, ops
 
 from .._mindspore import context
+from .._mindspore.amp import call_uncast
 from .._runtime import glue
-from .._runtime.compiling import CompileTimeStep
+from .._runtime.compiling import CompileTimeStep, is_compiling
 
 _multiply_by_transpose = ops.MatMul(transpose_b=True)
 _shape_as_tensor = ops.TensorShape()
@@ -33,7 +34,11 @@ def product_rows(x: Tensor, weight: Tensor) -> Tensor:
         return _zeros(x, weight)
     if not ops.isconstant(x.shape):
         return _product_of_any_batch(as_rows(x), weight)
-    return _zeros(x, weight) if x.size == 0 else _multiply_by_transpose(as_rows(x), weight)
+    if x.size == 0:
+        return _zeros(x, weight)
+    if is_compiling():
+        return _multiply_by_transpose(as_rows(x), weight)
+    return call_uncast(_multiply_by_transpose, as_rows(x), weight)
 
 
 def _zeros(x: Tensor, weight: Tensor) -> Tensor:
@@ -67,18 +72,18 @@ def _targets_gpu() -> bool:
     return context.device_target() == "GPU"
 
 
-def _leading_sizes(tensor: Tensor) -> Any:
+def leading_sizes(tensor: Tensor) -> Any:
     """Under STRICT syntax, a negative index into a shape of unknown rank compiles to 0."""
     return tensor.shape[: len(tensor.shape) - 1]
 
 
-def _is_matrix(tensor: Tensor) -> bool:
-    return not ops.is_sequence_shape_unknown(tensor.shape) and len(tensor.shape) == 2
+def has_rank(tensor: Tensor, rank: int) -> bool:
+    return not ops.is_sequence_shape_unknown(tensor.shape) and len(tensor.shape) == rank
 
 
 def as_rows(tensor: Tensor) -> Tensor:
     """A matrix with the same last axis, which must not be empty if the shape is dynamic."""
-    if _is_matrix(tensor):
+    if has_rank(tensor, 2):
         return tensor
     shape = tensor.shape
     rows = _count_rows(shape) if ops.isconstant(shape) else -1
@@ -92,10 +97,10 @@ def _count_rows(shape: tuple[int, ...]) -> int:
 
 def from_rows(rows: Tensor, like: Tensor) -> Tensor:
     """The matrix, with the leading axes of `like` in place of its first."""
-    if _is_matrix(like):
+    if has_rank(like, 2):
         return rows
     shape = _constant_shape(rows, like)
-    return glue.reshape(rows, _leading_sizes(like) + (rows.shape[1],) if shape is False else shape)
+    return glue.reshape(rows, leading_sizes(like) + (rows.shape[1],) if shape is False else shape)
 
 
 class _ConstantShape(CompileTimeStep):

@@ -6,23 +6,22 @@ from collections.abc import Sequence
 from typing import Any
 
 import mindspore as ms
-import numpy as np
 from mindspore import Parameter, Tensor, ops
 
-from .._mindspore import autograd, state
+from .._mindspore import state
 from .._runtime import glue
-from .._runtime.arguments import as_parameter, compute_type, is_float, require_tensor
-from .._runtime.call import KernelCall, Operator
-from .._runtime.compiling import fail, is_compiling
+from .._runtime.arguments import as_parameter, compute_type, require_tensor
+from .._runtime.call import Operator
+from .._runtime.compiling import fail
 from .._runtime.devices import kernel_of, library_for
-from .._runtime.launch import bind, cast, launcher
+from .._runtime.in_place import PLAIN_TENSOR, prepare_writes
+from .._runtime.launch import launcher
+from .._runtime.scalars import as_vector, constant, require_number
 from ..bprop.weighted_sum import rules
 from . import drop_ins_for_old_pickles
 
 launch = launcher(Operator(rules))
 __getattr__ = drop_ins_for_old_pickles(__name__)
-
-_NUMBERS = (int, float, np.integer, np.floating)
 
 
 @state.takes_exact_floats
@@ -96,26 +95,9 @@ def combine(display_name: str, inputs: Any, weights: Any, grad_on_w: bool) -> Te
 def combine_in_place(display_name: str, inputs: Any, weights: Any) -> Tensor:
     operands = _operands(display_name, inputs, weights)
     if not isinstance(inputs[0], Parameter):
-        fail("TypeError", display_name, ": inputs[0] must be a Parameter, got a plain Tensor, ",
-             "such as a view or a cast by to_float, to which a write would be lost")  # fmt: skip
-    if not is_compiling():
-        _prepare_eager_write(display_name, inputs[0])
+        fail("TypeError", display_name, ": inputs[0] must be a Parameter, got ", PLAIN_TENSOR)
+    prepare_writes(display_name, inputs[:1])
     return ops.depend(inputs[0], launch("WeightedSumInPlace", display_name, {}, *operands))
-
-
-def _prepare_eager_write(display_name: str, target: Parameter) -> None:
-    # An eager backward pass never reaches the kernel's own refusal, as nothing uses its output.
-    if autograd.is_recording() and autograd.is_inside_grad():
-        raise RuntimeError(f"{display_name}: an in-place operator has no gradient")
-    # MindSpore would hand the kernel a copy of a view, and the write would be lost.
-    if state.may_be_view(target) and is_float(target):
-        state.set_own_data(target, _copy(display_name, target))
-
-
-def _copy(display_name: str, tensor: Tensor) -> Tensor:
-    """In the tensor's own type, also inside `to_float`."""
-    call = KernelCall.on_current_device(Operator(rules), "WeightedSum", display_name, {})
-    return bind(call)(tensor, _constant((1,), compute_type(tensor)))
 
 
 @state.takes_exact_floats
@@ -149,39 +131,8 @@ def require_input_count(display_name: str, subject: str, count: int) -> None:
 def _join_weights(display_name: str, weights: Any, dtype: Any) -> Tensor:
     has_tensor = False
     for weight in weights:
-        if isinstance(weight, Tensor):
-            has_tensor = True
-        elif isinstance(weight, bool) or not isinstance(weight, _NUMBERS):
-            fail("TypeError", display_name, ": every weight must be a Tensor or a number, got ",
-                 type(weight))  # fmt: skip
+        require_number(display_name, "every weight", weight)
+        has_tensor = has_tensor or isinstance(weight, Tensor)
     if not has_tensor and ops.isconstant(weights):
-        return _constant(tuple(weights), dtype)
-    return glue.join([_as_vector(display_name, weight, dtype) for weight in weights])
-
-
-@state.takes_exact_floats
-def _as_vector(display_name: str, weight: Any, dtype: Any) -> Tensor:
-    if not isinstance(weight, Tensor):
-        if ops.isconstant(weight):
-            return _constant((weight,), dtype)
-        return ops.reshape(ops.scalar_to_tensor(weight, dtype), (1,))
-    if not is_float(weight):
-        fail("TypeError", display_name, ": every weight must have a float type, got ", weight.dtype)
-    shape = weight.shape
-    if ops.isconstant(shape):
-        if shape == (1,):
-            return cast(weight, dtype)
-        if weight.size != 1:
-            fail(
-                "ValueError",
-                display_name,
-                ": every weight must have one element, got shape ",
-                shape,
-            )
-    return glue.reshape(cast(weight, dtype), (1,))
-
-
-@ms.constexpr(reuse_result=False, check=False)
-def _constant(numbers: tuple[float, ...], dtype: Any) -> Tensor:
-    """Through NumPy, since MindSpore's operators round a Python number to float32."""
-    return Tensor(np.array(numbers, np.float64 if dtype == ms.float64 else np.float32))
+        return constant(tuple(weights), dtype)
+    return glue.join([as_vector(display_name, "every weight", weight, dtype) for weight in weights])

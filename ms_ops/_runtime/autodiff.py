@@ -75,7 +75,7 @@ def _matching_operands(
 
 def _refusal(call: KernelCall) -> Callable[..., Any]:
     message = f"{call.display_name}: derivatives of this order are not implemented"
-    if call.kernel.written_input >= 0:
+    if call.kernel.is_in_place:
         message = f"{call.display_name}: an in-place operator has no gradient"
 
     def refuse(operands: Any, out: Any, dout: Any) -> Any:

@@ -42,4 +42,5 @@ is_compiling = _IsCompiling("is_compiling")
 def fail(kind: str, *parts: Any) -> None:
     """Raises the error named `kind`, at once or while the graph compiles."""
     error = {"TypeError": TypeError, "ValueError": ValueError, "RuntimeError": RuntimeError}[kind]
-    raise error("".join(map(str, parts)))
+    # In a graph, `type(tensor)` arrives as a tensor without a shape, which cannot be printed.
+    raise error("".join("a Tensor" if isinstance(x, ms.Tensor) else str(x) for x in parts))

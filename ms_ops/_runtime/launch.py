@@ -19,7 +19,7 @@ from typing import Any, Optional
 import mindspore as ms
 from mindspore import Tensor, ops
 
-from .._mindspore import context
+from .._mindspore import context, onnx
 from .._mindspore.amp import call_uncast, enclosing_float_type
 from .._mindspore.autograd import is_recording
 from ..bprop import Rule
@@ -78,7 +78,7 @@ def _launch_eagerly(bound: BoundCall, operands: tuple[Tensor, ...]) -> Any:
     wanted = enclosing_float_type()
     if wanted is None:
         return bound.eagerly(operands)
-    dtype, in_place = operands[0].dtype, bound.call.kernel.written_input >= 0
+    dtype, in_place = operands[0].dtype, bound.call.kernel.is_in_place
     # In place, a widened copy would take the write.
     if dtype == wanted or dtype not in FLOAT_TYPES or in_place:
         return bound.eagerly(operands)
@@ -185,6 +185,11 @@ class _FindByName(CompileTimeStep):
 
     def evaluate(self, *arguments: dict[str, Any]) -> Any:
         kernel_name, display_name, options = (each["value"] for each in arguments[:3])
+        if onnx.is_exporting():
+            raise RuntimeError(
+                f"{display_name}: ONNX cannot hold ms_ops's kernels. Call ms_ops.revert(net) "
+                "first, outside ms_ops.patch(), or export to MindIR."
+            )
         # A variable arrives as None, and only its type tells it from a real None.
         for (option, value), dtype in zip(options.items(), arguments[2]["dtype"]):
             if value is None and dtype is not None:

@@ -11,7 +11,7 @@ import numpy as np
 from mindspore import Tensor, ops
 
 from .._abi.library import Spec
-from .._mindspore.state import declare_write
+from .._mindspore.state import declare_writes
 from . import scratch
 from .call import KernelCall
 
@@ -50,8 +50,9 @@ class KernelPrimitive(ops.Custom):
         # MindSpore's caches compare attributes and never closures, so two primitives that differ
         # only in their rules would silently get each other's gradients.
         self.add_prim_attr("ms_ops_identity", f"{call.key} {types}")
-        if kernel.written_input >= 0:
-            declare_write(self, 1 + kernel.written_input, 1 + len(types))
+        if kernel.is_in_place:
+            written = {1 + index for index in kernel.written_inputs(len(types))}
+            declare_writes(self, written, 1 + len(types))
 
     def count_results(self, shapes: Shapes) -> int | None:
         """Also checks the operands. Left to MindSpore, every bad one would be a RuntimeError."""

@@ -20,7 +20,7 @@ from .compiling import fail
 
 def make_vmap_rule(call: KernelCall, bind: Callable[[KernelCall], Launch], cast: Cast) -> Launch:
     unmapped, mapped = bind(call), bind(call.vmapped())
-    display_name, in_place = call.display_name, call.kernel.written_input >= 0
+    display_name, in_place = call.display_name, call.kernel.is_in_place
 
     def rule(*operands: tuple[Tensor, int | None]) -> Any:
         if in_place:

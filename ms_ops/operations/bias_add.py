@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from mindspore import Tensor, nn
 
-from .._ops.bias_add import add_bias, launch
+from .._mindspore.primitives import gradient_primitive
+from .._ops.bias_add import BUILT_IN_TYPES, add_bias, has_channels_last, launch
 from .._runtime.arguments import require_tensor
 from .._runtime.launch import cast
+
+_built_in_sum = gradient_primitive("BiasAddGrad")
 
 
 class BiasAdd(nn.Cell):
@@ -16,7 +19,7 @@ class BiasAdd(nn.Cell):
         data_format (str): ``"NCHW"`` and ``"NCDHW"`` add along axis 1, ``"NHWC"`` along the last.
 
     Inputs:
-        - **input_x** (Tensor) - Two or more axes, of a float type, int32 or int64.
+        - **input_x** (Tensor) - Two or more axes, of any type but bool.
         - **bias** (Tensor) - Shape :math:`(C,)`.
 
     Returns:
@@ -60,7 +63,7 @@ class BiasAddGrad(nn.Cell):
         Tensor of shape :math:`(C,)`, with the type of `dout`. A half result is rounded once.
 
     Raises:
-        TypeError: If `dout` is not a tensor of a float type, int32 or int64.
+        TypeError: If `dout` is not a tensor, or is bool.
         ValueError: If `dout` has fewer than two axes, or `data_format` has an unknown value.
 
     Supported Platforms:
@@ -79,6 +82,9 @@ class BiasAddGrad(nn.Cell):
 
     def construct(self, dout: Tensor) -> Tensor:
         require_tensor("BiasAddGrad", "dout", dout)
+        if dout.dtype in BUILT_IN_TYPES:
+            last_is_channels = has_channels_last("BiasAddGrad", self.data_format, dout.shape)
+            return _built_in_sum("NHWC" if last_is_channels else "NCHW")(dout)
         options = {"data_format": self.data_format}
         return cast(launch("BiasAddGrad", "BiasAddGrad", options, dout), dout.dtype)
 

@@ -28,7 +28,7 @@ class _Sampler(nn.Cell):
 
     def extend_repr(self) -> str:
         return (
-            f"interpolation_mode={self.interpolation_mode}, padding_mode={self.padding_mode}, "
+            f"interpolation_mode={self.interpolation_mode!r}, padding_mode={self.padding_mode!r}, "
             f"align_corners={self.align_corners}"
         )
 
@@ -68,6 +68,9 @@ class _SamplerGrad(_Sampler):
                 f"{self.function_name}: output_mask must be a pair of 0 or 1, got {output_mask!r}"
             )
         self.output_mask = tuple(map(bool, output_mask))
+
+    def extend_repr(self) -> str:
+        return f"{super().extend_repr()}, output_mask={self.output_mask}"
 
     def construct(self, grad: Tensor, input_x: Tensor, grid: Tensor) -> tuple[Tensor, Tensor]:
         require_tensor(self.function_name, "grad", grad)

@@ -56,6 +56,9 @@ class Median(nn.Cell):
         self.keep_dims = as_flag("Median", "keep_dims", keep_dims)
         self.ignore_nan = as_flag("Median", "ignore_nan", ignore_nan)
 
+    def extend_repr(self) -> str:
+        return f"{_describe(self)}, ignore_nan={self.ignore_nan}"
+
     def construct(self, x: Tensor) -> tuple[Tensor, Tensor]:
         require_tensor("Median", "x", x)
         axis = None if self.global_median else self.axis
@@ -102,6 +105,9 @@ class MedianGrad(nn.Cell):
         self.global_median = as_flag("MedianGrad", "global_median", global_median)
         self.keep_dims = as_flag("MedianGrad", "keep_dims", keep_dims)
 
+    def extend_repr(self) -> str:
+        return _describe(self)
+
     def construct(self, y_grad: Tensor, x: Tensor, y: Tensor, indices: Tensor) -> Tensor:
         require_tensor("MedianGrad", "y_grad", y_grad)
         require_tensor("MedianGrad", "x", x)
@@ -120,3 +126,7 @@ def _axis(display_name: str, axis: Any) -> int:
     if isinstance(axis, bool) or not isinstance(axis, int):
         raise TypeError(f"{display_name}: axis must be an int, got {axis!r}")
     return axis
+
+
+def _describe(cell: Median | MedianGrad) -> str:
+    return f"global_median={cell.global_median}, axis={cell.axis}, keep_dims={cell.keep_dims}"

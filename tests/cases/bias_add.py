@@ -37,7 +37,7 @@ class BiasAdd(Operator):
         # Planes that just fill a vector, or a warp's packs, in each type.
         *(_case((2, 3, size), activation="silu") for size in (4, 8, 16, 17, 64, 128)),
         _case((8, 2, 256), activation="relu"),
-        *(_case((2, 2, 300), activation=each) for each in ("gelu", "silu")),
+        *(_case((2, 2, 300), activation=each) for each in ("gelu", "gelu_erf", "silu")),
         _case((2, 2, 3, 7, 7), "NCDHW", "gelu"),
         _case((9, 45, 7, 7), activation="relu"),
         _case((3, 41, 43, 3), "NHWC", "relu"),

@@ -100,3 +100,10 @@ def test_errors_name_the_class():
         BiasAddGrad()(tensor([1, 2]))
     with pytest.raises(TypeError, match="BiasAdd: bias must be a Tensor"):
         BiasAdd()(tensor([[1, 2]]), 1.0)
+
+
+def test_a_bias_that_many_vmap_items_share_does_not_drift():
+    count, mapped = 2**18, ms.vmap(Net(ms_ops.bias_add), (0, None))
+    x, dout = (tensor(np.full((count, 1, 2), each)) for each in (0, 0.1))
+    _, dbias = ops.GradOperation(get_all=True, sens_param=True)(mapped)(x, tensor([0, 0]), dout)
+    assert_close(array(dbias), [count * np.float64(np.float32(0.1))] * 2)

@@ -10,7 +10,7 @@ from mindspore import amp, nn, ops
 import ms_ops
 from ms_ops._runtime.launch import widened
 from tests.harness.arrays import FLOATS, Array, assert_close, compute_type, normal
-from tests.harness.framework import Net, array, tensor, tensors
+from tests.harness.framework import TARGET, Net, array, tensor, tensors
 from tests.harness.ways import graph_mode
 from tests.reference import dense as reference
 
@@ -243,6 +243,15 @@ def test_mixed_precision(level, tmp_path, monkeypatch):
         assert_close(array(got), want, dtype="float16")
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_to_float_sets_the_results_type(dtype):
+    layer = ms_ops.nn.Dense(2, 1, tensor([[3, 4]]), tensor([5])).to_float(getattr(ms, dtype))
+    if TARGET == "GPU" and dtype == "bfloat16" and ms.get_context("mode") == ms.GRAPH_MODE:
+        pytest.skip("the graph casts the layer's input with MindSpore's Cast, which lacks bfloat16")
+    out = array(layer(tensor([[1, 2]])))
+    assert (out.values.item(), out.dtype) == (16, dtype)
+
+
 def test_a_dynamic_weight_and_an_unfused_activation():
     (x, weight, bias), dout = _draw((2, 3, 4))
     net, layer = _net(), ms_ops.nn.Dense(4, 3, tensor(weight), tensor(bias), activation="tanh")
@@ -287,10 +296,11 @@ def test_vmap_gives_each_item_its_gradients(axes):
     ("options", "fused"),
     [
         ({"activation": "gelu"}, "gelu"),
+        ({"activation": nn.GELU(False)}, "gelu_erf"),
         ({"activation": nn.SiLU(), "has_bias": False}, "silu"),
         ({"activation": nn.Softmax(axis=0)}, None),
     ],
-    ids=["gelu", "silu", "softmax"],
+    ids=["gelu", "gelu_erf", "silu", "softmax"],
 )
 def test_checkpoints_load_both_ways(options, fused, tmp_path):
     x, path = tensor(_draw((2, 3, 4))[0][0]), str(tmp_path / "dense.ckpt")
@@ -299,7 +309,7 @@ def test_checkpoints_load_both_ways(options, fused, tmp_path):
         saved, loaded = saving(4, 5, **options), loading(4, 5, **options)
         ms.save_checkpoint(saved, path)
         assert ms.load_param_into_net(loaded, ms.load_checkpoint(path)) == ([], [])
-        assert repr(loaded) == repr(saved)
+        assert loaded.extend_repr() == saved.extend_repr()
         assert_close(array(loaded(x)), array(saved(x)).values)
 
 
@@ -323,10 +333,10 @@ def test_the_training_curve_is_mindspores():
     [
         (((2, 6), (3, 4), (3,)), "float32", None, ValueError, "the last axis of input .* 4, got 6"),
         (((), (3, 4), (3,)), "float32", None, ValueError, "input must have 1 or more axes"),
-        (((2, 4), (4,), (3,)), "float32", None, ValueError, "weight must have 2 axes, got 1"),
+        (((2, 4), (1, 3, 4), (3,)), "float32", None, ValueError, "weight must have 1 or 2 axes"),
         (((2, 4), (3, 4), (4,)), "float32", None, ValueError, r"bias .* \(3,\), got \(4,\)"),
         (((2, 4), (3, 4), (3,)), "float32", "tanh", ValueError, "activation must be one of"),
-        (((2, 4), (3, 4), (3,)), "int32", None, TypeError, "input must have a float type"),
+        (((2, 4), (3, 4), (3,)), "int32", "relu", TypeError, "input must have a float type"),
     ],
 )
 def test_bad_arguments(shapes, dtype, activation, error, message):

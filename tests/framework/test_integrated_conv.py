@@ -167,7 +167,7 @@ LAYERS = [
 def test_a_new_layer_keeps_the_scale(make, kernel_size, window, image):
     ms.set_seed(0)
     layer = make(512, kernel_size)
-    assert repr(layer) == f"{make.__name__}(channels=512, kernel_size={window})"
+    assert repr(layer) == f"ms_ops.nn.{make.__name__}(channels=512, kernel_size={window})"
     shapes = {name: parameter.shape for name, parameter in layer.parameters_and_names()}
     assert shapes == {"pos_add": (512, *window), "pos_mul": (512, *window)}
     x = np.random.default_rng(0).normal(0, 3, (1, 1024, *image))

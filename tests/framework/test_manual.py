@@ -8,16 +8,11 @@ import types
 
 import pytest
 
-import ms_ops
+from ms_ops._public import public_names
 from tools.libraries import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-PUBLIC = {
-    f"{module.__name__}.{name}": value
-    for module in (ms_ops, ms_ops.nn, ms_ops.operations)
-    for name, value in vars(module).items()
-    if not name.startswith("_") and callable(value)
-}
+PUBLIC = dict(public_names("ms_ops"))
 
 
 def _run_transcript(text, name, namespace):

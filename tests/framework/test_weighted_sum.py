@@ -302,7 +302,7 @@ def test_the_layer(normalize, formula):
     inputs, _, dout = _draw(3)
     stacked = np.stack([each.values for each in inputs])
     layer = ms_ops.nn.WeightedSum(3, normalize)
-    assert repr(layer) == f"WeightedSum(num_inputs=3, normalize={normalize!r})"
+    assert repr(layer) == f"ms_ops.nn.WeightedSum(num_inputs=3, normalize={normalize!r})"
     assert [(each.name, each.shape) for each in layer.trainable_params()] == [("weight", (3,))]
     np.testing.assert_allclose(
         array(layer(list(tensors(inputs)))).values, stacked.mean(0), atol=1e-4

@@ -53,7 +53,7 @@ class Backend:
         return given, entry.infer(given)
 
     def run(self, kernel, options, inputs, vmap_axes=0, misaligned=False):
-        """The outputs, or for an in-place kernel the input that it wrote.
+        """The outputs, or for an in-place kernel the inputs that it wrote.
 
         Outputs and scratch start as NaN. Inputs, and the bytes around every tensor, must come
         back unchanged. One Array given twice is one tensor.
@@ -70,13 +70,13 @@ class Backend:
         blocks = [placed[id(each)] for each in inputs] + outputs
         entry.run(given + made, [0] + [block.address for block in blocks], self.memory.stream)
 
-        written = inputs[entry.written_input] if entry.written_input >= 0 else None
+        written = [inputs[index] for index in entry.written_inputs(len(inputs))]
         for each in inputs:
             unchanged = placed[id(each)].read().tobytes() == each.storage().tobytes()
-            assert unchanged or each is written, f"{kernel} changed an input"
+            assert unchanged or id(each) in map(id, written), f"{kernel} changed an input"
         read = [Array.from_storage(block.read(), spec.dtype) for block, spec in zip(outputs, made)]
-        if written is not None:
-            return [Array.from_storage(placed[id(written)].read(), written.dtype)]
+        if written:
+            return [Array.from_storage(placed[id(each)].read(), each.dtype) for each in written]
         return read[:results]
 
     def check_every_path(self, call, label=""):

@@ -61,7 +61,7 @@ def test_relu_keeps_nan_and_has_no_slope_at_zero(backend):
     np.testing.assert_array_equal(dx.values, [[3, 0, 3, 3, 0]])
 
 
-@pytest.mark.parametrize("activation", ["gelu", "silu"])
+@pytest.mark.parametrize("activation", ["gelu", "gelu_erf", "silu"])
 def test_gates_saturate(backend, activation):
     x = Array.of([[-3e38, -1e10, -200, 200, 1e10, 3e38]], "float32")
     bias, dout = Array.of([0] * 6, "float32"), Array.of([[1] * 6], "float32")
@@ -74,7 +74,7 @@ def test_gates_saturate(backend, activation):
         np.testing.assert_array_equal(dx.values, expected)
 
 
-@pytest.mark.parametrize("activation", ["relu", "gelu", "silu"])
+@pytest.mark.parametrize("activation", ["relu", "gelu", "gelu_erf", "silu"])
 def test_each_derivative_is_the_slope_of_the_one_before(backend, activation):
     z, step = np.linspace(-6, 6, 200)[:, None], 1e-5
     bias, dout = Array.of([0], "float64"), Array.of(np.ones_like(z), "float64")
@@ -88,6 +88,12 @@ def test_each_derivative_is_the_slope_of_the_one_before(backend, activation):
     for order in (1, 2):
         slope = (derivative(order, z + step) - derivative(order, z - step)) / (2 * step)
         np.testing.assert_allclose(derivative(order + 1, z), slope, atol=1e-8)
+
+
+def test_silus_slope_survives_a_subnormal_sigmoid(backend):
+    x, zero, one = (Array.of(each, "float32") for each in ([[-90]], [0], [[1]]))
+    dx, _ = backend.run("BiasActivationGrad", _gradient_options("silu"), [x, zero, one])
+    np.testing.assert_allclose(dx.values, -89 * np.exp(-90), rtol=2e-6)
 
 
 @pytest.mark.parametrize("shape", [(9, 5), (9, 70, 19), (2, 5, 261)], ids=str)

@@ -47,7 +47,7 @@ def test_vmap_axes_give_each_item_its_own_result(operator, case):
     pool = [_calls(operator, case, dtype, rng) for _ in range(4)]
     for backend, calls in itertools.product(_backends(case), zip(*pool)):
         kernel, options = calls[0].kernel, calls[0].options
-        if backend.library.kernels[kernel].written_input >= 0:
+        if backend.library.kernels[kernel].is_in_place:
             continue
         operands = [_stack(rng, each, mapped) for each in zip(*(call.inputs for call in calls))]
         runs = [backend.run(kernel, options, operands, len(mapped)) for _ in backend.paths()]

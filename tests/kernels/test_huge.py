@@ -75,6 +75,6 @@ def test_a_repeated_batch(operator, case, backend, least):
     inputs = operator.inputs(case, rng, "float16")
     pieces = least // (inputs[0].values.size * COPIES_PER_PIECE) + 1
     for call in operator.kernel_calls(case, inputs, rng):
-        if backend.library.kernels[call.kernel].written_input < 0:
+        if not backend.library.kernels[call.kernel].is_in_place:
             assert any(each.shape == inputs[0].shape for each in call.inputs)
             _check_repeated(backend, call, pieces)

@@ -1,4 +1,4 @@
-"""The references of bias_add and dense against PyTorch."""
+"""The references of bias_add and dense, and so gelu's, against PyTorch."""
 
 import numpy as np
 import pytest
@@ -11,6 +11,7 @@ ACTIVATIONS = {
     None: lambda z: z,
     "relu": torch.nn.functional.relu,
     "gelu": lambda z: torch.nn.functional.gelu(z, approximate="tanh"),
+    "gelu_erf": torch.nn.functional.gelu,
     "silu": torch.nn.functional.silu,
 }
 

@@ -1,6 +1,15 @@
+import math
+
 import numpy as np
 
 _GELU_SCALE, _GELU_CUBIC = np.sqrt(2 / np.pi), 0.044715
+
+
+def _normal_distribution(z):
+    """The distribution function and the density, to first order in a complex step."""
+    density = np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
+    real = np.vectorize(math.erfc, [float])(-np.real(z) / np.sqrt(2)) / 2
+    return real + (z - np.real(z)) * np.real(density), density
 
 
 def activate(z, activation):
@@ -13,9 +22,13 @@ def activate(z, activation):
     if activation == "silu":
         gate = 1 / (1 + np.exp(-z))
         return z * gate, gate + z * gate * (1 - gate)
-    tanh = np.tanh(_GELU_SCALE * (z + _GELU_CUBIC * z**3))
-    inner_slope = _GELU_SCALE * (1 + 3 * _GELU_CUBIC * z**2)
-    return z * (1 + tanh) / 2, (1 + tanh + z * (1 - tanh**2) * inner_slope) / 2
+    if activation == "gelu_erf":
+        below, density = _normal_distribution(z)
+        return z * below, below + z * density
+    # (1 + tanh(u)) / 2, which would cancel in the left tail.
+    gate = 1 / (1 + np.exp(-2 * _GELU_SCALE * (z + _GELU_CUBIC * z**3)))
+    inner_slope = 2 * _GELU_SCALE * (1 + 3 * _GELU_CUBIC * z**2)
+    return z * gate, gate + z * gate * (1 - gate) * inner_slope
 
 
 def _other_axes(x, data_format):

@@ -15,8 +15,7 @@ inline constexpr int64_t kTaskSize = 16384;
 template <class T, Activation kActivation, int kTensors>
 struct PassTraits {
   using Element = T;
-  static constexpr bool kHasExponential =
-      kActivation == Activation::kGelu || kActivation == Activation::kSilu;
+  static constexpr bool kHasExponential = has_exponential(kActivation);
   /// Vectors per loop iteration, to amortise the loop's overhead.
   static constexpr int kUnroll = kHasExponential ? 1 : 4;
 

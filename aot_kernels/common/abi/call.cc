@@ -133,9 +133,9 @@ Input Call::input(int index) const {
 
 Output Call::output(int index) const { return operand(outputs_.at(index)); }
 
-Output Call::written_input() const {
+Output Call::written_input(int index) const {
   require(vmap_shape_.empty(), "an in-place kernel cannot run under vmap");
-  return operand(inputs_.at(signature_.written_input));
+  return operand(inputs_.at(index));
 }
 
 }  // namespace ms_ops

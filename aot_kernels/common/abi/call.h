@@ -52,8 +52,8 @@ class Call {
   int64_t vmap_items() const { return vmap_shape_.elements(); }
   Input input(int index) const;
   Output output(int index) const;
-  /// The input that the signature declares as written.
-  Output written_input() const;
+  /// An input that the signature declares as written.
+  Output written_input(int index) const;
 
   // For entry points.
 

@@ -52,7 +52,7 @@ void describe(std::ostream& json, const Kernel& kernel) {
   const Signature& signature = kernel.signature;
   json << "{\"name\":\"" << kernel.name << "\",\"display_name\":\"" << signature.display_name
        << "\",\"extra_inputs\":" << signature.extra_inputs << ",\"outputs\":" << signature.outputs
-       << ",\"written_input\":" << signature.written_input << ",\"options\":";
+       << ",\"most_written\":" << signature.most_written << ",\"options\":";
   const std::vector<Option> options(signature.options, signature.options + signature.option_count);
   write_list(json, options, [&](const Option& option) {
     json << "{\"name\":\"" << option.name << "\",\"largest\":" << option.largest

@@ -34,7 +34,7 @@ struct Signature {
   const Option* options = nullptr;
   int option_count = 0;
   int extra_inputs = 0, outputs_per_extra_input = 0;
-  int written_input = -1;
+  int most_written = 0;
 
   constexpr Signature(const char* name, int input_count, int output_count)
       : display_name(name), inputs(input_count), outputs(output_count) {}
@@ -55,11 +55,16 @@ struct Signature {
     return result;
   }
 
-  /// Writes into input `index`, which MindSpore must know to order a graph.
-  constexpr Signature writing_input(int index) const {
+  /// Writes into the first half of its inputs, but no more than `most` of them. MindSpore must know
+  /// that to order a graph.
+  constexpr Signature writing_inputs(int most) const {
     Signature result = *this;
-    result.written_input = index;
+    result.most_written = most;
     return result;
+  }
+
+  constexpr int64_t written_for(int64_t input_count) const {
+    return min<int64_t>(most_written, input_count / 2);
   }
 
   constexpr int outputs_for(int input_count) const {

@@ -125,19 +125,22 @@ MS_OPS_INLINE IfVector<V> round_down(V value) {
 }
 
 /// Computes exp(-value) as 2^n exp(r), with |r| <= ln(2) / 2 and a Taylor series for exp(r) that is
-/// accurate to the last place. Results below the smallest normal number are 0.
+/// accurate to the last place. Subnormal results are kept, since a factor may make them normal
+/// again.
 template <class V>
 MS_OPS_INLINE IfVector<V> exp_minus(V value) {
   using T = Lane<V>;
   using Limits = std::numeric_limits<T>;
   using Bits = VecN<std::make_unsigned_t<Lane<MaskOf<V>>>, kLanes<T>>;
   constexpr int kTerms = kHoldsFloat32<V> ? 7 : 13;
-  constexpr T kUnderflow = kHoldsFloat32<V> ? 87 : 708;
+  constexpr T kUnderflow = kHoldsFloat32<V> ? 104 : 746;
   // ln(2) is split in two. The high part has so few bits that its product with n is exact.
   constexpr T kLn2High = 0.693359375, kLn2Low = -2.1219444005469058277e-4;
-  constexpr T kShift = T(1.5) * kNoFraction<T> + (Limits::max_exponent - 1);
+  // 2^n is built 2^64 times too large, which keeps it normal.
+  constexpr T kShift = T(1.5) * kNoFraction<T> + (Limits::max_exponent - 1 + 64);
 
-  const V x = -min(value, splat<V>(kUnderflow));
+  // Lanes that end as 0 must not make subnormals on the way, which some processors are slow at.
+  const V x = value > kUnderflow ? V{} : -value;
   const V shifted = mul_add(x, splat<V>(1.4426950408889634074), splat<V>(kShift));
   const V n = shifted - kShift;
   const V r = mul_add(n, splat<V>(-kLn2Low), mul_add(n, splat<V>(-kLn2High), x));
@@ -151,7 +154,7 @@ MS_OPS_INLINE IfVector<V> exp_minus(V value) {
     series = mul_add(series, r, splat<V>(coefficient));
   }
   const V power_of_two = bit_cast<V>(bit_cast<Bits>(shifted) << (Limits::digits - 1));
-  return value > kUnderflow ? V{} : series * power_of_two;
+  return value > kUnderflow ? V{} : series * power_of_two * T(0x1p-64);
 }
 
 }  // namespace MS_OPS_ISA

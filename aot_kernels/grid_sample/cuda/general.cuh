@@ -2,8 +2,8 @@
 // out coordinates once for them all, and a warp's accesses to the sampled values are contiguous.
 #pragma once
 
+#include "common/cuda/any_type.cuh"
 #include "common/cuda/divisor.cuh"
-#include "grid_sample/cuda/any_type.cuh"
 #include "grid_sample/cuda/paths.cuh"
 
 namespace ms_ops::grid_sample::cuda {

@@ -1,8 +1,8 @@
 // What the planar and the staged kernels share. A thread owns one point in one group of channels.
 #pragma once
 
+#include "common/cuda/any_type.cuh"
 #include "common/cuda/divisor.cuh"
-#include "grid_sample/cuda/any_type.cuh"
 #include "grid_sample/cuda/paths.cuh"
 
 namespace ms_ops::grid_sample::cuda {

@@ -27,7 +27,7 @@ std::vector<Region> tensors_of(const ms_ops::Kernel& kernel, const ms_ops::RawCa
     if (bytes == 0) continue;
     Region tensor = region_at(call.data[index], bytes);
     const bool is_output = index > inputs;
-    tensor.writable = is_output || index == 1 + kernel.signature.written_input;
+    tensor.writable = is_output || index <= kernel.signature.written_for(inputs);
     if (is_output) {
       for (const Region& other : tensors) {
         if (tensor.begin < other.end && other.begin < tensor.end) {

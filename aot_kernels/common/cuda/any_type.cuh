@@ -5,7 +5,7 @@
 #include "common/core/dtype.h"
 #include "common/cuda/platform.cuh"
 
-namespace ms_ops::grid_sample::cuda {
+namespace ms_ops {
 
 /// The kCount elements from `index` on.
 template <class C, int kCount>
@@ -45,4 +45,4 @@ __device__ __forceinline__ void store_as(void* data, DType type, int64_t index, 
   static_cast<C*>(data)[index] = value;
 }
 
-}  // namespace ms_ops::grid_sample::cuda
+}  // namespace ms_ops

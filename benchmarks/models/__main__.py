@@ -1,0 +1,56 @@
+"""Times whole models on CPU, on built-ins and on ms_ops, with MindSpore's default settings."""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import sys
+import time
+from functools import partial
+
+import mindspore as ms
+import numpy as np
+
+from .. import measure, report
+from . import moving_average, vit
+from .job import Job
+
+_MODELS = {"vit": vit, "moving_average": moving_average}
+
+
+def _cells(job: Job, jit: bool, seconds: float) -> list[str]:
+    steps = {name: job.make_step(name == "ours", jit) for name in ("theirs", "ours")}
+    results, first_seconds = [], []
+    for step in steps.values():
+        start = time.perf_counter()
+        results.append([each.copy() for each in step()])
+        first_seconds.append(time.perf_counter() - start)
+    for want, got in zip(*results):
+        if not np.linalg.norm(got - want) <= 1e-3 * np.linalg.norm(want):
+            sys.exit(f"{job.label}: the two models disagree")
+    samplers = {name: partial(measure.sample_calls, step) for name, step in steps.items()}
+    theirs, ours = (each["ms"] for each in measure.time_in_turns(samplers, seconds).values())
+    firsts = " / ".join(f"{each:.1f}" for each in first_seconds)
+    mode = "jit" if jit else "eager"
+    return [job.label, mode, f"{theirs:.1f}", f"{ours:.1f}", f"{theirs / ours:.2f}x", firsts]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("./build.sh models", description=__doc__)
+    parser.add_argument("models", nargs="*", help=f"any of {', '.join(_MODELS)}")
+    parser.add_argument("--seconds", type=float, default=3, help="how long to time each step for")
+    arguments = parser.parse_args()
+    if set(arguments.models) - set(_MODELS):
+        parser.error(f"the models are {', '.join(_MODELS)}")
+    ms.set_device("CPU")
+    jobs = [job for name in arguments.models or _MODELS for job in _MODELS[name].JOBS]
+    lines = []
+    for job, jit in itertools.product(jobs, (False, True)):
+        lines.append(_cells(job, jit, arguments.seconds))
+        print(*lines[-1], file=sys.stderr, flush=True)
+    header = ["Job", "Mode", "Built-ins, ms", "ms_ops, ms", "Ratio", "First call, s"]
+    print(report.markdown(header, lines))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""What MindSpore keeps inside Cells."""
+
+from __future__ import annotations
+
+import time
+import types
+from typing import Any
+
+from mindspore import nn
+
+from . import private
+
+_FEATURE = "convert and revert"
+_mark_recomputed = private("nn", "Cell._recompute", _FEATURE)
+
+_HOOKS = ("_forward_pre_hook", "_forward_hook", "_backward_pre_hook", "_backward_hook")
+
+
+def can_be_fused(cell: nn.Cell, parent: nn.Cell) -> bool:
+    """Whether the Cell has no hooks, and no `to_float` but its parent's. False if that cannot be
+    told, which costs a fusion and nothing else."""
+    own_type, parents_type = (getattr(x, "mixed_precision_type", x) for x in (cell, parent))
+    return own_type in (None, parents_type) and not any(getattr(cell, x, True) for x in _HOOKS)
+
+
+def children(parent: nn.Cell) -> list[tuple[str, Any]]:
+    """Unlike `name_cells`, it gives a Cell under each of its names."""
+    return list(parent._cells.items())
+
+
+def change_class(cell: nn.Cell, new_class: type) -> None:
+    old_construct = cell.construct
+    cell.__class__ = new_class
+    vars(cell)["_lazy_construct_sig"] = None
+    # Eager `recompute` holds on to the old class's method.
+    wrapper = getattr(cell, "_recompute_cell", None)
+    if isinstance(wrapper, nn.Cell):
+        wrapper.wrap_cell.function = cell.construct
+    elif isinstance(wrapper, types.FunctionType):
+        for variable in wrapper.__closure__ or ():
+            if variable.cell_contents == old_construct:
+                variable.cell_contents = cell.construct
+
+
+def put_cell_for_primitive(parent: nn.Cell, name: str, child: nn.Cell) -> None:
+    """The child gets the settings that it would have had if it had always been there."""
+    parent._primitives.pop(name, None)
+    setattr(parent, name, child)
+    child.set_train(parent.training)
+    if parent._has_config_recompute:
+        _mark_recomputed(child, False, True)
+
+
+def forget_compiled_graphs(cell: nn.Cell) -> None:
+    """MindSpore finds a Cell's graphs by its time of creation."""
+    vars(cell)["_create_time"] = time.time_ns()
+    cell.phase_cache.clear()

@@ -1,0 +1,74 @@
+"""gelu and its layer."""
+
+from __future__ import annotations
+
+from mindspore import Tensor, nn
+
+from .._runtime.arguments import as_flag, require_tensor
+from .._runtime.call import Operator
+from .._runtime.launch import launcher
+from ..bprop.gelu import rules
+
+launch = launcher(Operator(rules))
+
+
+def gelu(input: Tensor, approximate: str = "none") -> Tensor:
+    r"""Computes :math:`x \cdot \Phi(x)`, where :math:`\Phi` is the normal distribution function.
+
+    Args:
+        input (Tensor): Any shape, of a float type.
+        approximate (str): ``"none"`` for the erf form, or ``"tanh"``.
+
+    Returns:
+        Tensor with the shape and type of `input`. It keeps its digits in both tails.
+
+    Raises:
+        TypeError: If `input` is not a tensor of a float type.
+        ValueError: If `approximate` has another value than the above.
+
+    Supported Platforms:
+        ``GPU`` ``CPU``
+
+    Examples:
+        >>> import ms_ops
+        >>> from mindspore import Tensor
+        >>> print(ms_ops.gelu(Tensor([0.0, 1.0])).asnumpy().round(5))
+        [0.      0.84134]
+    """
+    require_tensor("gelu", "input", input)
+    return launch("Gelu", "gelu", {"approximate": approximate}, input)
+
+
+class GELU(nn.GELU):
+    """:class:`mindspore.nn.GELU` on :func:`ms_ops.gelu`.
+
+    Args:
+        approximate (bool): Whether to use the tanh form, rather than the erf form.
+
+    Inputs:
+        - **x** (Tensor) - Any shape, of a float type.
+
+    Returns:
+        Tensor with the shape and type of `x`.
+
+    Raises:
+        TypeError: If `approximate` is not a bool, and as for :func:`ms_ops.gelu`.
+
+    Supported Platforms:
+        ``GPU`` ``CPU``
+
+    Examples:
+        >>> import ms_ops
+        >>> from mindspore import Tensor
+        >>> print(ms_ops.nn.GELU()(Tensor([0.0, 1.0])).asnumpy().round(5))
+        [0.      0.84119]
+    """
+
+    def __init__(self, approximate: bool = True) -> None:
+        super().__init__(as_flag("GELU", "approximate", approximate))
+
+    def construct(self, x: Tensor) -> Tensor:
+        return gelu(x, self.approximate)
+
+    def extend_repr(self) -> str:
+        return f"approximate={self.approximate == 'tanh'}"

@@ -1,0 +1,159 @@
+"""moving_average_.
+
+A model has hundreds of members, and a graph takes milliseconds to compile each turn of a loop. So
+the members are checked in one step of plain Python, and only unusual types take a loop.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator, Sequence, ValuesView
+from typing import Any, Optional
+
+import mindspore as ms
+from mindspore import Parameter, Tensor, ops
+
+from .._mindspore import state
+from .._runtime.arguments import as_parameter
+from .._runtime.call import Operator
+from .._runtime.compiling import CompileTimeStep, fail, is_compiling
+from .._runtime.devices import current_kernel
+from .._runtime.in_place import PLAIN_TENSOR, prepare_writes
+from .._runtime.launch import FLOAT_TYPES, launcher
+from .._runtime.scalars import as_vector, require_number
+
+_NAME = "moving_average_"
+_ASSIGNED_TYPES = (ms.bool_, ms.uint16, ms.uint32, ms.uint64)
+
+launch = launcher(Operator(lambda kernels: {}))
+
+
+@state.takes_exact_floats
+def moving_average_(
+    averages: Iterable[Parameter], values: Iterable[Tensor], decay: float | Tensor
+) -> None:
+    """Updates ``average += (1 - decay) * (value - average)`` in place, for a whole model at once.
+
+    An average that equals its value keeps its bits. Integer and bool members are copied.
+
+    Args:
+        averages (Sequence[Parameter]): Any number, of any shapes and types.
+        values (Sequence[Tensor]): One for each average, of its shape. A float average takes any
+            float type, and another average its own.
+        decay (Union[float, Tensor]): A number or a one-element tensor.
+
+    Returns:
+        None.
+
+    Raises:
+        TypeError: If an argument has another type than the above.
+        ValueError: If the lengths or the shapes do not fit.
+        RuntimeError: Under `grad` or `vmap`.
+
+    Supported Platforms:
+        ``GPU`` ``CPU``
+
+    Examples:
+        >>> import ms_ops
+        >>> from mindspore import Parameter, Tensor
+        >>> average = Parameter(Tensor([4.0, 8.0]), name="average")
+        >>> ms_ops.moving_average_([average], [Tensor([0.0, 4.0])], 0.75)
+        >>> print(average.asnumpy())
+        [3. 7.]
+    """
+    targets, sources = _as_tuple("averages", averages), _as_tuple("values", values)
+    has_unusual_types = _check_members(targets, sources)
+    require_number(_NAME, "decay", decay)
+    wide_decay = as_vector(_NAME, "decay", decay, ms.float64)
+    prepare_writes(_NAME, targets)
+    if has_unusual_types:
+        targets, sources = _for_the_kernel(targets, sources)
+    most = _most_pairs()
+    for start in range(0, len(targets), most):
+        operands = targets[start : start + most] + sources[start : start + most] + (wide_decay,)
+        launch("MovingAverage", _NAME, {}, *operands)
+
+
+def _as_tuple(argument: str, members: Any) -> tuple[Any, ...]:
+    if not isinstance(members, (list, tuple)) and (is_compiling() or not _is_iterator(members)):
+        fail("TypeError", _NAME, ": ", argument, " must be a list or tuple, got ", type(members))
+    return tuple(members)
+
+
+def _is_iterator(members: Any) -> bool:
+    """As `Cell.get_parameters()` gives, or a dict's values."""
+    return isinstance(members, (Iterator, ValuesView))
+
+
+@ms.constexpr(check=False)
+def _most_pairs() -> int:
+    return 1 + current_kernel("MovingAverage").extra_inputs // 2
+
+
+def _for_the_kernel(targets: Any, sources: Any) -> tuple[Any, Any]:
+    """Assigns the members that it has no type for, and casts the values that it cannot read."""
+    kept_targets: tuple[Parameter, ...] = ()
+    kept_sources: tuple[Tensor, ...] = ()
+    for index in range(len(targets)):
+        target, source = targets[index], sources[index]
+        if target.dtype in _ASSIGNED_TYPES:
+            ops.assign(target, source)
+        else:
+            is_mixed = (target.dtype == ms.float64) != (source.dtype == ms.float64)
+            kept_targets += (target,)
+            kept_sources += (as_parameter(source, target) if is_mixed else source,)
+    return kept_targets, kept_sources
+
+
+# A member's shape and type, or None if it is not the kind of tensor that it must be.
+Layout = Optional[tuple[tuple[int, ...], Any]]
+
+
+class _CheckMembers(CompileTimeStep):
+    """Raises for a bad member before anything is written. Says whether types are unusual."""
+
+    def __call__(self, averages: Sequence[Any], values: Sequence[Any]) -> bool:
+        return _check_layouts(
+            tuple([(x.shape, x.dtype) if isinstance(x, Parameter) else None for x in averages]),
+            tuple([(x.shape, x.dtype) if isinstance(x, Tensor) else None for x in values]),
+        )
+
+    def evaluate(self, *arguments: dict[str, Any]) -> bool:
+        kinds = (state.describes_parameter, lambda dtype: isinstance(dtype, ms.dtype.TensorType))
+        return _check_layouts(*(
+            tuple((tuple(shape), dtype.element_type()) if is_right_kind(dtype) else None
+                  for shape, dtype in zip(members["shape"], members["dtype"]))
+            for members, is_right_kind in zip(arguments, kinds)
+        ))  # fmt: skip
+
+
+_check_members = _CheckMembers("check_members")
+
+
+@functools.lru_cache(maxsize=16)
+def _check_layouts(averages: tuple[Layout, ...], values: tuple[Layout, ...]) -> bool:
+    if len(averages) != len(values):
+        raise ValueError(
+            f"{_NAME}: values must have one entry for each of the {len(averages)} averages, "
+            f"got {len(values)}"
+        )
+    has_unusual_types = False
+    for index, (average, value) in enumerate(zip(averages, values)):
+        if average is None:
+            raise TypeError(f"{_NAME}: averages[{index}] must be a Parameter, not {PLAIN_TENSOR}")
+        if value is None:
+            raise TypeError(f"{_NAME}: values[{index}] must be a Tensor")
+        (shape, dtype), (value_shape, value_dtype) = average, value
+        if value_shape != shape and min(value_shape, default=0) >= 0:
+            raise ValueError(
+                f"{_NAME}: values[{index}] must have its average's shape {shape}, got {value_shape}"
+            )
+        if value_dtype != dtype and not (dtype in FLOAT_TYPES and value_dtype in FLOAT_TYPES):
+            raise TypeError(
+                f"{_NAME}: values[{index}] must have a type that fits its average's {dtype}, "
+                f"got {value_dtype}"
+            )
+        has_unusual_types |= dtype in _ASSIGNED_TYPES or (dtype == ms.float64) != (
+            value_dtype == ms.float64
+        )
+    return has_unusual_types

@@ -1,0 +1,47 @@
+"""What a kernel that writes into Parameters needs before it is launched."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from mindspore import Parameter, Tensor
+
+from .._mindspore import autograd, state
+from .compiling import CompileTimeStep, is_compiling
+
+#: Ends the message for a target that is not a Parameter.
+PLAIN_TENSOR = (
+    "a plain Tensor, such as a view or a cast by to_float, to which a write would be lost"
+)
+
+
+class _SideEffect(CompileTimeStep):
+    """A graph drops a call that returns nothing, unless it finds a primitive with a side effect
+    named in the function's source. Ours are only looked up while it compiles, so this stands in."""
+
+    def __init__(self) -> None:
+        super().__init__("side_effect")
+        self.add_prim_attr("side_effect_mem", True)
+
+    def evaluate(self, *arguments: dict[str, Any]) -> bool:
+        return True
+
+
+_mark_side_effect = _SideEffect()
+
+
+def prepare_writes(display_name: str, targets: Sequence[Parameter]) -> None:
+    if is_compiling():
+        _mark_side_effect()
+    else:
+        _prepare_eager_writes(display_name, targets)
+
+
+def _prepare_eager_writes(display_name: str, targets: Sequence[Parameter]) -> None:
+    # An eager backward pass never reaches the kernel's own refusal, as nothing uses its output.
+    if autograd.is_recording() and autograd.is_inside_grad():
+        raise RuntimeError(f"{display_name}: an in-place operator has no gradient")
+    # MindSpore would hand the kernel a copy of a view, and the write would be lost.
+    for target in filter(state.may_be_view, targets):
+        state.set_own_data(target, Tensor(target.asnumpy(), target.dtype))

@@ -1,0 +1,182 @@
+"""moving_average_."""
+
+import contextlib
+
+import mindspore as ms
+import numpy as np
+import pytest
+from mindspore import Parameter, ParameterTuple, nn, ops
+
+import ms_ops
+from tests.harness.arrays import assert_close
+from tests.harness.framework import array, tensor
+from tests.harness.ways import KINDS, graph_mode
+
+
+class Averager(nn.Cell):
+    """Returns nothing, as such a Cell would."""
+
+    def __init__(self, averages, values):
+        super().__init__()
+        self.averages, self.values = (
+            ParameterTuple(
+                each if isinstance(each, Parameter) else Parameter(each, f"{name}{index}")
+                for index, each in enumerate(members)
+            )
+            for name, members in (("average", averages), ("value", values))
+        )
+
+    def construct(self, decay):
+        ms_ops.moving_average_(self.averages, self.values, decay)
+
+
+@pytest.mark.level0
+@pytest.mark.usefixtures("mode")
+@pytest.mark.parametrize(
+    "make_decay", [float, np.float32, tensor, lambda x: tensor([x], "float16")]
+)
+def test_a_mix_of_shapes_and_types(make_decay):
+    types = [
+        ("float32", "float16"),
+        ("bfloat16", "float32"),
+        ("float64", "float64"),
+        ("int32", "int32"),
+    ]
+    shapes = [(2, 3), (5,), (), (1,)]
+    averages = [tensor(np.full(shape, 8), each) for shape, (each, _) in zip(shapes, types)]
+    values = [tensor(np.full(shape, 24), each) for shape, (_, each) in zip(shapes, types)]
+    net = Averager(averages, values)
+    for expected in (12, 15):
+        assert net(make_decay(0.75)) is None
+        for average, shape, want in zip(net.averages, shapes, [expected] * 3 + [24]):
+            assert_close(array(average), np.full(shape, want))
+
+
+@pytest.mark.usefixtures("mode")
+def test_types_that_the_kernel_does_not_read():
+    averages = [tensor([8]), tensor([8], "float64"), ms.Tensor([False]), ms.Tensor([1], ms.uint32)]
+    values = [tensor([24], "float64"), tensor([24]), ms.Tensor([True]), ms.Tensor([7], ms.uint32)]
+    net = Averager(averages, values)
+    net(0.75)
+    assert [each.asnumpy().item() for each in net.averages] == [12, 12, True, 7]
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if "parameter" in kind])
+@pytest.mark.parametrize("strict", [None, False, True], ids=["eager", "graph", "strict"])
+def test_every_kind_of_parameter_takes_the_write(kind, strict):
+    average, value = (
+        KINDS[kind](array(tensor(x)), name) for name, x in (("a", [[8, 0]]), ("v", [[0, 4]]))
+    )
+    net = Averager([average], [value])
+    with contextlib.nullcontext() if strict is None else graph_mode(strict):
+        net(0.75)
+    assert average.asnumpy().tolist() == [[6, 1]]
+
+
+@pytest.mark.usefixtures("mode")
+@pytest.mark.parametrize("count", [0, 520])
+def test_any_number_of_members(count):
+    net = Averager(
+        [tensor([index]) for index in range(count)], [tensor([index + 4]) for index in range(count)]
+    )
+    net(0.75)
+    assert [each.asnumpy().item() for each in net.averages] == list(range(1, count + 1))
+
+
+def _halfway(average, value):
+    ms_ops.moving_average_([average], [value], 0.5)
+
+
+def _halfway_by_a_sum(average, value):
+    ms_ops.weighted_sum_([average, value], [0.5, 0.5])
+
+
+@pytest.mark.level0
+@pytest.mark.parametrize("write", [_halfway, _halfway_by_a_sum])
+def test_a_graph_keeps_the_write_of_a_function_that_returns_nothing(write):
+    average = Parameter(tensor([0]), name="average")
+
+    def update(value):
+        for _ in range(2):
+            write(average, value)
+
+    @ms.jit
+    def step(value):
+        before = average * 1
+        update(value)
+        return before, average * 1
+
+    assert [each.item() for each in step(tensor([8]))] == [0, 6]
+
+
+@pytest.mark.usefixtures("mode")
+def test_it_follows_the_optimizer_in_a_training_step():
+    class Step(nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.optimizer = nn.Momentum([Parameter(tensor([10]), name="weight")], 1.0, 0.0)
+            self.weights = self.optimizer.parameters
+            self.averages = self.weights.clone("average", init="zeros")
+
+        def construct(self, gradient):
+            self.optimizer((gradient,))
+            ms_ops.moving_average_(self.averages, self.weights, 0.5)
+            return gradient
+
+    step = Step()
+    for expected in (4, 5):
+        step(tensor([2]))
+        assert step.averages[0].asnumpy().item() == expected
+
+
+def test_a_models_own_parameter_generators_and_a_long_run():
+    average, model = nn.Dense(40, 25), nn.Dense(40, 25)
+    for each in (average, model):
+        each.weight.set_data(tensor(np.linspace(1, 2, 1000).reshape(25, 40)))
+    for _ in range(3000):
+        ms_ops.moving_average_(average.get_parameters(), model.get_parameters(), 0.9999)
+    np.testing.assert_array_equal(average.weight.asnumpy(), model.weight.asnumpy())
+
+
+def test_grad_and_vmap_are_refused():
+    average = Parameter(tensor([1]), name="average")
+
+    def update(value):
+        ms_ops.moving_average_([average], [value], 0.5)
+        return value * average
+
+    with pytest.raises(RuntimeError, match="moving_average_: an in-place operator has no gradient"):
+        ms.grad(update)(tensor([3]))
+    with pytest.raises(
+        RuntimeError, match="moving_average_: an in-place operator cannot run under"
+    ):
+        ms.vmap(update)(tensor([[3], [5]]))
+    assert average.asnumpy().item() == 1
+
+
+@pytest.mark.parametrize("jit", [False, True])
+@pytest.mark.parametrize(
+    ("averages", "values", "decay", "error", "message"),
+    [
+        ("p", "xx", "n", ValueError, "values must have one entry for each of the 1"),
+        ("px", "xx", "n", TypeError, r"averages\[1\] must be a Parameter"),
+        ("p", "n", "n", TypeError, r"values\[0\] must be a Tensor"),
+        ("pp", "xs", "n", ValueError, r"values\[1\] .* \(2,\), got \(1,\)"),
+        ("p", "b", "n", TypeError, r"values\[0\] must have a type that fits"),
+        ("p", "x", "x", ValueError, "decay must have one element"),
+        ("p", "x", "t", TypeError, "decay must be a Tensor or a number"),
+        (None, "x", "n", TypeError, "averages must be a list or tuple"),
+    ],
+)
+def test_bad_arguments_change_nothing(averages, values, decay, error, message, jit):
+    average = Parameter(tensor([1, 2]), name="average")
+    averages, values = averages and list(averages), list(values)
+
+    def update(x):
+        named = {"p": average, "x": x, "s": x[:1], "b": x > 0, "n": 0.5, "t": "text"}
+        targets = average if averages is None else [named[each] for each in averages]
+        ms_ops.moving_average_(targets, [named[each] for each in values], named[decay])
+
+    with pytest.raises(error, match=f"moving_average_: {message}"):
+        (ms.jit(update) if jit else update)(ops.zeros(2))
+    assert average.asnumpy().tolist() == [1, 2]
