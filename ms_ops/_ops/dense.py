@@ -11,7 +11,7 @@ from .._mindspore.amp import enclosing_float_type
 from .._mindspore.cells import can_be_fused
 from .._runtime import glue
 from .._runtime.arguments import is_float, require_tensor
-from .._runtime.compiling import fail, is_compiling
+from .._runtime.compiling import fail, has_unknown_rank, is_compiling
 from .._runtime.launch import cast, initialise, widened
 from .bias_add import add_bias
 from .gelu import GELU
@@ -194,11 +194,11 @@ def _require_float(argument: str, value: Any) -> None:
 
 def _check_shapes(shape: Any, weight_shape: Any) -> None:
     """What a dynamic graph hides here, the matrix product checks when it runs."""
-    if ops.is_sequence_shape_unknown(weight_shape):
+    if has_unknown_rank(weight_shape):
         return
     if len(weight_shape) not in (1, 2):
         fail("ValueError", "dense: weight must have 1 or 2 axes, got ", len(weight_shape))
-    if ops.is_sequence_shape_unknown(shape):
+    if has_unknown_rank(shape):
         return
     if len(shape) == 0:
         fail("ValueError", "dense: input must have 1 or more axes, got 0")

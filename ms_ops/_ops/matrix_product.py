@@ -17,7 +17,7 @@ from mindspore import Tensor, ops
 from .._mindspore import context
 from .._mindspore.amp import call_uncast
 from .._runtime import glue
-from .._runtime.compiling import CompileTimeStep, is_compiling
+from .._runtime.compiling import CompileTimeStep, has_unknown_rank, is_compiling
 
 _multiply_by_transpose = ops.MatMul(transpose_b=True)
 _shape_as_tensor = ops.TensorShape()
@@ -43,7 +43,7 @@ def product_rows(x: Tensor, weight: Tensor) -> Tensor:
 
 def _zeros(x: Tensor, weight: Tensor) -> Tensor:
     rows = 1
-    if ops.is_sequence_shape_unknown(x.shape):
+    if has_unknown_rank(x.shape):
         rows = as_rows(x).shape[0]
     else:
         for size in x.shape[:-1]:
@@ -78,7 +78,7 @@ def leading_sizes(tensor: Tensor) -> Any:
 
 
 def has_rank(tensor: Tensor, rank: int) -> bool:
-    return not ops.is_sequence_shape_unknown(tensor.shape) and len(tensor.shape) == rank
+    return not has_unknown_rank(tensor.shape) and len(tensor.shape) == rank
 
 
 def as_rows(tensor: Tensor) -> Tensor:

@@ -44,3 +44,8 @@ def fail(kind: str, *parts: Any) -> None:
     error = {"TypeError": TypeError, "ValueError": ValueError, "RuntimeError": RuntimeError}[kind]
     # In a graph, `type(tensor)` arrives as a tensor without a shape, which cannot be printed.
     raise error("".join("a Tensor" if isinstance(x, ms.Tensor) else str(x) for x in parts))
+
+
+def has_unknown_rank(shape: Any) -> bool:
+    """Eagerly, MindSpore would run its test as an operator, and wait for all those before it."""
+    return is_compiling() and ops.is_sequence_shape_unknown(shape)
