@@ -51,7 +51,7 @@ case $command in
     ;;
   models)
     install_checkout examples,test
-    install_models mindcv==0.3.0
+    install_models mindcv==0.3.0 mindone==0.5.0
     python -m benchmarks.models "$@"
     ;;
   traffic)

@@ -8,6 +8,7 @@ To switch a model:
 Operators:
 
     bias_add, dense      with a fused relu, gelu or silu
+    deformable_attention multi-scale, as in Deformable DETR
     gelu                 in the erf and the tanh form
     grid_sample          signals, images and volumes at any points
     integrated_conv      a sum of weighted relus over a window of two feature maps
@@ -23,6 +24,7 @@ from . import _public, mint, nn, operations
 from ._mindspore import compile_cache as _compile_cache
 from ._mindspore import rewrite as _rewrite  # noqa: F401 (imported for its effect)
 from ._ops.bias_add import bias_add
+from ._ops.deformable_attention import deformable_attention
 from ._ops.dense import dense
 from ._ops.gelu import gelu
 from ._ops.grid_sample import grid_sample
@@ -40,6 +42,7 @@ __all__ = [
     "bias_add",
     "build_info",
     "convert",
+    "deformable_attention",
     "dense",
     "gelu",
     "get_num_threads",

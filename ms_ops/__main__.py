@@ -40,6 +40,12 @@ _CHECKS: dict[str, tuple[Any, list[Any], Any, Any]] = {
         [[1, 0]],
     ),
     "dense": (ms_ops.dense, [[[1, 2]], [[3, 4]], [5]], [[16]], [[3, 4]]),
+    "deformable_attention": (
+        lambda value, where, weights: ms_ops.deformable_attention(value, [(1, 2)], where, weights),
+        [[[[[10]], [[20]]]], [[[[[[0.625, 0.5]]]]]], [[[[[2]]]]]],
+        [[[35]]],
+        [[[[0.5]], [[1.5]]]],
+    ),
     "gelu": (ms_ops.gelu, [[0, 1]], [0, 0.8413447], [0.5, 1.0833155]),
     "median": (lambda x: ms_ops.median(x)[0], [[[4, 1, 3, 2]]], [2], [[0, 0, 0, 1]]),
 }

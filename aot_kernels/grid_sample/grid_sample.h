@@ -6,7 +6,7 @@
 #pragma once
 
 #include "common/abi/call.h"
-#include "grid_sample/stencil.h"
+#include "common/math/stencil.h"
 
 namespace ms_ops::grid_sample {
 
@@ -114,9 +114,6 @@ struct GridSampleGrad {
   GridSampleInputGrad by_input;
   GridSampleGridGrad by_grid;
 };
-
-/// About how many terms a float32 sum may have before it drifts beyond the promised accuracy.
-inline constexpr int64_t kLongestNarrowSum = 128;
 
 /// Calls `body(Tag<T>{})` for the type, among those computed in C, that `type` names.
 template <class C, class Body>

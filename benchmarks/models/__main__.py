@@ -12,10 +12,10 @@ import mindspore as ms
 import numpy as np
 
 from .. import measure, report
-from . import moving_average, vit
+from . import mask2former, moving_average, vit
 from .job import Job
 
-_MODELS = {"vit": vit, "moving_average": moving_average}
+_MODELS = {"vit": vit, "mask2former": mask2former, "moving_average": moving_average}
 
 
 def _cells(job: Job, jit: bool, seconds: float) -> list[str]:
@@ -26,7 +26,7 @@ def _cells(job: Job, jit: bool, seconds: float) -> list[str]:
         results.append([each.copy() for each in step()])
         first_seconds.append(time.perf_counter() - start)
     for want, got in zip(*results):
-        if not np.linalg.norm(got - want) <= 1e-3 * np.linalg.norm(want):
+        if not np.linalg.norm(got - want) <= job.tolerance * np.linalg.norm(want):
             sys.exit(f"{job.label}: the two models disagree")
     samplers = {name: partial(measure.sample_calls, step) for name, step in steps.items()}
     theirs, ours = (each["ms"] for each in measure.time_in_turns(samplers, seconds).values())

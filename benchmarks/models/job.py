@@ -17,6 +17,8 @@ class Job(NamedTuple):
     label: str
     #: From whether to use ms_ops, and whether to use jit.
     make_step: Callable[[bool, bool], Step]
+    #: The relative L2 error by which each result may differ.
+    tolerance: float = 1e-3
 
 
 def random_tensor(*shape: int, seed: int = 0) -> Tensor:
@@ -41,7 +43,7 @@ def training_step(net: nn.Cell, loss: Callable[[], Tensor], jit: bool) -> Step:
     def step() -> Any:
         value, gradients = differentiate()
         optimizer(gradients)
-        return value, gradients[0], gradients[-1]
+        return (value,) + gradients
 
     run = ms.jit(step) if jit else step
 

@@ -10,9 +10,8 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor
 
-from .._mindspore import context
 from .._mindspore.state import takes_exact_floats
-from .._runtime.arguments import as_parameter, require_tensor
+from .._runtime.arguments import as_parameter_or_half, is_deterministic, require_tensor
 from .._runtime.call import Operator
 from .._runtime.launch import launcher
 from ..bprop.grid_sample import rules
@@ -77,17 +76,9 @@ def grid_sample(
         "deterministic": is_deterministic(),
     }
     fill = (_fill_tensor(fill_value),) if padding_mode == "constant" else ()
-    return launch("GridSample", "grid_sample", options, input, as_coordinates(grid, input), *fill)
-
-
-def as_coordinates(grid: Tensor, data: Tensor) -> Tensor:
-    """The kernels widen a grid of the data's own half type as they read it."""
-    return grid if grid.dtype == data.dtype else as_parameter(grid, data)
-
-
-@ms.constexpr(check=False, reuse_result=False)
-def is_deterministic() -> bool:
-    return context.deterministic() == "ON"
+    return launch(
+        "GridSample", "grid_sample", options, input, as_parameter_or_half(grid, input), *fill
+    )
 
 
 # A graph would reuse the result for another number that is equal in float32.

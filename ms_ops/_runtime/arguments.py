@@ -7,6 +7,7 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor
 
+from .._mindspore import context
 from .call import python_value
 from .compiling import fail
 from .launch import FLOAT_TYPES, cast
@@ -38,3 +39,13 @@ def as_parameter(parameter: Tensor, data: Tensor) -> Tensor:
     if parameter.dtype == wanted or not is_float(parameter) or not is_float(data):
         return parameter
     return cast(parameter, wanted)
+
+
+def as_parameter_or_half(parameter: Tensor, data: Tensor) -> Tensor:
+    """For kernels that widen a parameter of the data's own half type as they read it."""
+    return parameter if parameter.dtype == data.dtype else as_parameter(parameter, data)
+
+
+@ms.constexpr(check=False, reuse_result=False)
+def is_deterministic() -> bool:
+    return context.deterministic() == "ON"

@@ -11,12 +11,24 @@ from mindspore import mint, ops
 
 from .. import mint as our_mint
 from .._ops.bias_add import bias_add
+from .._ops.deformable_attention import multi_scale_deformable_attn_function
 from .._ops.dense import dense
 from .._ops.gelu import gelu
 from .._ops.grid_sample import grid_sample
 from .._ops.median import median, nanmedian
 
-_IN_OPS = {each.__name__: each for each in (bias_add, dense, gelu, grid_sample, median, nanmedian)}
+_IN_OPS = {
+    each.__name__: each
+    for each in (
+        bias_add,
+        dense,
+        gelu,
+        grid_sample,
+        median,
+        multi_scale_deformable_attn_function,
+        nanmedian,
+    )
+}
 _IN_MINT = {name: getattr(our_mint.nn.functional, name) for name in our_mint.nn.functional.__all__}
 _REPLACEMENTS: dict[ModuleType, dict[str, Callable[..., Any]]] = {
     ops: _IN_OPS,
@@ -34,9 +46,10 @@ _active: set[object] = set()
 def patch() -> contextlib.AbstractContextManager[None]:
     """Makes MindSpore's functions ours, from this call on.
 
-    They are ``ops.bias_add``, ``dense``, ``gelu``, ``grid_sample``, ``median`` and ``nanmedian``,
-    and those that :mod:`ms_ops.mint` has. A name that was imported with ``from`` before the call,
-    and a graph that was compiled before it, keep MindSpore's.
+    They are ``ops.bias_add``, ``dense``, ``gelu``, ``grid_sample``, ``median``, ``nanmedian`` and
+    ``multi_scale_deformable_attn_function``, and those that :mod:`ms_ops.mint` has. A name that was
+    imported with ``from`` before the call, and a graph that was compiled before it, keep
+    MindSpore's.
 
     Returns:
         A context manager that undoes the patch when its block ends. Without one, it lasts.

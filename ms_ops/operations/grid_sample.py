@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from mindspore import Tensor, nn
 
-from .._ops.grid_sample import as_coordinates, is_deterministic, launch
-from .._runtime.arguments import require_tensor
+from .._ops.grid_sample import launch
+from .._runtime.arguments import as_parameter_or_half, is_deterministic, require_tensor
 from .._runtime.launch import cast, zeros_like
 
 
@@ -44,7 +44,7 @@ class _Sampler(nn.Cell):
             "fixed_rank": self.spatial_rank,
             "deterministic": is_deterministic(),
         }
-        coordinates = as_coordinates(grid, input_x)
+        coordinates = as_parameter_or_half(grid, input_x)
         return launch(kernel, self.function_name, options, input_x, coordinates, *rest)
 
 

@@ -63,6 +63,9 @@ MS_OPS_INLINE V relu(V value) {
   return max(value, V{});
 }
 
+/// About how many terms a float32 sum may have before it drifts beyond the promised accuracy.
+inline constexpr int64_t kLongestNarrowSum = 128;
+
 /// The type in which long sums of T are finished, so that they do not drift with their length.
 template <class T>
 using Total = std::conditional_t<std::is_integral_v<T>, T, double>;

@@ -29,6 +29,12 @@ struct Zipped {
   }
 };
 
+/// Every other lane, from kFirst on.
+template <int kFirst>
+struct EveryOther {
+  static constexpr int of(int lane) { return kFirst + 2 * lane; }
+};
+
 /// One round of a transpose: zips each pair of rows that are kDistance apart.
 template <int kDistance, int kSpan, int kRun, class V, int kRows>
 MS_OPS_INLINE void zip_rows(V (&rows)[kRows]) {

@@ -3,7 +3,7 @@
 // half type, without directions or a fill value, on tensors that 32-bit indices cover.
 #pragma once
 
-#include "common/cuda/stream.cuh"
+#include "common/cuda/scatter.cuh"
 #include "grid_sample/grid_sample.h"
 
 namespace ms_ops::grid_sample::cuda {
@@ -17,8 +17,6 @@ struct Backward {
 
 void sample_in_general(const GridSample& problem, Stream& stream);
 void grid_gradient_in_general(const Backward& problem, Stream& stream);
-/// The sums of the input's gradient.
-enum class Sums { kFloat32, kFloat64, kFixedPoint };
 void input_gradient_in_general(const Backward& problem, Sums sums, Stream& stream);
 
 /// Reads the image where it lies. With `in_windows`, a block sums a tile of a dense grid's

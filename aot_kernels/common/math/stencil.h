@@ -9,7 +9,7 @@
 
 #include "common/math/math.h"
 
-namespace ms_ops::grid_sample {
+namespace ms_ops {
 
 enum class Padding { kZeros, kBorder, kReflection, kCircular, kConstant };
 
@@ -57,6 +57,11 @@ MS_OPS_INLINE IntegersFor<int32_t, V> to_index(V whole) {
   return __builtin_convertvector(whole, IntegersFor<int32_t, V>);
 }
 
+template <class V>
+MS_OPS_INLINE V from_index(IntegersFor<int32_t, V> index) {
+  return __builtin_convertvector(index, V);
+}
+
 /// A condition for the lanes of V, from flags that are 0 or all ones.
 template <class V>
 MS_OPS_INLINE MaskOf<V> as_mask(IntegersFor<uint32_t, V> flags) {
@@ -82,6 +87,11 @@ using IntegersFor = I;
 template <class V>
 MS_OPS_INLINE int32_t to_index(V whole) {
   return static_cast<int32_t>(whole);
+}
+
+template <class V>
+MS_OPS_INLINE V from_index(int32_t index) {
+  return static_cast<V>(index);
 }
 
 template <class V>
@@ -280,4 +290,4 @@ struct DerivativeTerm {
   }
 };
 
-}  // namespace ms_ops::grid_sample
+}  // namespace ms_ops

@@ -1,0 +1,261 @@
+// A task owns the value's gradient for one head of one image, and goes through all its queries, so
+// every pixel gets its terms in the same order at any thread count. Where heads are too few for the
+// threads, a head's rows are dealt among several tasks. Each of those plans all the queries, and
+// finds the other two gradients for a share of them.
+
+#include "common/cpu/parallel.h"
+#include "deformable_attention/cpu/chunk.h"
+
+namespace ms_ops::deformable_attention::MS_OPS_ISA {
+namespace {
+
+/// The rows whose number ends in the `bits` binary digits of `number`. Every level has about as
+/// many taps, whatever its size, so consecutive rows would not share the work evenly.
+struct Share {
+  int bits;
+  uint32_t number;
+
+  int64_t count() const { return int64_t{1} << bits; }
+  MS_OPS_INLINE bool has(uint32_t row) const {
+    return row != kOutside && (row & (count() - 1)) == number;
+  }
+};
+
+/// Enough tasks for the threads. A task's sums take twice its rows in the compute type, and all
+/// threads' together must stay within two copies of `value`.
+int choose_share_bits(const Attention& attention) {
+  constexpr int kMostBits = 4;
+  const int64_t heads = attention.vmap_items * attention.batch * attention.heads;
+  const int workers = workers_for(kMaxThreads, cost_of(attention));
+  const int64_t wanted = workers * (is_half(attention.value.type) ? 2 : 1);
+  if (!choose_path(heads < wanted, {{"whole_heads"}, {"shared_heads"}})) return 0;
+  int bits = 1;
+  while (bits < kMostBits && heads << bits < wanted) ++bits;
+  return bits;
+}
+
+/// Where a row is a large power of two of bytes, one head's pixels fall in few cache sets. A copy
+/// that has them side by side pays once each is read a few times, if there is memory for it.
+bool choose_packed_head(const Attention& attention) {
+  constexpr int64_t kFewestReads = 4;
+  const int64_t heads = attention.vmap_items * attention.batch * attention.heads;
+  const bool pays =
+      attention.heads > 1 && heads >= 3 * thread_count() &&
+      attention.queries * attention.samples * kCorners >= kFewestReads * attention.rows;
+  return choose_path(pays, {{"value_in_place"}, {"packed_head"}});
+}
+
+/// The sums of one task's rows, side by side. A row that has taken many terms moves its sum into a
+/// second one, and keeps only what that addition rounded away, so no sum drifts.
+template <class T>
+class RowSums {
+  using C = Compute<T>;
+  using V = Vec<T>;
+
+ public:
+  RowSums(int64_t rows, int64_t channels)
+      : channels_(channels), recent_(rows * channels), settled_(rows * channels), terms_(rows) {
+    std::fill_n(recent_.data(), rows * channels, C{});
+    std::fill_n(terms_.data(), rows, 0);
+  }
+
+  MS_OPS_INLINE C* recent(int64_t row) const { return &recent_[row * channels_]; }
+
+  MS_OPS_INLINE void count_term(int64_t row) {
+    if (__builtin_expect(++terms_[row] % kTermsBeforeSettling == 0, false)) settle(row);
+  }
+
+  /// Leaves the row at zero for the next task.
+  MS_OPS_INLINE void move_out(int64_t row, T* to) {
+    const C* settled = &settled_[row * channels_];
+    const int terms = std::exchange(terms_[row], 0);
+    for_each_vector<T>(0, channels_, [&](int64_t i, auto lanes) MS_OPS_LAMBDA {
+      if (terms == 0) return store(to + i, V{}, lanes);
+      const V sum = load(recent(row) + i, lanes);
+      store(to + i, terms >= kTermsBeforeSettling ? sum + load(settled + i, lanes) : sum, lanes);
+      store(recent(row) + i, V{}, lanes);
+    });
+  }
+
+ private:
+  static constexpr uint8_t kTermsBeforeSettling = kLongestNarrowSum / 2;
+
+  __attribute__((noinline)) void settle(int64_t row) {
+    C* settled = &settled_[row * channels_];
+    const bool has_settled = terms_[row] > kTermsBeforeSettling;
+    terms_[row] = kTermsBeforeSettling;
+    for_each_vector<T>(0, channels_, [&](int64_t i, auto lanes) MS_OPS_LAMBDA {
+      // Knuth's two-sum. An infinite sum has no rounding error.
+      const V a = has_settled ? load(settled + i, lanes) : V{}, b = load(recent(row) + i, lanes);
+      const V sum = a + b, b_taken = sum - a, lost = (a - (sum - b_taken)) + (b - b_taken);
+      store(settled + i, sum, lanes);
+      store(recent(row) + i, lost == lost ? lost : V{}, lanes);
+    });
+  }
+
+  int64_t channels_;
+  Buffer<C> recent_, settled_;
+  /// Below kTermsBeforeSettling, the row has never settled.
+  Buffer<uint8_t> terms_;
+};
+
+/// Each corner's pixel times `dout`, summed over the channels.
+template <class T>
+MS_OPS_INLINE void find_dots(const T* const (&pixels)[kCorners][kLanes<T>], const T* dout,
+                             int64_t channels, Vec<T> (&dots)[kCorners]) {
+  MS_OPS_NO_UNROLL
+  for (int corner = 0; corner < kCorners; ++corner) {
+    Vec<T> products[kLanes<T>] = {};
+    for_each_vector<T>(0, channels, [&](int64_t channel, auto lanes) MS_OPS_LAMBDA {
+      const Vec<T> gradient = load(dout + channel, lanes);
+      MS_OPS_UNROLL
+      for (int lane = 0; lane < kLanes<T>; ++lane) {
+        products[lane] =
+            mul_add(load(pixels[corner][lane] + channel, lanes), gradient, products[lane]);
+      }
+    });
+    dots[corner] = sum_transposed(products);
+  }
+}
+
+template <class T>
+MS_OPS_INLINE void spread(const Chunk<T>& chunk, const T* dout, int64_t channels, Share share,
+                          RowSums<T>& sums) {
+  using V = Vec<T>;
+  V factors[kCorners];
+  chunk.find_factors(factors);
+  struct Tap {
+    uint32_t row;
+    Compute<T> factor;
+  } taps[kCorners * kLanes<T>];
+  int count = 0;
+  // Corner by corner, since the corners of one sample are often those of the next.
+  for (int corner = 0; corner < kCorners; ++corner) {
+    for (int lane = 0; lane < chunk.count; ++lane) {
+      const uint32_t row = chunk.sample.rows[corner][lane];
+      taps[count] = {row >> share.bits, factors[corner][lane]};
+      count += share.has(row);
+    }
+  }
+  for_each_channel_block<T>(channels, [&](int64_t channel, auto vectors, auto lanes) MS_OPS_LAMBDA {
+    constexpr int kVectors = decltype(vectors)::value;
+    V gradients[kVectors];
+    MS_OPS_UNROLL
+    for (int v = 0; v < kVectors; ++v) gradients[v] = load(dout + channel + v * kLanes<T>, lanes);
+    Compute<T>* const first_row = sums.recent(0) + channel;
+    for (int i = 0; i < count; ++i) {
+      Compute<T>* to = first_row + taps[i].row * channels;
+      const V factor = splat<V>(taps[i].factor);
+      MS_OPS_UNROLL
+      for (int v = 0; v < kVectors; ++v, to += kLanes<T>)
+        store(to, mul_add(factor, gradients[v], load(to, lanes)), lanes);
+    }
+  });
+  for (int i = 0; i < count; ++i) sums.count_term(taps[i].row);
+}
+
+template <class T>
+struct Scratch {
+  SlotLayout<T> layout;
+  RowSums<T> sums;
+  bool packs_head;
+  Buffer<T> head;
+};
+
+// One head's part of an operand is a little of every row, which no hardware prefetcher follows.
+constexpr int64_t kQueriesAhead = 2, kRowsAhead = 16;
+
+template <class T>
+MS_OPS_INLINE void prefetch_elements(const T* data, int64_t first, int64_t count) {
+  constexpr int64_t kCacheLine = 64;
+  for (int64_t byte = 0; byte < count * int64_t{sizeof(T)} + kCacheLine / 2; byte += kCacheLine) {
+    __builtin_prefetch(
+        reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(data) + first * sizeof(T) + byte));
+  }
+}
+
+/// Of an operand with `width` elements for each sample.
+template <class Void>
+MS_OPS_INLINE void prefetch_samples(const Attention& attention, const Operand<Void>& operand,
+                                    int width, int64_t vmap_item, int64_t slot) {
+  const int bytes = is_half(operand.type) ? 2 : operand.type == DType::kFloat32 ? 4 : 8;
+  const int64_t count = width * attention.samples;
+  prefetch_elements(static_cast<const char*>(operand.data),
+                    (operand.map(vmap_item) * operand.item_size + slot * count) * bytes,
+                    count * bytes);
+}
+
+template <class T>
+void differentiate_head(const DeformableAttentionGrad& problem, int64_t image, int64_t head,
+                        Share share, Scratch<T>& scratch) {
+  const Attention& attention = problem.attention;
+  const int64_t vmap_item = scratch.layout.vmap_item(), channels = attention.channels;
+  const int64_t offset = attention.head_offset(image, head);
+  const T* value = attention.value.as<T>()[vmap_item] + offset;
+  int64_t stride = attention.row_stride();
+  if (scratch.packs_head) {
+    for (int64_t row = 0; row < attention.rows; ++row) {
+      prefetch_elements(value, (row + kRowsAhead) * stride, channels);
+      std::copy_n(value + row * stride, channels, &scratch.head[row * channels]);
+    }
+    value = scratch.head.data(), stride = channels;
+  }
+  for (int64_t query = 0; query < attention.queries; ++query) {
+    const int64_t slot = (image * attention.queries + query) * attention.heads + head;
+    const T* dout = problem.dout.as<T>()[vmap_item] + slot * channels;
+    const int64_t ahead = slot + kQueriesAhead * attention.heads;
+    prefetch_elements(dout, (ahead - slot) * channels, channels);
+    prefetch_samples(attention, attention.locations, 2, vmap_item, ahead);
+    prefetch_samples(attention, attention.weights, 1, vmap_item, ahead);
+    prefetch_samples(attention, problem.dlocations, 2, vmap_item, ahead);
+    prefetch_samples(attention, problem.dweights, 1, vmap_item, ahead);
+    const bool is_own = (query << share.bits) / attention.queries == share.number;
+    for (int64_t first = 0; first < attention.samples; first += kLanes<T>) {
+      const Chunk<T> chunk(attention, scratch.layout, slot, first);
+      if (is_own) {
+        const T* pixels[kCorners][kLanes<T>];
+        Vec<T> dots[kCorners];
+        chunk.find_pixels(value, stride, scratch.layout.zeros(), pixels);
+        find_dots(pixels, dout, channels, dots);
+        chunk.store_gradients(dots, problem.dlocations, problem.dweights);
+      }
+      spread(chunk, dout, channels, share, scratch.sums);
+    }
+  }
+  T* dvalue = problem.dvalue.as<T>()[vmap_item] + offset;
+  for (int64_t row = share.number; row < attention.rows; row += share.count()) {
+    prefetch_elements(dvalue, (row + kRowsAhead * share.count()) * attention.row_stride(),
+                      channels);
+    scratch.sums.move_out(row >> share.bits, dvalue + row * attention.row_stride());
+  }
+}
+
+}  // namespace
+
+void run(const DeformableAttentionGrad& problem) {
+  const Attention& attention = problem.attention;
+  const int bits = choose_share_bits(attention);
+  const bool packs_head = choose_packed_head(attention);
+  const int64_t heads = attention.batch * attention.heads,
+                rows = ceil_div(attention.rows, 1 << bits);
+  dispatch(FloatTypes{}, attention.value.type, [&](auto tag) {
+    using T = TypeOf<decltype(tag)>;
+    parallel_for(
+        attention.vmap_items * heads << bits,
+        2 * cost_of(attention) + 8 * attention.vmap_items * problem.dvalue.item_size,
+        [&] {
+          return Scratch<T>{SlotLayout<T>(attention), RowSums<T>(rows, attention.channels),
+                            packs_head,
+                            Buffer<T>(packs_head * attention.rows * attention.channels)};
+        },
+        [&](int64_t task, Scratch<T>& scratch) {
+          const int64_t head = task >> bits;
+          const Share share{bits, static_cast<uint32_t>(task - (head << bits))};
+          scratch.layout.move_to(head / heads);
+          differentiate_head(problem, head % heads / attention.heads, head % attention.heads, share,
+                             scratch);
+        });
+  });
+}
+
+}  // namespace ms_ops::deformable_attention::MS_OPS_ISA

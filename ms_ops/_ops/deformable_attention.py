@@ -1,0 +1,140 @@
+"""deformable_attention."""
+
+from __future__ import annotations
+
+import functools
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import mindspore as ms
+import numpy as np
+from mindspore import Tensor, ops
+
+from .._runtime.arguments import as_parameter_or_half, is_deterministic, require_tensor
+from .._runtime.call import Operator
+from .._runtime.compiling import has_unknown_rank
+from .._runtime.launch import launcher
+from ..bprop.deformable_attention import rules
+
+_NAME = "deformable_attention"
+
+launch = launcher(Operator(rules))
+
+
+def deformable_attention(
+    value: Tensor,
+    spatial_shapes: Tensor | Sequence[Sequence[int]],
+    sampling_locations: Tensor,
+    attention_weights: Tensor,
+    level_start: Tensor | Sequence[int] | None = None,
+) -> Tensor:
+    """Multi-scale deformable attention: bilinear samples of several levels, and their weighted sum.
+
+    Each sample is ``grid_sample(level, 2 * location - 1)`` with its default options.
+
+    Args:
+        value (Tensor): Shape :math:`(N, S, heads, C)`, of a float type. The rows are the levels'
+            pixels, row-major, one level after another.
+        spatial_shapes (Union[Tensor, list, tuple]): The levels' :math:`(H, W)`, as ints or as an
+            int32 or int64 tensor of shape :math:`(L, 2)`.
+        sampling_locations (Tensor): Shape :math:`(N, Q, heads, L, P, 2)`, of any float type, x
+            first. 0 and 1 are a level's outer edges.
+        attention_weights (Tensor): Shape :math:`(N, Q, heads, L, P)`, of any float type.
+        level_start (Union[Tensor, list, tuple], optional): Each level's first row in `value`. By
+            default they follow one another. Levels may overlap.
+
+    Returns:
+        Tensor of shape :math:`(N, Q, heads \\cdot C)` with the type of `value`. It is NaN if a level
+        that is given as a tensor does not fit `value`.
+
+    Raises:
+        TypeError: If an argument has another type than the above.
+        ValueError: If the shapes do not fit, or a level that is given as ints does not fit `value`.
+
+    Supported Platforms:
+        ``GPU`` ``CPU``
+
+    Examples:
+        >>> import ms_ops
+        >>> from mindspore import Tensor
+        >>> value = Tensor([1.0, 2.0, 3.0, 7.0]).reshape(1, 4, 1, 1)
+        >>> locations = Tensor([0.5, 0.5, 0.25, 0.25, 0, 0.25]).reshape(1, 1, 1, 1, 3, 2)
+        >>> weights = Tensor([2.0, 1.0, 4.0]).reshape(1, 1, 1, 1, 3)
+        >>> print(ms_ops.deformable_attention(value, [(2, 2)], locations, weights))
+        [[[9.5]]]
+    """
+    require_tensor(_NAME, "value", value)
+    require_tensor(_NAME, "sampling_locations", sampling_locations)
+    require_tensor(_NAME, "attention_weights", attention_weights)
+    shapes = _as_table("spatial_shapes", spatial_shapes)
+    starts = shapes if level_start is None else _as_table("level_start", level_start)
+    if _is_known(spatial_shapes) and _is_known(level_start) and not has_unknown_rank(value.shape):
+        _check_levels(spatial_shapes, level_start, value.shape)
+    options = {"has_level_start": level_start is not None, "deterministic": is_deterministic()}
+    locations = as_parameter_or_half(sampling_locations, value)
+    weights = as_parameter_or_half(attention_weights, value)
+    return launch("DeformableAttention", _NAME, options, value, locations, weights, shapes, starts)
+
+
+def multi_scale_deformable_attn_function(
+    value: Tensor, shape: Tensor, offset: Tensor, locations: Tensor, weight: Tensor
+) -> Tensor:
+    """Under the signature of MindSpore's function, for `patch`."""
+    return deformable_attention(value, shape, locations, weight, offset)
+
+
+def _is_known(table: Any) -> bool:
+    return table is None or (not isinstance(table, Tensor) and ops.isconstant(table))
+
+
+def _as_table(argument: str, table: Any) -> Tensor:
+    if isinstance(table, Tensor):
+        return table
+    if ops.isconstant(table):
+        return _constant_table(argument, table)
+    # Sizes that a graph has read from dynamic shapes.
+    if argument == "level_start":
+        return _stacked(table)
+    return ops.stack([_stacked(pair) for pair in table])
+
+
+def _stacked(sizes: Any) -> Tensor:
+    return ops.stack([ops.scalar_to_tensor(size, ms.int64) for size in sizes])
+
+
+@ms.constexpr(check=False, reuse_result=False)
+def _constant_table(argument: str, table: Any) -> Tensor:
+    entries = np.array(table, object)
+    if entries.ndim == 0 or not all(
+        isinstance(x, numbers.Integral) and not isinstance(x, bool) for x in entries.flat
+    ):
+        raise TypeError(f"{_NAME}: {argument} must be a Tensor or a table of ints, got {table!r}")
+    if not all(abs(x) < 2**63 for x in entries.flat):
+        raise ValueError(f"{_NAME}: {argument} must fit int64, got {table!r}")
+    shape = (0, 2) if entries.shape == (0,) and argument == "spatial_shapes" else entries.shape
+    return _tensor_of(shape, tuple(entries.flat))
+
+
+@functools.lru_cache(maxsize=64)
+def _tensor_of(shape: tuple[int, ...], entries: tuple[int, ...]) -> Tensor:
+    """Cached, so that eager calls do not copy it to a GPU each time."""
+    return Tensor(np.array(entries, np.int64).reshape(shape))
+
+
+@ms.constexpr(check=False)
+def _check_levels(shapes: Any, starts: Any, value_shape: Any) -> None:
+    """Tables and tensors of a wrong shape are left to the kernel's rules, and so are unknown sizes."""
+    has_starts = starts is not None
+    if np.shape(shapes)[1:] != (2,) or (has_starts and np.shape(starts) != (len(shapes),)):
+        return
+    rows = value_shape[1] if value_shape and len(value_shape) == 4 else None
+    end = 0
+    for number, (height, width) in enumerate(shapes):
+        start = int(starts[number]) if has_starts else end
+        end = start + int(height) * int(width)
+        if min(height, width) < 1 or start < 0 or (rows is not None and end > rows):
+            raise ValueError(
+                f"{_NAME}: level {number} must have pixels and lie within the {rows} rows of value, "
+                f"got {height}x{width} from row {start}"
+            )
