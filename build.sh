@@ -46,7 +46,7 @@ case $command in
   bench)
     install_checkout examples,oracle
     make_venv build/rivals
-    build/rivals/bin/pip install --quiet "numpy>=2" onnx onnxruntime
+    build/rivals/bin/pip install --quiet "numpy>=2" onnx onnxruntime opencv-python-headless scipy
     MS_OPS_RIVALS_PYTHON=build/rivals/bin/python python -m benchmarks "$@"
     ;;
   models)

@@ -33,7 +33,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--shape", help="your own row for one operator, such as 8x32x100x100")
     add("--option", action="append", default=[], metavar="NAME=VALUE",
         help="with --shape: window=3,3, axis=0, count=4, points=1000, activation=relu")  # fmt: skip
-    add("--dtype", default="float32", choices=("float16", "bfloat16", "float32", "float64"))
+    add("--dtype", default="float32", help="a float type, or for median_filter an integer type")
     add("--libraries", nargs="+", choices=OURS + RIVALS, default=OURS + RIVALS)
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))
     add("--seconds", type=float, default=0.3, help="how long to time each call for")

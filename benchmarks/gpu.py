@@ -64,11 +64,12 @@ class Task:
             first = 0 if dout is None else 1
             return lambda: workload.kernels(row, card.launch, inputs, dout)[first:]
         compiled = library == "torch-compile"
-        return prepare_torch(workload.torch(row), compiled, row.dtype, inputs, dout).call
+        function = workload.oracle(row) if library == "oracle" else workload.torch(row)
+        return prepare_torch(function, compiled, row.dtype, inputs, dout).call
 
     def time(self, library: str, card: Card) -> None:
         try:
-            expected = [each.detach() for each in self.prepare("torch-eager", card)()]
+            expected = [each.detach() for each in self.prepare("oracle", card)()]
             call = self.prepare(library, card)
             with watch_paths(card.library) as log:
                 is_right = agrees(call(), expected)

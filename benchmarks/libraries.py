@@ -11,9 +11,16 @@ import numpy as np
 from .workload import Function, Row, Workload
 
 OURS = ("ours-eager", "ours-jit")
-RIVALS = ("torch-eager", "torch-compile", "mindspore-eager", "mindspore-jit", "onnx", "numpy")
 # These need NumPy 2, which MindSpore cannot live with.
-IN_RIVALS_ENVIRONMENT = ("onnx", "numpy")
+IN_RIVALS_ENVIRONMENT = ("onnx", "numpy", "scipy", "opencv")
+RIVALS = (
+    "torch-eager",
+    "torch-compile",
+    "mindspore-eager",
+    "mindspore-jit",
+    *IN_RIVALS_ENVIRONMENT,
+)
+_PACKAGES = {"ours": "ms_ops", "onnx": "onnxruntime", "opencv": "cv2"}
 
 
 class Prepared(NamedTuple):
@@ -24,10 +31,12 @@ class Prepared(NamedTuple):
 
 def configure(library: str, threads: int) -> dict[str, str]:
     """Sets the thread count, and gives the versions of the packages in use."""
-    package = {"ours": "ms_ops", "onnx": "onnxruntime"}.get(_family(library), _family(library))
+    package = _PACKAGES.get(_family(library), _family(library))
     module = importlib.import_module(package)
     if package in ("ms_ops", "torch"):
         module.set_num_threads(threads)
+    if package == "cv2":
+        module.setNumThreads(threads)
     if package in ("ms_ops", "mindspore"):
         importlib.import_module("mindspore").set_device("CPU")
     if package == "mindspore":
@@ -54,7 +63,7 @@ def prepare(
     if family == "onnx":
         nodes = workload.onnx_nodes(row)
         return _onnx(nodes, arrays, threads) if nodes else None
-    function = workload.numpy(row)
+    function = getattr(workload, family)(row)
     return function and Prepared(lambda: [function(*arrays)])
 
 

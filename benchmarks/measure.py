@@ -44,7 +44,7 @@ def expected_answer(
     rounded: list[Any] = [
         each if each is None else from_torch(to_torch(each, row.dtype)) for each in (*inputs, dout)
     ]
-    oracle = prepare_torch(workload.torch(row), False, "float32", rounded[:-1], rounded[-1])
+    oracle = prepare_torch(workload.oracle(row), False, "float32", rounded[:-1], rounded[-1])
     return summarise(oracle.call(), oracle.to_numpy)
 
 

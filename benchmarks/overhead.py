@@ -10,21 +10,24 @@ from . import libraries, measure, report
 from .operators import WORKLOADS
 from .workload import Workload
 
+_LIBRARIES = ("ours-eager", "mindspore-eager")
 
-def _sampler(library: str, workload: Workload) -> measure.Sampler:
+
+def _sampler(library: str, workload: Workload) -> measure.Sampler | None:
     row = workload.rows()[0].tiny()
     prepared = libraries.prepare(library, workload, row, measure.draw(workload, row)[0], None, 1)
-    assert prepared is not None
-    return partial(measure.sample_calls, prepared.call)
+    return prepared and partial(measure.sample_calls, prepared.call)
 
 
 def main() -> None:
     ms.set_device("CPU")
     lines = []
     for name, workload in WORKLOADS.items():
-        samplers = {each: _sampler(each, workload) for each in ("ours-eager", "mindspore-eager")}
-        times = measure.time_in_turns(samplers, 0.5).values()
-        lines.append([name, *(f"{1e3 * time['ms']:.0f}" for time in times)])
+        samplers = {x: sampler for x in _LIBRARIES if (sampler := _sampler(x, workload))}
+        times = measure.time_in_turns(samplers, 0.5)
+        lines.append(
+            [name, *(f"{1e3 * times[x]['ms']:.0f}" if x in times else "" for x in _LIBRARIES)]
+        )
     print(report.markdown(["Tiny eager call, µs", "ms_ops", "MindSpore"], lines), end="\n\n")
 
 

@@ -33,7 +33,7 @@ class Row:
     def passes(self) -> tuple[str, ...]:
         """ "both" is forward and the gradients of all inputs. Libraries differ at ties, so the hard
         inputs have no gradient to agree on."""
-        return ("forward",) if self.group == "hard" else ("forward", "both")
+        return ("forward",) if self.group == "hard" or not self.is_float else ("forward", "both")
 
     def tiny(self) -> Row:
         options = {**self.options, "points": 40} if "points" in self.options else self.options
@@ -41,7 +41,11 @@ class Row:
 
     @property
     def element_bytes(self) -> int:
-        return {"float64": 8, "float32": 4}.get(self.dtype, 2)
+        return 2 if self.dtype == "bfloat16" else np.dtype(self.dtype).itemsize
+
+    @property
+    def is_float(self) -> bool:
+        return "float" in self.dtype
 
 
 class Source:
@@ -108,7 +112,17 @@ class Workload:
     def torch(self, row: Row) -> Function:
         raise NotImplementedError
 
+    def oracle(self, row: Row) -> Function:
+        """In PyTorch. Every library's answer is checked against it."""
+        return self.torch(row)
+
     def numpy(self, row: Row) -> Function | None:
+        return None
+
+    def scipy(self, row: Row) -> Function | None:
+        return None
+
+    def opencv(self, row: Row) -> Function | None:
         return None
 
     def onnx_nodes(self, row: Row) -> list[Any] | None:

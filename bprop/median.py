@@ -1,4 +1,4 @@
-"""Gradients of the median, which near any point is a linear map of x.
+"""Gradients of the median and the k-th value, which near any point are linear maps of x.
 
 Along one axis the map picks the element at the index; over several it averages the elements that
 equal the result. Each has a kernel for itself and one for its transpose, and those are each other's
@@ -44,6 +44,7 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
 
     return {
         "Median": Rule(median, reads_out=True),
+        "KthValue": Rule(median, reads_out=True),
         "MedianScatter": transposed_by("MedianGather"),
         "MedianGather": transposed_by("MedianScatter"),
         "MedianSpread": transposed_by("MedianAverage"),

@@ -12,8 +12,11 @@ Operators:
     gelu                 in the erf and the tanh form
     grid_sample          signals, images and volumes at any points
     integrated_conv      a sum of weighted relus over a window of two feature maps
+    kthvalue             the k-th smallest along an axis, in linear time
     median, nanmedian    along any axes, in linear time
+    median_filter        of signals, images and volumes
     moving_average_      of a whole model's parameters, in place
+    quantile             several at once, along any axes; nanquantile leaves NaN out
     weighted_sum         of up to 64 tensors in one pass; weighted_sum_ in place
 
 `nn` has the layers, `operations` the twins of MindSpore's primitives, and `mint` those of
@@ -29,8 +32,11 @@ from ._ops.dense import dense
 from ._ops.gelu import gelu
 from ._ops.grid_sample import grid_sample
 from ._ops.integrated_conv import integrated_conv
+from ._ops.kthvalue import kthvalue
 from ._ops.median import median, nanmedian
+from ._ops.median_filter import median_filter
 from ._ops.moving_average import moving_average_
+from ._ops.quantile import nanquantile, quantile
 from ._ops.weighted_sum import weighted_sum, weighted_sum_
 from ._runtime import devices as _devices
 from ._runtime.mindir import load_mindir
@@ -48,14 +54,18 @@ __all__ = [
     "get_num_threads",
     "grid_sample",
     "integrated_conv",
+    "kthvalue",
     "load_mindir",
     "median",
+    "median_filter",
     "mint",
     "moving_average_",
     "nanmedian",
+    "nanquantile",
     "nn",
     "operations",
     "patch",
+    "quantile",
     "revert",
     "set_num_threads",
     "weighted_sum",

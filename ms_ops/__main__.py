@@ -48,6 +48,13 @@ _CHECKS: dict[str, tuple[Any, list[Any], Any, Any]] = {
     ),
     "gelu": (ms_ops.gelu, [[0, 1]], [0, 0.8413447], [0.5, 1.0833155]),
     "median": (lambda x: ms_ops.median(x)[0], [[[4, 1, 3, 2]]], [2], [[0, 0, 0, 1]]),
+    "median_filter": (
+        lambda x: ms_ops.median_filter(x, 3),
+        [[[[1, 9, 2]]]],
+        [[[1, 2, 2]]],
+        [[[1, 0, 2]]],
+    ),
+    "quantile": (lambda x: ms_ops.quantile(x, 0.25), [[4, 1, 3, 2]], 1.75, [0, 0.25, 0, 0.75]),
 }
 
 

@@ -1,8 +1,9 @@
-"""Layers that own their parameters."""
+"""Layers."""
 
 from ._ops.dense import Dense
 from ._ops.gelu import GELU
 from ._ops.integrated_conv import IntegratedConv1d, IntegratedConv2d
+from ._ops.median_filter import MedianFilter
 from ._ops.weighted_sum_layer import WeightedSum
 
-__all__ = ["GELU", "Dense", "IntegratedConv1d", "IntegratedConv2d", "WeightedSum"]
+__all__ = ["GELU", "Dense", "IntegratedConv1d", "IntegratedConv2d", "MedianFilter", "WeightedSum"]

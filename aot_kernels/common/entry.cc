@@ -9,7 +9,7 @@ namespace {
 
 // How far each DType's TypeId lies from uint8's. The options tensor is uint8, so every call brings
 // the origin along, and MindSpore is free to renumber the types that come before these.
-constexpr int kTypeIdOffsets[] = {5, 8, 6, 7, -5, 0, -4, -3, -2};
+constexpr int kTypeIdOffsets[] = {5, 8, 6, 7, -5, 0, -4, -3, -2, 1};
 static_assert(std::size(kTypeIdOffsets) == std::size(kTypeNames));
 
 }  // namespace

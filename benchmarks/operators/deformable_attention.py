@@ -1,6 +1,6 @@
-"""A row's shape is the value's, (N, S, heads, C), with S worked out from "side": the levels are that
-many pixels square, and then half as many each. With "queries", those lie anywhere, as in a decoder.
-Without, there is one on each pixel, as in an encoder. Samples lie some pixels from their query.
+"""A row's shape is the value's, (N, S, heads, C), with S worked out from "side": the levels are
+that many pixels square, and then half as many each. With "queries", those lie anywhere, as in a
+decoder. Without, each pixel has one, as in an encoder. Samples lie some pixels from their query.
 """
 
 from __future__ import annotations

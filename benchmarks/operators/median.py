@@ -21,6 +21,11 @@ def _arranged(values: np.ndarray, data: str) -> np.ndarray:
     return {"sorted": ordered, "reversed": ordered[..., ::-1]}[data]
 
 
+def axis_options(row: Row) -> dict[str, Any]:
+    axis = row.options["axis"]
+    return {"axes": 0 if axis is None else 1 << axis}
+
+
 class Median(Workload):
     name = "median"
     target = 8.0
@@ -73,7 +78,7 @@ class Median(Workload):
 
         return call
 
-    def mindspore(self, row: Row) -> Function:
+    def mindspore(self, row: Row) -> Function | None:
         from mindspore.ops.operations.math_ops import Median as BuiltIn
 
         axis = row.options["axis"]
@@ -94,8 +99,7 @@ class Median(Workload):
         return lambda x: np.partition(x, middle, axis).take(middle, axis)
 
     def kernels(self, row: Row, launch: Function, inputs: list[Any], dout: Any) -> list[Any]:
-        axis = row.options["axis"]
-        options = {"axes": 0 if axis is None else 1 << axis}
+        axis, options = row.options["axis"], axis_options(row)
         values, indices = launch("Median", options, *inputs)
         if dout is None:
             return [values]

@@ -110,5 +110,9 @@ def count(row: Row) -> list[Counts]:
     forward, both = (
         workload.elements_moved(row, each) * row.element_bytes for each in (False, True)
     )
-    passes = zip(("forward", "backward"), (forward, both - forward), launch.calls)
-    return [Counts(row, name, paths, least, records) for name, least, (paths, records) in passes]
+    (paths, records), *rest = launch.calls
+    counts = [Counts(row, "forward", paths, forward, records)]
+    if rest:
+        paths, records = ([x for call in rest for x in call[part]] for part in (0, 1))
+        counts.append(Counts(row, "backward", paths, both - forward, records))
+    return counts

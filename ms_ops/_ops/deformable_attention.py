@@ -45,8 +45,8 @@ def deformable_attention(
             default they follow one another. Levels may overlap.
 
     Returns:
-        Tensor of shape :math:`(N, Q, heads \\cdot C)` with the type of `value`. It is NaN if a level
-        that is given as a tensor does not fit `value`.
+        Tensor of shape :math:`(N, Q, heads \\cdot C)` with the type of `value`. It is NaN if a
+        level that is given as a tensor does not fit `value`.
 
     Raises:
         TypeError: If an argument has another type than the above.
@@ -124,7 +124,7 @@ def _tensor_of(shape: tuple[int, ...], entries: tuple[int, ...]) -> Tensor:
 
 @ms.constexpr(check=False)
 def _check_levels(shapes: Any, starts: Any, value_shape: Any) -> None:
-    """Tables and tensors of a wrong shape are left to the kernel's rules, and so are unknown sizes."""
+    """Wrong shapes and unknown sizes are left to the kernel's rules."""
     has_starts = starts is not None
     if np.shape(shapes)[1:] != (2,) or (has_starts and np.shape(starts) != (len(shapes),)):
         return
@@ -135,6 +135,6 @@ def _check_levels(shapes: Any, starts: Any, value_shape: Any) -> None:
         end = start + int(height) * int(width)
         if min(height, width) < 1 or start < 0 or (rows is not None and end > rows):
             raise ValueError(
-                f"{_NAME}: level {number} must have pixels and lie within the {rows} rows of value, "
-                f"got {height}x{width} from row {start}"
+                f"{_NAME}: level {number} must have pixels and lie within the {rows} rows of "
+                f"value, got {height}x{width} from row {start}"
             )

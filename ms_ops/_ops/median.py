@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import functools
-import numbers
-from typing import Any, Union
+from typing import Any
 
-import mindspore as ms
-from mindspore import Tensor, ops
+from mindspore import Tensor
 
 from .._runtime.arguments import require_tensor
+from .._runtime.axes import Axis, axis_options
 from .._runtime.call import Operator
-from .._runtime.compiling import fail, is_compiling
-from .._runtime.devices import current_kernel
 from .._runtime.launch import launcher
 from ..bprop.median import rules
 from . import drop_ins_for_old_pickles
-
-Axis = Union[int, tuple[int, ...], None]
 
 launch = launcher(Operator(rules, rule_options=("splits_evenly",)))
 __getattr__ = drop_ins_for_old_pickles(__name__)
@@ -33,7 +27,7 @@ def median(
     index; with a tuple or ``None`` it is split evenly among the elements that equal the result.
 
     Args:
-        input (Tensor): Up to 16 axes, of a float type, int8, uint8, int16, int32 or int64.
+        input (Tensor): Up to 16 axes, of a float type, int8, uint8, int16, uint16, int32 or int64.
         axis (Union[int, tuple[int], None]): The axes to reduce; ``None`` means all. Over several
             axes the index is row-major within them.
         keepdims (bool): Whether the reduced axes stay, with size 1.
@@ -69,7 +63,7 @@ def nanmedian(
     """As :func:`median`, but leaves NaN out. Where all are NaN, it gives NaN and index 0.
 
     Args:
-        input (Tensor): Up to 16 axes, of a float type, int8, uint8, int16, int32 or int64.
+        input (Tensor): Up to 16 axes, of a float type, int8, uint8, int16, uint16, int32 or int64.
         axis (Union[int, tuple[int], None]): The axes to reduce; ``None`` means all.
         keepdims (bool): Whether the reduced axes stay, with size 1.
         method (str): ``"lower"``, ``"higher"`` or ``"midpoint"``, for an even count of numbers.
@@ -105,48 +99,12 @@ def find_median(
 def median_options(
     display_name: str, axis: Axis, keepdims: bool, method: str, ignore_nan: bool
 ) -> dict[str, Any]:
-    # A variable would reach _encode_axis as None, which means all axes.
-    if is_compiling() and axis is not None and not ops.isconstant(axis):
-        fail("TypeError", display_name, ": axis must be known when the graph compiles, got a ",
-             "variable; pass a Python constant")  # fmt: skip
-    axes, negative_axes, splits_evenly = _encode_axis(display_name, axis)
+    axes, negative_axes = axis_options(display_name, axis)
     return {
         "axes": axes,
         "negative_axes": negative_axes,
         "keepdims": keepdims,
         "method": method,
         "ignore_nan": ignore_nan,
-        "splits_evenly": splits_evenly,
+        "splits_evenly": axis is None or isinstance(axis, (tuple, list)),
     }
-
-
-@functools.cache
-def _most_axes() -> int:
-    return int(current_kernel("Median").options["axes"]["largest"]).bit_length()
-
-
-@ms.constexpr(check=False, reuse_result=False)
-def _encode_axis(display_name: str, axis: Any) -> tuple[int, int, bool]:
-    """The masks of the axes counted from the front and from the back, which only the kernel can
-    join, since a graph may not know the rank; and whether ties share the gradient."""
-    if axis is None:
-        return 0, 0, True
-    is_sequence = isinstance(axis, (tuple, list))
-    most, masks = _most_axes(), [0, 0]
-    for each in axis if is_sequence else (axis,):
-        if isinstance(each, bool) or not isinstance(each, (int, numbers.Integral)):
-            raise TypeError(
-                f"{display_name}: axis must be an int, a tuple of ints or None, got {axis!r}"
-            )
-        number = int(each)
-        if not -most <= number < most:
-            raise ValueError(
-                f"{display_name}: axis must be one of the input's {most} axes at most, got {axis}"
-            )
-        bit = 1 << max(number, ~number)
-        if masks[number < 0] & bit:
-            raise ValueError(f"{display_name}: axis must name each axis once, got {axis}")
-        masks[number < 0] |= bit
-    if not any(masks):
-        raise ValueError(f"{display_name}: axis must name an axis or be None, got {axis}")
-    return masks[0], masks[1], is_sequence

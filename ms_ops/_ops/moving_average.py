@@ -23,7 +23,7 @@ from .._runtime.launch import FLOAT_TYPES, launcher
 from .._runtime.scalars import as_vector, require_number
 
 _NAME = "moving_average_"
-_ASSIGNED_TYPES = (ms.bool_, ms.uint16, ms.uint32, ms.uint64)
+_ASSIGNED_TYPES = (ms.bool_, ms.uint32, ms.uint64)
 
 launch = launcher(Operator(lambda kernels: {}))
 

@@ -16,6 +16,7 @@ from .._ops.dense import dense
 from .._ops.gelu import gelu
 from .._ops.grid_sample import grid_sample
 from .._ops.median import median, nanmedian
+from .._ops.quantile import nanquantile, quantile
 
 _IN_OPS = {
     each.__name__: each
@@ -27,6 +28,8 @@ _IN_OPS = {
         median,
         multi_scale_deformable_attn_function,
         nanmedian,
+        nanquantile,
+        quantile,
     )
 }
 _IN_MINT = {name: getattr(our_mint.nn.functional, name) for name in our_mint.nn.functional.__all__}
@@ -46,10 +49,10 @@ _active: set[object] = set()
 def patch() -> contextlib.AbstractContextManager[None]:
     """Makes MindSpore's functions ours, from this call on.
 
-    They are ``ops.bias_add``, ``dense``, ``gelu``, ``grid_sample``, ``median``, ``nanmedian`` and
-    ``multi_scale_deformable_attn_function``, and those that :mod:`ms_ops.mint` has. A name that was
-    imported with ``from`` before the call, and a graph that was compiled before it, keep
-    MindSpore's.
+    They are ``ops.bias_add``, ``dense``, ``gelu``, ``grid_sample``, ``median``, ``nanmedian``,
+    ``quantile``, ``nanquantile`` and ``multi_scale_deformable_attn_function``, and those that
+    :mod:`ms_ops.mint` has. A name that was imported with ``from`` before the call, and a graph that
+    was compiled before it, keep MindSpore's.
 
     Returns:
         A context manager that undoes the patch when its block ends. Without one, it lasts.

@@ -23,7 +23,7 @@ class Median(nn.Cell):
         ignore_nan (bool): Whether to leave NaN out, as :func:`ms_ops.nanmedian` does.
 
     Inputs:
-        - **x** (Tensor) - Of a float type, int8, uint8, int16, int32 or int64.
+        - **x** (Tensor) - Of a float type, int8, uint8, int16, uint16, int32 or int64.
 
     Outputs:
         The lower medians, and their int64 indices. A global median's index is into the flat `x`.

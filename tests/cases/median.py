@@ -6,7 +6,7 @@ from tests.harness.arrays import FLOATS, Array, normal
 from tests.harness.operator import Case, KernelCall, Operator
 from tests.reference import median as reference
 
-TYPES = (*FLOATS, "int8", "uint8", "int16", "int32", "int64")
+TYPES = (*FLOATS, "int8", "uint8", "int16", "uint16", "int32", "int64")
 # One of each size, for the larger cases.
 SIZES = ("uint8", "bfloat16", "float32", "float64")
 
@@ -74,10 +74,6 @@ class Median(Operator):
         _case((150, 1100), 1, dtypes=("float32",), simulate=False),
         _case((600, 700), None, "midpoint", dtypes=("float32",), simulate=False),
     )
-
-    def inputs(self, case, rng, dtype):
-        (x,) = super().inputs(case, rng, "int64" if dtype == "uint8" else dtype)
-        return [Array.of(x.values % 256, dtype) if dtype == "uint8" else x]
 
     def function(self, ms_ops, options):
         axis, keepdims, method = options["axis"], options["keepdims"], options["method"]

@@ -115,8 +115,8 @@ def test_an_int_is_no_flag_even_after_the_flag_it_equals():
 
 @pytest.mark.level0
 def test_a_type_without_kernels_is_named():
-    with pytest.raises(TypeError, match=r"median: no kernel takes tensors of type uint16"):
-        ms_ops.median(ms.Tensor(np.ones(3, np.uint16)))
+    with pytest.raises(TypeError, match=r"median: no kernel takes tensors of type uint32"):
+        ms_ops.median(ms.Tensor(np.ones(3, np.uint32)))
 
 
 @pytest.mark.level0

@@ -52,8 +52,9 @@ class Array(NamedTuple):
 
 
 def normal(rng, shape, dtype):
-    """Standard normal values; for integer types, whole numbers some tens in size."""
-    return Array.of(rng.standard_normal(shape) * (1 if dtype in FLOATS else 30), dtype)
+    """Standard normal values; for integer types, whole numbers some tens in size, wrapped round."""
+    values = rng.standard_normal(shape)
+    return Array.of(values if dtype in FLOATS else np.asarray(30 * values).astype(np.int64), dtype)
 
 
 def assert_close(got, want, label="", dtype=None):

@@ -6,7 +6,7 @@ import numpy as np
 
 from .arrays import FLOATS, Array
 
-TYPES = (*FLOATS, "int8", "uint8", "int16", "int32", "int64")
+TYPES = (*FLOATS, "int8", "uint8", "int16", "uint16", "int32", "int64")
 _SPECIAL = (
     np.nan,
     np.inf,

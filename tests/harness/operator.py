@@ -36,6 +36,8 @@ class KernelCall(NamedTuple):
     expected: list
     # False where a GPU adds floats atomically, so that the last bits depend on the order.
     same_bits_on_gpu: bool = True
+    # True where the result has a meaning only for inputs that belong together.
+    is_coupled: bool = False
 
 
 class Operator:
@@ -51,6 +53,8 @@ class Operator:
     batched: tuple = (0,)
     # Patterns of mangled CUDA kernel names, and the accesses that must be 128 bits wide in each.
     wide_accesses: ClassVar[dict] = {}
+    # The largest values to draw at random, for options that a kernel's time grows with.
+    costly_options: ClassVar[dict] = {}
 
     def inputs(self, case, rng, dtype):
         """Random Arrays, in the types that the kernels take."""
@@ -66,6 +70,10 @@ class Operator:
     def kernel_calls(self, case, inputs, rng):
         """Yields a KernelCall for each of the operator's kernels that applies to the case."""
         raise NotImplementedError
+
+    def case_with_batch_first(self):
+        """An example whose results have the batch as their first axis."""
+        return self.cases[0]
 
     def with_batch(self, case, batch):
         shapes = [

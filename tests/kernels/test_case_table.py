@@ -49,7 +49,12 @@ def test_vmap_axes_give_each_item_its_own_result(operator, case):
         kernel, options = calls[0].kernel, calls[0].options
         if backend.library.kernels[kernel].is_in_place:
             continue
-        operands = [_stack(rng, each, mapped) for each in zip(*(call.inputs for call in calls))]
+        seeds = rng.integers(2**32, size=len(calls[0].inputs))
+        seeds = np.full_like(seeds, seeds[0]) if calls[0].is_coupled else seeds
+        choices = zip(*(call.inputs for call in calls))
+        operands = [
+            _stack(np.random.default_rng(seed), each, mapped) for seed, each in zip(seeds, choices)
+        ]
         runs = [backend.run(kernel, options, operands, len(mapped)) for _ in backend.paths()]
         for item in np.ndindex(runs[0][0].shape[: len(mapped)]):
             alone = backend.run(kernel, options, [_item(operand, item) for operand in operands])

@@ -31,16 +31,17 @@ def _damage(rng, spec):
     return Spec(fuzzing.damaged_shape(rng, spec.shape), spec.dtype)
 
 
-def _random_options(rng, kernel, header):
+def _random_options(rng, operator, kernel, header):
     count = len(kernel.options)
     codes = list(header.shape[len(header.shape) - count :])
-    for index, option in enumerate(kernel.options.values()):
+    for index, (name, option) in enumerate(kernel.options.items()):
         if rng.random() < 0.2:
-            codes[index] = int(rng.integers(min(option["largest"], pick(rng, (8, 1 << 20))) + 1))
+            largest = operator.costly_options.get(name, option["largest"])
+            codes[index] = int(rng.integers(min(largest, pick(rng, (8, 1 << 20))) + 1))
     return Spec(header.shape[: len(header.shape) - count] + tuple(codes), header.dtype)
 
 
-def _attempt(rng, backend, call):
+def _attempt(rng, operator, backend, call):
     kernel = backend.library.kernels[call.kernel]
     mapped = int(rng.random() < 0.2)
     shapes = fuzzing.resized(rng, [each.shape for each in call.inputs])
@@ -50,7 +51,7 @@ def _attempt(rng, backend, call):
     ]
     specs = [_damage(rng, spec) if rng.random() < 0.2 / len(specs) else spec for spec in specs]
     header = kernel.header(call.options, mapped, len(specs), specs[0].dtype)
-    given = [_random_options(rng, kernel, header), *specs]
+    given = [_random_options(rng, operator, kernel, header), *specs]
     try:
         made, must_refuse = kernel.infer(given), False
     except (TypeError, ValueError):
@@ -87,6 +88,6 @@ def test_damaged_calls(operator, backend, record_property):
     backend.activate()
     outcomes = collections.Counter()
     while outcomes["ran"] + outcomes["refused"] < fuzzing.case_count(150):
-        outcomes[_attempt(rng, backend, pick(rng, calls))] += 1
+        outcomes[_attempt(rng, operator, backend, pick(rng, calls))] += 1
     record_property("outcomes", dict(outcomes))
     assert outcomes["ran"] and outcomes["refused"]

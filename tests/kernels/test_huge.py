@@ -11,7 +11,7 @@ import os
 import numpy as np
 import pytest
 
-from tests.cases import examples
+from tests.cases import OPERATORS
 from tests.harness.arrays import Array, assert_close, storage_type
 from tests.harness.backends import all_backends
 from tools.libraries import Spec
@@ -64,14 +64,15 @@ def _check_repeated(backend, call, pieces):
 
 @pytest.mark.parametrize("least", [1, 2**31], ids=["one-piece", "over-2^31"])
 @pytest.mark.parametrize("backend", BACKENDS, ids=lambda backend: backend.name)
-@pytest.mark.parametrize(("operator", "case"), examples())
-def test_a_repeated_batch(operator, case, backend, least):
+@pytest.mark.parametrize("operator", OPERATORS, ids=lambda operator: operator.name)
+def test_a_repeated_batch(operator, backend, least):
     if least > 1 and "MS_OPS_TEST_LONG" not in os.environ:
         pytest.skip("takes minutes; `./build.sh matrix huge` runs it")
     if least > 1 and backend.name == "virtual" and operator.name == "weighted_sum":
         pytest.skip("its seven tensors would take 30 GB of the host's memory")
     backend.activate()
-    case, rng = operator.with_batch(case, BATCH), case.rng()
+    case = operator.with_batch(operator.case_with_batch_first(), BATCH)
+    rng = case.rng()
     inputs = operator.inputs(case, rng, "float16")
     pieces = least // (inputs[0].values.size * COPIES_PER_PIECE) + 1
     for call in operator.kernel_calls(case, inputs, rng):

@@ -9,42 +9,11 @@ import pytest
 from tests.cases.median import SIZES, TYPES, calls, kernel_options
 from tests.harness.arrays import FLOATS, Array, storage_type
 from tests.harness.backends import all_backends
+from tests.harness.patterns import INF, NAN, PATTERNS, draw
 from tests.reference import median as reference
 from tools.libraries import Spec, watch_paths
 
-NAN, INF = math.nan, math.inf
 METHODS = ("lower", "higher", "midpoint")
-PATTERNS = (
-    *("any bits", "normal", "sorted", "reversed", "organ pipe", "constant", "two values"),
-    *("extremes", "one NaN", "mostly NaN"),
-)
-
-
-def _extremes(dtype):
-    if dtype in FLOATS:
-        return np.array([-INF, -1, -0.0, 0.0, -0.0, 0.0, 1, INF])
-    limits = np.iinfo(dtype)
-    return np.array([limits.min, limits.min + 1, 0, limits.max - 1, limits.max, limits.max])
-
-
-def _draw(rng, pattern, shape, dtype):
-    """Rows of `shape` that follow `pattern`. Integers have their largest value for NaN."""
-    stored = storage_type(dtype)
-    bits = np.frombuffer(rng.bytes(math.prod(shape) * stored.itemsize), stored).reshape(shape)
-    values = Array.from_storage(bits, dtype).values
-    if pattern != "any bits" and dtype in FLOATS:
-        values = rng.standard_normal(shape)
-    if pattern in ("sorted", "reversed", "organ pipe"):
-        rising = np.sort(values)
-        pipe = np.concatenate([rising[..., ::2], rising[..., 1::2][..., ::-1]], -1)
-        values = {"sorted": rising, "reversed": rising[..., ::-1], "organ pipe": pipe}[pattern]
-    elif pattern in ("constant", "two values", "extremes"):
-        count = {"constant": 1, "two values": 2, "extremes": 6}[pattern]
-        values = rng.choice(rng.choice(_extremes(dtype), count, replace=False), shape)
-    elif pattern in ("one NaN", "mostly NaN"):
-        missing = rng.random(shape) < (0.5 / shape[-1] if pattern == "one NaN" else 0.93)
-        values = np.where(missing, NAN if dtype in FLOATS else np.iinfo(dtype).max, values)
-    return Array.of(values, dtype)
 
 
 def _check(x, rng, label, derivatives=True, **options):
@@ -76,7 +45,7 @@ def _check_length(length, dtype, results, columns):
     """Every pattern, in as many tensors as it takes; the patterns of one tensor are mixed."""
     rng = np.random.default_rng([length, TYPES.index(dtype), columns])
     patterns = [*rng.permutation(PATTERNS)] * math.ceil(results / len(PATTERNS))
-    rows = np.stack([_draw(rng, each, (length,), dtype).values for each in patterns[:results]])
+    rows = np.stack([draw(rng, each, (length,), dtype).values for each in patterns[:results]])
     x = Array(rows.T if columns else rows, dtype)
     options = _draw_options(rng, dtype)
     _check(x, rng, patterns[:results], False, axis=0 if columns else 1, **options)
@@ -126,7 +95,7 @@ def test_long_rows_and_columns(dtype):
 def test_every_pattern_in_one_long_median(pattern):
     rng = np.random.default_rng(PATTERNS.index(pattern))
     for dtype, ignore_nan in (("float32", False), ("float64", True), ("int16", False)):
-        x = _draw(rng, pattern, (80_000,), dtype)
+        x = draw(rng, pattern, (80_000,), dtype)
         method = "midpoint" if dtype == "float64" else "lower"
         _check(x, rng, pattern, dtype == "float32", axis=None, method=method, ignore_nan=ignore_nan)
 
@@ -143,7 +112,7 @@ def test_any_axes_with_derivatives(seed):
         dtype, pattern = rng.choice(TYPES).item(), rng.choice(PATTERNS[1:]).item()
         axis = (axes, axes, axes[0], None)[rng.integers(4)]
         options = {"keepdims": bool(rng.integers(2)), **_draw_options(rng, dtype)}
-        _check(_draw(rng, pattern, shape, dtype), rng, pattern, axis=axis, **options)
+        _check(draw(rng, pattern, shape, dtype), rng, pattern, axis=axis, **options)
 
 
 @pytest.mark.parametrize(
@@ -157,7 +126,7 @@ def test_ties_share_a_gradient_across_tiles(shape, axes):
 
 
 def _sample_positions(samples, length):
-    """Where the CPU takes its pivots from, as in median/cpu/keys.h."""
+    """Where the CPU takes its pivots from, as in selection/cpu/keys.h."""
     index, stride = np.arange(samples), length // samples
     return index * stride + ((index + 1) ** 2 * 0x9E3779B9 % 2**32 * stride >> 32)
 

@@ -3,13 +3,10 @@
 import math
 
 import numpy as np
-import pytest
 
 from tests.cases.integrated_conv import OPERATOR, conv_case
 from tests.harness.arrays import FLOATS, Array, compute_type
-
-hypothesis = pytest.importorskip("hypothesis", reason="comes with the `test` extra")
-strategies = hypothesis.strategies
+from tests.harness.properties import for_all, strategies
 
 
 @strategies.composite
@@ -27,11 +24,10 @@ def _cases(draw, most_outputs):
 def test_every_output_gets_exactly_its_taps(backend):
     """On small whole numbers every sum is exact, however few or many its terms are."""
 
-    @hypothesis.settings(max_examples=40, derandomize=True, database=None, deadline=None)
-    @hypothesis.given(
-        _cases(1000 if backend.is_simulated else 20_000), strategies.sampled_from(FLOATS)
-    )
-    def check(case, dtype):
+    cases = _cases(1000 if backend.is_simulated else 20_000)
+
+    @for_all(40, cases, strategies.sampled_from(FLOATS))
+    def _(case, dtype):
         rng, (image, weights, _) = case.rng(), case.shapes
         out_shape = (image[0], weights[0], *image[2:])
         x, dout = (Array.of(rng.integers(-3, 4, shape), dtype) for shape in (image, out_shape))
@@ -49,5 +45,3 @@ def test_every_output_gets_exactly_its_taps(backend):
                     np.testing.assert_array_equal(
                         got.values, Array.of(want, got.dtype).values, path
                     )
-
-    check()

@@ -6,7 +6,7 @@ def _axes(x, axis):
     return sorted(int(each) % x.ndim for each in named) if x.ndim else []
 
 
-def _as_rows(x, axis):
+def as_rows(x, axis):
     """The reduced axes as one, last."""
     axes = _axes(x, axis)
     kept = [size for each, size in enumerate(x.shape) if each not in axes]
@@ -14,13 +14,13 @@ def _as_rows(x, axis):
     return moved.reshape(*kept, int(np.prod(moved.shape[len(kept) :])))
 
 
-def _from_rows(rows, x, axis):
+def from_rows(rows, x, axis):
     axes = _axes(x, axis)
     moved = rows.reshape([*rows.shape[:-1], *(x.shape[each] for each in axes)])
     return np.moveaxis(moved, range(x.ndim - len(axes), x.ndim), axes)
 
 
-def _shaped(results, x, axis, keepdims):
+def shaped(results, x, axis, keepdims):
     return np.expand_dims(results, _axes(x, axis)) if keepdims else np.asarray(results)
 
 
@@ -51,7 +51,7 @@ def _weights(rows, axis, method, ignore_nan):
 
 
 def values_and_indices(x, axis=-1, keepdims=False, method="lower", ignore_nan=False):
-    rows = _as_rows(x, axis)
+    rows = as_rows(x, axis)
     positions = _positions(rows, method, ignore_nan)
     lower, upper = (np.take_along_axis(rows, each, -1)[..., 0] for each in positions)
     with np.errstate(invalid="ignore"):
@@ -60,12 +60,12 @@ def values_and_indices(x, axis=-1, keepdims=False, method="lower", ignore_nan=Fa
             if method == "midpoint"
             else lower
         )
-    return _shaped(values, x, axis, keepdims), _shaped(positions[0][..., 0], x, axis, keepdims)
+    return shaped(values, x, axis, keepdims), shaped(positions[0][..., 0], x, axis, keepdims)
 
 
 def derivative(x, direction, axis=-1, keepdims=False, method="lower", ignore_nan=False):
-    weights = _weights(_as_rows(x, axis), axis, method, ignore_nan)
-    return _shaped(np.sum(weights * _as_rows(direction, axis), -1), x, axis, keepdims)
+    weights = _weights(as_rows(x, axis), axis, method, ignore_nan)
+    return shaped(np.sum(weights * as_rows(direction, axis), -1), x, axis, keepdims)
 
 
 def forward(x, compute, **options):
@@ -74,5 +74,5 @@ def forward(x, compute, **options):
 
 
 def backward(x, dout, compute, axis=-1, keepdims=False, method="lower", ignore_nan=False):
-    weights = _weights(_as_rows(x, axis), axis, method, ignore_nan)
-    return (_from_rows(weights * np.reshape(dout, (*weights.shape[:-1], 1)), x, axis),)
+    weights = _weights(as_rows(x, axis), axis, method, ignore_nan)
+    return (from_rows(weights * np.reshape(dout, (*weights.shape[:-1], 1)), x, axis),)

@@ -19,12 +19,13 @@ enum class DType : uint8_t {
   kUInt8,
   kInt16,
   kInt32,
-  kInt64
+  kInt64,
+  kUInt16
 };
 
 /// MindSpore's and NumPy's names, in DType's order.
 inline constexpr const char* kTypeNames[] = {"float16", "bfloat16", "float32", "float64", "int8",
-                                             "uint8",   "int16",    "int32",   "int64"};
+                                             "uint8",   "int16",    "int32",   "int64",   "uint16"};
 
 using Types = std::vector<DType>;
 
@@ -33,7 +34,7 @@ struct TypeList {};
 
 using FloatTypes = TypeList<Half, BFloat16, float, double>;
 using AllTypes =
-    TypeList<Half, BFloat16, float, double, int8_t, uint8_t, int16_t, int32_t, int64_t>;
+    TypeList<Half, BFloat16, float, double, int8_t, uint8_t, int16_t, int32_t, int64_t, uint16_t>;
 
 template <class Wanted, class... T>
 constexpr DType position_in(TypeList<T...>) {

@@ -1,0 +1,46 @@
+// quantile's derivatives. A task owns whole slices, or one element of the gradient by q.
+
+#include "selection/quantile_gradient.h"
+
+#include "common/cpu/parallel.h"
+#include "selection/cpu/tile.h"
+
+namespace ms_ops::selection::MS_OPS_ISA {
+namespace {
+
+int64_t cost_of(const QuantileDerivative& problem) {
+  constexpr int64_t kCostPerResult = 512;
+  return problem.vmap_items * problem.lower.item_size * kCostPerResult;
+}
+
+template <class Body>
+void for_each_slice(const QuantileDerivative& problem, Body body) {
+  constexpr int64_t kSlicesPerTask = 256;
+  dispatch_maps(problem, [&](const auto& maps) {
+    parallel_for(ceil_div(maps.slices(), kSlicesPerTask), cost_of(problem), [&](int64_t task) {
+      const Range slices = Range::part(task, kSlicesPerTask, maps.slices());
+      for (int64_t slice = slices.first; slice < slices.end(); ++slice) body(maps, slice);
+    });
+  });
+}
+
+}  // namespace
+
+void run(const QuantileScatter& problem) {
+  zero_in_parallel(problem.out.data,
+                   problem.vmap_items * problem.out.item_size * element_bytes(problem.out.type));
+  for_each_slice(problem, [](const auto& maps, int64_t slice) { maps.scatter(slice); });
+}
+
+void run(const QuantileGather& problem) {
+  for_each_slice(problem, [](const auto& maps, int64_t slice) { maps.gather(slice); });
+}
+
+void run(const QuantileSlope& problem) {
+  dispatch_maps(problem, [&](const auto& maps) {
+    parallel_for(problem.vmap_items * problem.statistics.count, cost_of(problem),
+                 [&](int64_t index) { maps.store_slope(index, maps.slope(index, 0, 1)); });
+  });
+}
+
+}  // namespace ms_ops::selection::MS_OPS_ISA

@@ -1,0 +1,67 @@
+"""A row's shape is the input's. "q" and "axis" are quantile's, and "data" is as for median."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..workload import Function, Row, Shape
+from .median import Median, axis_options
+
+_QUARTILES = (0.25, 0.5, 0.75)
+
+
+class Quantile(Median):
+    name = "quantile"
+    target = 15.0
+    table = (
+        ("main", (16, 786_432), {"axis": 1, "q": (0.995,)}),
+        ("main", (4096, 1024), {"axis": 1, "q": _QUARTILES}),
+        ("neighbour", (1024, 2048), {"axis": 0, "q": (0.9,)}),
+        ("neighbour", (65_536, 31), {"axis": 1, "q": (0.1, 0.9)}),
+        ("neighbour", (4_000_000,), {"axis": 0, "q": (0.01, *_QUARTILES, 0.99)}),
+        ("hard", (16, 786_432), {"axis": 1, "q": (0.0, 1.0), "data": "sorted"}),
+        ("hard", (4096, 1024), {"axis": 1, "q": _QUARTILES, "data": "constant"}),
+    )
+
+    def output_shape(self, row: Row) -> Shape:
+        return (len(row.options["q"]), *super().output_shape(row))
+
+    def elements_moved(self, row: Row, both: bool) -> int:
+        return (math.prod(row.shape) + math.prod(self.output_shape(row))) * (1 + both)
+
+    def ours(self, row: Row) -> Function:
+        import ms_ops
+
+        q, axis = row.options["q"], row.options["axis"]
+
+        def call(x: Any) -> Any:
+            return ms_ops.quantile(x, q, axis)
+
+        return call
+
+    def mindspore(self, row: Row) -> None:
+        return None
+
+    def torch(self, row: Row) -> Function:
+        return lambda x: x.quantile(x.new_tensor(row.options["q"]), row.options["axis"])
+
+    def oracle(self, row: Row) -> Function:
+        """PyTorch works out the ranks in the input's type, which misplaces them in a long row."""
+        return lambda x: self.torch(row)(x.double()).to(x.dtype)
+
+    def numpy(self, row: Row) -> Function:
+        return lambda x: np.quantile(x, row.options["q"], row.options["axis"])
+
+    def kernels(self, row: Row, launch: Function, inputs: list[Any], dout: Any) -> list[Any]:
+        options = {**axis_options(row), "method": "linear"}
+        operands = (inputs[0], inputs[0].new_empty(0).double().new_tensor(row.options["q"]))
+        values, *marks = launch("Quantile", options, *operands)
+        if dout is None:
+            return [values]
+        return [values, *launch("QuantileScatter", options, *operands, *marks, dout)]
+
+
+WORKLOAD = Quantile()

@@ -1,0 +1,95 @@
+"""median_filter's kernels against a stable sort of every window, through every path."""
+
+import math
+
+import numpy as np
+import pytest
+
+from tests.cases.median import TYPES
+from tests.cases.median_filter import PADDINGS, calls, kernel_options
+from tests.harness.arrays import Array
+from tests.harness.operator import KernelCall
+from tests.harness.patterns import PATTERNS, draw
+from tests.harness.properties import for_all, generators, strategies
+
+
+@strategies.composite
+def _geometries(draw_from, most_pixels, most_taps):
+    """Each size is limited by those drawn before it, in a random order."""
+    axes = draw_from(strategies.integers(1, 3))
+    size, window = [1] * axes, [1] * axes
+    for axis in draw_from(strategies.permutations(range(axes))):
+        size[axis] = draw_from(strategies.integers(1, most_pixels // math.prod(size)))
+    for axis in draw_from(strategies.permutations(range(axes))):
+        most = min(most_taps // math.prod(window), 2 * round(most_taps ** (1 / axes)))
+        window[axis] = 2 * draw_from(strategies.integers(0, (most - 1) // 2)) + 1
+    return (draw_from(strategies.integers(1, 2)), 1, *size), tuple(window)
+
+
+def _check(backend, x, rng, **options):
+    selection, *derivatives = calls(x, rng, **options)
+    for path in backend.paths():
+        (found,) = backend.run(selection.kernel, selection.options, selection.inputs)
+        np.testing.assert_array_equal(found.values, selection.expected[0], path)
+    for call in derivatives[:2]:
+        backend.check_every_path(call)
+
+
+@pytest.mark.parametrize("padding_mode", PADDINGS)
+def test_any_type_geometry_and_pattern(backend, padding_mode):
+    geometries = _geometries(700, 200) if backend.is_cpu else _geometries(120, 50)
+    types, patterns = strategies.sampled_from(TYPES), strategies.sampled_from(PATTERNS)
+
+    @for_all(50 if backend.is_cpu else 8, generators, geometries, types, patterns)
+    def _(rng, geometry, dtype, pattern):
+        x = draw(rng, pattern, geometry[0], dtype)
+        _check(backend, x, rng, kernel_size=geometry[1], padding_mode=padding_mode)
+
+
+@pytest.mark.parametrize(
+    ("size", "window"),
+    [
+        ((9,), (3,)),
+        ((9,), (5,)),
+        ((9,), (7,)),
+        ((6, 7), 3),
+        ((9, 8), 5),
+        ((10, 11), 7),
+        ((4, 5, 4), 3),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("pattern", ["one NaN", "extremes"])
+def test_the_common_windows_on_nan_and_ties(backend, size, window, pattern):
+    rng = np.random.default_rng(1)
+    _check(backend, draw(rng, pattern, (2, 1, *size), "float32"), rng, kernel_size=window)
+
+
+@pytest.mark.parametrize(
+    ("shape", "window"),
+    [((1, 1, 5000), 1001), ((1, 1, 70, 90), 41), ((1, 1, 5, 4), 301), ((1, 1, 13, 14, 15), 9)],
+    ids=str,
+)
+def test_large_windows(cpu_backend, shape, window):
+    rng = np.random.default_rng(0)
+    x = Array.of(rng.integers(0, 200, shape), "bfloat16")
+    _check(cpu_backend, x, rng, kernel_size=window, padding_mode="symmetric")
+
+
+@pytest.mark.parametrize("padding_mode", PADDINGS)
+def test_the_gradient_crosses_bands(cpu_backend, padding_mode):
+    rng = np.random.default_rng(0)
+    for shape, window in [
+        ((1, 1, 20_000), (5,)),
+        ((1, 1, 400, 45), (3, 3)),
+        ((1, 1, 9, 2000), (1, 3)),
+    ]:
+        x = draw(rng, "normal", shape, "float32")
+        _check(cpu_backend, x, rng, kernel_size=window, padding_mode=padding_mode)
+
+
+def test_a_pixel_that_is_the_median_of_many_does_not_drift(backend):
+    dy, sources = Array.of(np.full((1, 1, 3001), 0.1), "float32"), np.zeros((1, 1, 3001), int)
+    expected = (np.arange(3001) == 0) * dy.values.sum(-1, keepdims=True)
+    operands = [dy, Array(sources, "int64")]
+    backend.check(KernelCall("MedianFilterScatter", kernel_options(6001), operands, [expected]))

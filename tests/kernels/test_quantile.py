@@ -1,0 +1,96 @@
+"""quantile's and kthvalue's kernels against a stable sort, through every path."""
+
+import numpy as np
+import pytest
+
+from tests.cases import kthvalue
+from tests.cases.median import TYPES, kernel_options
+from tests.cases.quantile import METHODS, calls
+from tests.harness.arrays import FLOATS, HALVES, Array, normal
+from tests.harness.patterns import INF, NAN, PATTERNS, draw
+from tests.harness.properties import for_all, generators, strategies
+
+# "any bits" would have sums that overflow the reference's norms.
+_PATTERNS = strategies.sampled_from(PATTERNS[1:])
+_LENGTHS = strategies.integers(1, 40) | strategies.integers(41, 700)
+_FRACTIONS = strategies.sampled_from([0, 0.001, 0.25, 0.5, 1]) | strategies.floats(0, 1, width=32)
+
+
+def _slices(rng, pattern, length, dtype):
+    """As rows or as columns, with the axis."""
+    rows, axis = draw(rng, pattern, (rng.choice([1, 3, 18]), length), dtype), int(rng.integers(2))
+    return Array(rows.values if axis else rows.values.T, dtype), axis
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_any_type_length_and_pattern(backend, method):
+    types = strategies.sampled_from(FLOATS if method in METHODS[:2] else TYPES)
+    fractions = strategies.lists(_FRACTIONS, min_size=1, max_size=10 if backend.is_cpu else 2)
+
+    @for_all(60 if backend.is_cpu else 8, generators, types, _LENGTHS, _PATTERNS, fractions)
+    def _(rng, dtype, length, pattern, q):
+        x, axis = _slices(rng, pattern, length, dtype)
+        options = {"axis": axis, "method": method, "ignore_nan": bool(rng.integers(2))}
+        selection, *derivatives = calls(x, Array.of(q, "float64"), rng, **options)
+        backend.check_every_path(selection)
+        if derivatives:
+            backend.check_every_path(derivatives[0])
+
+
+def test_any_k(backend):
+    types = strategies.sampled_from(TYPES)
+
+    @for_all(100 if backend.is_cpu else 12, generators, types, _LENGTHS, _PATTERNS, _FRACTIONS)
+    def _(rng, dtype, length, pattern, q):
+        x, axis = _slices(rng, pattern, length, dtype)
+        backend.check_every_path(kthvalue.call(x, k=1 + int(q * (length - 1)), axis=axis))
+
+
+@pytest.mark.parametrize("pattern", PATTERNS[1:])
+def test_extreme_ranks_of_a_long_slice(cpu_backend, pattern):
+    rng = np.random.default_rng(0)
+    x, q = draw(rng, pattern, (90_000,), "float32"), Array.of([0, 1e-4, 0.3, 0.995, 1], "float64")
+    cpu_backend.check_every_path(next(calls(x, q, rng, axis=0, method="linear", ignore_nan=True)))
+    for k in (1, 89_990):
+        cpu_backend.check_every_path(kthvalue.call(x, k=k, axis=0))
+
+
+@pytest.mark.level0
+@pytest.mark.parametrize(
+    ("dtype", "values", "q", "expected"),
+    [
+        ("float32", [INF, INF, 1, INF], 0.5, INF),
+        ("float32", [1, INF], 0.1, INF),
+        ("float32", [1, INF], 0, 1),
+        ("float32", [-INF, INF], 0.5, NAN),
+        ("float32", [3e38, -3e38], 0.5, 0),
+        ("float64", [2.0**1023, -(2.0**1023)], 0.75, 2.0**1022),
+        ("float16", [65504, -65504], 0.25, -32752),
+        ("float32", [1, 2], 1.5, NAN),
+        ("float32", [1, 2], -1e-9, NAN),
+        ("float32", [1], NAN, NAN),
+    ],
+)
+def test_the_ends_of_the_ranges(backend, dtype, values, q, expected):
+    operands = [Array.of(values, dtype), Array.of(q, "float64")]
+    found = backend.run("Quantile", {"method": "linear"}, operands)[0]
+    np.testing.assert_array_equal(found.values, expected)
+
+
+def test_integers_have_no_nan_for_a_bad_q(cpu_backend):
+    with pytest.raises(ValueError, match=r"quantile: q must be from 0 to 1, got 1\.5"):
+        cpu_backend.run("Quantile", {}, [Array.of([1, 2], "int8"), Array.of([0, 1.5], "float32")])
+
+
+@pytest.mark.parametrize("dtype", HALVES)
+def test_many_quantiles_on_one_element_are_rounded_once(backend, dtype):
+    rng = np.random.default_rng(0)
+    x, q = normal(rng, (20, 3), dtype), Array.of(np.linspace(0, 1, 60), "float64")
+    backend.check(list(calls(x, q, rng, axis=1, method="linear"))[1])
+
+
+def test_a_mark_out_of_range_gives_nan(backend):
+    x, q = Array.of(np.ones((2, 3)), "float32"), Array.of(0.5, "float32")
+    marks = [Array.of(each, "int64") for each in ([1, -1], [1, 2**40], [3, 3])]
+    (out,) = backend.run("QuantileGather", kernel_options(1), [x, q, *marks])
+    np.testing.assert_array_equal(out.values, [1, NAN])
