@@ -47,6 +47,7 @@ _CHECKS: dict[str, tuple[Any, list[Any], Any, Any]] = {
         [[[[0.5]], [[1.5]]]],
     ),
     "gelu": (ms_ops.gelu, [[0, 1]], [0, 0.8413447], [0.5, 1.0833155]),
+    "kthvalue": (lambda x: ms_ops.kthvalue(x, 3)[0], [[4, 1, 3, 2]], 3, [0, 0, 1, 0]),
     "median": (lambda x: ms_ops.median(x)[0], [[[4, 1, 3, 2]]], [2], [[0, 0, 0, 1]]),
     "median_filter": (
         lambda x: ms_ops.median_filter(x, 3),

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.covering import covering_subset
 from tests.virtual_gpu.launch_coverage import LaunchCoverage
 
 
@@ -43,9 +44,13 @@ def _can_use_a_gpu(item):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Adds the markers that MindSpore's own tests have. Whatever is not level0 is level1."""
-    if os.environ.get("MS_OPS_TEST_TARGET") == "GPU":
+    on_gpu = os.environ.get("MS_OPS_TEST_TARGET") == "GPU"
+    if on_gpu:
         # The others do not depend on MindSpore's device target, and have run with the CPU's.
         items[:] = [x for x in items if x.path.parent.name == "framework" and _can_use_a_gpu(x)]
+    if "MS_OPS_TEST_COVERING" in os.environ:
+        # Every pair of values on the CPU target. The GPU's repeats its Python: each value once.
+        items[:] = covering_subset(items, 1 if on_gpu else 2)
     for item in items:
         if not item.get_closest_marker("level0"):
             item.add_marker("level1")

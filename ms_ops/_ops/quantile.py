@@ -23,6 +23,8 @@ from ..bprop.quantile import rules
 
 Fractions = Union[float, Sequence[float], Tensor]
 
+_INTEGER_TYPES = (ms.int8, ms.uint8, ms.int16, ms.uint16, ms.int32, ms.int64)
+
 launch = launcher(Operator(rules, rule_options=("q_is_constant",)))
 
 
@@ -121,7 +123,7 @@ def _variable(name: str, input: Tensor, q: Any) -> Tensor:
     require_number(name, "q", q)
     fractions = widened(q) if isinstance(q, Tensor) else ops.scalar_to_tensor(q, ms.float64)
     # Integers have no NaN to stand for a q that is out of range, and a GPU cannot raise.
-    if not is_float(input) and is_float(fractions):
+    if input.dtype in _INTEGER_TYPES and is_float(fractions):
         if not is_compiling():
             _constant(name, fractions.asnumpy().tolist())
         elif _is_on_gpu():

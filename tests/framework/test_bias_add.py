@@ -84,7 +84,7 @@ def test_a_float32_bias_is_not_narrowed_to_half_data():
             "with an activation, input_x",
         ),
         (((2, 3), (3,)), ("int32", "float32"), (), TypeError, "bias .* int32, got float32"),
-        (((2, 3), (3,)), ("int8",) * 2, (), TypeError, "input_x .* got int8"),
+        (((2, 3), (3,)), ("int8", "int16"), (), TypeError, "input_x .* got int8"),
     ],
 )
 def test_bad_arguments(shapes, dtypes, options, error, message):

@@ -3,6 +3,7 @@
 import sys
 
 import mindspore as ms
+import numpy as np
 import pytest
 from mindspore import nn, ops
 
@@ -11,7 +12,7 @@ from tests.harness.framework import resident_megabytes, run_python
 from tests.harness.network import Network, frames
 
 
-def _eager_growth_in_megabytes(calls):
+def _eager_step():
     """MindSpore leaks with each gradient that it fills with ones, so `sens` is given."""
     burst, grid = ops.ones((2, 3, 4, 5, 6)), ops.zeros((1, 5, 6, 2))
     bias, mix, dout = ops.ones(4), ops.ones(2), ops.ones((2, 2, 5, 6))
@@ -25,37 +26,44 @@ def _eager_growth_in_megabytes(calls):
     # A live graph would keep what each eager gradient adds to a primitive that they share.
     graph = ms.jit(ops.GradOperation(sens_param=True)(function))
     graph(burst, dout).asnumpy()
-    gradient, resident = ops.GradOperation(sens_param=True)(function), []
-    for count in (300, calls):
-        for _ in range(count):
-            gradient(burst, dout).asnumpy()
-        resident.append(resident_megabytes())
-    return resident[1] - resident[0]
+    gradient = ops.GradOperation(sens_param=True)(function)
+    return lambda keep=graph: gradient(burst, dout)
 
 
-def _training_growth_in_megabytes(steps):
+def _training_step():
     ms.set_context(mode=ms.GRAPH_MODE)
     net, x, target = Network(), frames(2), ops.zeros((2, 3))
     loss = nn.WithLossCell(net, nn.MSELoss())
-    step, resident = nn.TrainOneStepCell(loss, nn.SGD(net.trainable_params(), 1e-3)), []
-    for count in (1000, steps):
-        for _ in range(count):
-            step(x, target).asnumpy()
-        resident.append(resident_megabytes())
-    return resident[1] - resident[0]
+    step = nn.TrainOneStepCell(loss, nn.SGD(net.trainable_params(), 1e-3))
+    return lambda: step(x, target)
+
+
+def _bytes_per_step(step, steps):
+    """In each of several runs. A leak shows in all of them, and a pool that grows once does not."""
+    resident = []
+    for _ in range(5):
+        for _ in range(steps):
+            step().asnumpy()
+        resident.append(resident_megabytes() * 2**20)
+    return np.diff(resident) / steps
+
+
+# With none of our code too, MindSpore loses one small Python object for each node of an eager tape.
+_LOST_BY_EIGHT_NODES = 8 * 72
 
 
 @pytest.mark.cpu_only
-@pytest.mark.parametrize(("way", "steps"), [("eager", 2000), ("graph", 10_000)])
-def test_memory_is_flat(way, steps):
-    """Half a megabyte is 260 bytes for each eager gradient, and 52 for each step of the graph."""
+@pytest.mark.parametrize(
+    ("way", "steps", "most"), [("eager", 300, _LOST_BY_EIGHT_NODES + 150), ("graph", 1500, 40)]
+)
+def test_memory_is_flat(way, steps, most):
     # In a new process, whose heap has no free space that would hide a leak.
     run = run_python("-m", "tests.framework.test_memory", way, steps)
     assert run.returncode == 0, run.stderr
-    assert float(run.stdout.split()[-1]) < 0.5
+    assert sorted(map(float, run.stdout.splitlines()[-1].split()))[1] < most
 
 
 if __name__ == "__main__":
     ms.set_device("CPU")
-    measure = {"eager": _eager_growth_in_megabytes, "graph": _training_growth_in_megabytes}
-    print(measure[sys.argv[1]](int(sys.argv[2])))
+    make_step = {"eager": _eager_step, "graph": _training_step}[sys.argv[1]]
+    print(*_bytes_per_step(make_step(), int(sys.argv[2])))

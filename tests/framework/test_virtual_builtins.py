@@ -1,5 +1,6 @@
 """The virtual GPU's stand-ins for MindSpore's own kernels, against NumPy."""
 
+import math
 import signal
 
 import mindspore as ms
@@ -22,6 +23,7 @@ CHECKS = {
     "comparisons": lambda m, a, b: m.stack([a > b, a < b, a == a, a >= b, a <= b, a != b]),
     "extremes": lambda m, a, b: m.maximum(a, b) - 2 * m.minimum(a, b),
     "functions": lambda m, a, b: m.exp(-a) * m.tanh(a) - m.log(m.sqrt(m.abs(b))) + m.square(b),
+    "erf": lambda m, a, b: (np.vectorize(math.erf) if m is np else ops.erf)(a),
     "reductions": lambda m, a, b: a.sum((0, 2)) + b.sum() + a.mean((0, 2)) + a.prod(0).sum(),
     "any": lambda m, a, b: (a > 1).any(1),
     "transpose": lambda m, a, b: m.moveaxis(a, 2, 0) * m.ones_like(a[0, 0, :1]),

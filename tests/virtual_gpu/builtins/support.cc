@@ -106,6 +106,7 @@ Real apply(ElwiseOpType operation, Real a, Real b) {
     case 0: return std::sin(a);
     case 1: return std::cos(a);
     case 5: return std::tanh(a);
+    case 13: return std::erf(a);
     case 15: return std::fabs(a);
     case 16: return std::sqrt(a);
     case 19: return (a > 0) - (a < 0);

@@ -1,0 +1,29 @@
+"""Thins out the framework tests that cross several parameters, for runs that are short of time."""
+
+import collections
+import itertools
+import random
+
+
+def _combinations(item, strength):
+    values = [(name, id(value)) for name, value in item.callspec.params.items()]
+    return set(itertools.combinations(values, min(strength, len(values))))
+
+
+def covering_subset(items, strength):
+    """Of each test's cases, few in which every `strength` parameter values still meet."""
+    crossed = collections.defaultdict(list)
+    for item in items:
+        if item.path.parent.name == "framework" and hasattr(item, "callspec"):
+            crossed[item.function].append(item)
+    left_out = set()
+    for cases in crossed.values():
+        random.Random(strength).shuffle(cases)
+        adds = {item: _combinations(item, strength) for item in cases}
+        while covered := adds[best := max(adds, key=lambda item: len(adds[item]))]:
+            del adds[best]
+            adds = {item: new - covered for item, new in adds.items()}
+            if not adds:
+                break
+        left_out.update(adds)
+    return [item for item in items if item not in left_out]
