@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from . import report
+from . import report, sweep
 from .contest import Contest
 from .libraries import OURS, RIVALS
 from .operators import WORKLOADS
@@ -34,7 +34,14 @@ def _parse_arguments() -> argparse.Namespace:
     add("--option", action="append", default=[], metavar="NAME=VALUE",
         help="with --shape: window=3,3, axis=0, count=4, points=1000, activation=relu")  # fmt: skip
     add("--dtype", default="float32", help="a float type, or for median_filter an integer type")
-    add("--libraries", nargs="+", choices=OURS + RIVALS, default=OURS + RIVALS)
+    add(
+        "--libraries",
+        nargs="+",
+        choices=OURS + RIVALS,
+        help="by default all, or with --sweep eager PyTorch",
+    )
+    add("--sweep", type=int, metavar="N", help="N random rows of each operator; lists the worst")
+    add("--seed", type=int, default=0, help="of the sweep")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))
     add("--seconds", type=float, default=0.3, help="how long to time each call for")
     add("--json", type=Path, default=Path("build/bench.json"))
@@ -46,6 +53,7 @@ def _parse_arguments() -> argparse.Namespace:
         parser.error(f"the operators are {', '.join(WORKLOADS)}")
     if arguments.shape and len(arguments.operators) != 1:
         parser.error("--shape needs exactly one operator")
+    arguments.libraries = arguments.libraries or OURS + (RIVALS[:1] if arguments.sweep else RIVALS)
     return arguments
 
 
@@ -58,6 +66,10 @@ def _literal(text: str) -> Any:
 
 def _choose_rows(arguments: argparse.Namespace) -> list[Row]:
     workloads = [WORKLOADS[name] for name in arguments.operators or WORKLOADS]
+    if arguments.sweep:
+        return [
+            row for x in workloads for row in sweep.draw_rows(x, arguments.sweep, arguments.seed)
+        ]
     if not arguments.shape:
         return [row for each in workloads for row in each.rows() if row.group in arguments.groups]
     given = {name: _literal(text) for name, text in (each.split("=") for each in arguments.option)}
@@ -97,6 +109,9 @@ def main() -> None:
     for path in (arguments.json, arguments.chart):
         path.parent.mkdir(parents=True, exist_ok=True)
     arguments.json.write_text(json.dumps(results, indent=1))
+    if arguments.sweep:
+        print(sweep.worst(entries), report.summary(entries), sep="\n\n")
+        return
     machine = f"{results['processor']}, {results['threads']} threads"
     print(machine, results["versions"], report.table(entries), report.summary(entries), sep="\n\n")
     if {"main", "large"} <= {each["group"] for each in entries}:

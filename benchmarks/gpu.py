@@ -122,7 +122,7 @@ def _write(entries: list[report.Entry], path: Path) -> str:
     incomplete = sum(any("error" in time for time in each["times"].values()) for each in entries)
     sections = [
         report.table(entries, with_absences=True),
-        report.summary(entries, with_targets=False),
+        report.summary(entries),
         f"{incomplete} of {len(entries)} rows lack a time. Ratios are against the rivals that ran.",
     ]
     path.write_text(json.dumps(entries, indent=1))

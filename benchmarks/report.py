@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from .operators import WORKLOADS
 from .workload import Row
 
 Entry = dict[str, Any]
@@ -36,15 +35,22 @@ def best(entry: Entry, ours: bool) -> tuple[str, float] | None:
     return min(times, key=lambda pair: pair[1], default=None)
 
 
-def ratio(entry: Entry) -> float | None:
+def ratio(entry: Entry, library: str | None = None) -> float | None:
+    """The fastest rival's time over one of our calls', by default the faster."""
     ours, rival = best(entry, True), best(entry, False)
-    return rival[1] / ours[1] if ours and rival else None
+    if not ours or not rival or "ms" not in (time := entry["times"].get(library or ours[0], {})):
+        return None
+    return float(rival[1] / time["ms"])
 
 
-def mean_ratio(entries: Iterable[Entry], operator: str, group: str) -> float | None:
+def mean_ratio(entries: Iterable[Entry], operator: str, group: str, library: str) -> float | None:
     chosen = (each for each in entries if (each["operator"], each["group"]) == (operator, group))
-    ratios = [value for value in map(ratio, chosen) if value]
+    ratios = [value for each in chosen if (value := ratio(each, library))]
     return statistics.geometric_mean(ratios) if ratios else None
+
+
+def _our_calls(entries: Iterable[Entry]) -> list[str]:
+    return sorted({name for each in entries for name in each["times"] if name.startswith("ours")})
 
 
 def markdown(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
@@ -80,9 +86,7 @@ def _absences(entry: Entry) -> str:
 
 def table(entries: Sequence[Entry], with_absences: bool = False) -> str:
     """Milliseconds, with half the interquartile range."""
-    columns = sorted(
-        {name for each in entries for name in each["times"] if name.startswith("ours")}
-    )
+    columns = _our_calls(entries)
     lines = []
     for entry in entries:
         ours, rival = best(entry, True), best(entry, False)
@@ -94,7 +98,7 @@ def table(entries: Sequence[Entry], with_absences: bool = False) -> str:
                 ", ".join(entry["times"][ours[0]]["paths"]) if ours else "",
                 *(_with_spread(entry["times"].get(name)) for name in columns),
                 f"{_with_spread(entry['times'][rival[0]])} {rival[0]}" if rival else "",
-                _times(ratio(entry)),
+                " / ".join(_times(ratio(entry, name)) for name in columns) if rival else "",
                 _share_of_limit(entry, ours[0]) if ours else "",
                 *([_absences(entry)] if with_absences else []),
             ]
@@ -125,18 +129,18 @@ def growth(entries: Sequence[Entry]) -> str:
     return markdown(["Operator", "Ten times the size", "Pass", "Time", "Peak MiB"], lines)
 
 
-def summary(entries: Sequence[Entry], with_targets: bool = True) -> str:
-    """The geometric mean of the ratios, by operator and group of rows."""
+def summary(entries: Sequence[Entry]) -> str:
+    """The geometric mean of the ratios, by operator and group of rows, for each of our calls."""
     groups = list(dict.fromkeys(each["group"] for each in entries if ratio(each)))
-    lines = [
-        [
-            operator,
-            *[_times(WORKLOADS[operator].target)] * with_targets,
-            *(_times(mean_ratio(entries, operator, group)) for group in groups),
-        ]
-        for operator in dict.fromkeys(each["operator"] for each in entries)
-    ]
-    return markdown(["Operator", *["Target"] * with_targets, *groups], lines)
+    calls = _our_calls(entries)
+
+    def cell(operator: str, group: str) -> str:
+        means = [mean_ratio(entries, operator, group, call) for call in calls]
+        return " / ".join(map(_times, means)) if any(means) else ""
+
+    operators = dict.fromkeys(each["operator"] for each in entries)
+    lines = [[operator, *(cell(operator, group) for group in groups)] for operator in operators]
+    return markdown([f"Operator ({' / '.join(calls)})", *groups], lines)
 
 
 def draw_chart(entries: Sequence[Entry], title: str, path: Path) -> None:
@@ -145,10 +149,9 @@ def draw_chart(entries: Sequence[Entry], title: str, path: Path) -> None:
     operators = list(dict.fromkeys(each["operator"] for each in entries))
     figure = Figure(figsize=(8, 0.9 + 0.5 * len(operators)), layout="constrained")
     axes = figure.subplots()
-    passes = (("forward", "forward", "#2a78b5", -0.2), ("both", "with gradients", "#e8862a", 0.2))
-    for name, legend, colour, shift in passes:
-        chosen = [each for each in entries if each["pass"] == name]
-        ratios = [mean_ratio(chosen, operator, "main") or 0 for operator in operators]
+    calls = (("ours-eager", "eager", "#2a78b5", -0.2), ("ours-jit", "jit", "#e8862a", 0.2))
+    for call, legend, colour, shift in calls:
+        ratios = [mean_ratio(entries, operator, "main", call) or 0 for operator in operators]
         places = [index + shift for index in range(len(operators))]
         bars = axes.barh(places, ratios, 0.38, color=colour, label=legend)
         axes.bar_label(bars, fmt="%.1fx", padding=3)

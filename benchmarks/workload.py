@@ -10,8 +10,11 @@ import numpy as np
 
 Shape = tuple[int, ...]
 Function = Callable[..., Any]
+#: From a rank, and optionally a divisor of the usual size, to a random shape.
+Shapes = Callable[..., Shape]
+Drawn = tuple[Shape, dict[str, Any]]
 
-# "main" rows carry the targets; "large" ones are the first main row at ten times the size.
+# "main" rows make the chart; "large" ones are the first main row at ten times the size.
 GROUPS = ("main", "neighbour", "cached", "half", "hard", "large")
 
 
@@ -74,8 +77,6 @@ class Workload:
     """
 
     name: str
-    # The geometric mean of the fastest rival's time over ours that the operator is meant to reach.
-    target: float
     # (group, shape, options) or (group, shape, options, dtype). The first row's options are the
     # defaults for a user's own shape.
     table: Sequence[tuple[Any, ...]]
@@ -84,9 +85,15 @@ class Workload:
     # Whether what a launch does depends on what an earlier one wrote. Then `./build.sh traffic`
     # must run all their blocks.
     steers_by_results = False
+    # The types in which PyTorch has it.
+    torch_types: tuple[str, ...] = ("float16", "bfloat16", "float32", "float64")
 
     def rows(self) -> list[Row]:
         return [Row(self.name, *entry) for entry in self.table]
+
+    def random_row(self, rng: np.random.Generator, shapes: Shapes) -> Drawn:
+        """A shape and options for `--sweep`."""
+        raise NotImplementedError
 
     def inputs(self, row: Row, source: Source) -> list[Any]:
         """float32 arrays, which each library rounds to the row's type."""

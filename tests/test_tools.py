@@ -67,6 +67,13 @@ def test_bench_on_a_users_shape(tmp_path):
     assert (tmp_path / "out.png").stat().st_size > 0
 
 
+def test_bench_sweeps_the_same_rows_each_time():
+    draw = "from benchmarks import operators, sweep\n"
+    draw += "print([sweep.draw_rows(each, 3, 0) for each in operators.WORKLOADS.values()])"
+    first, second = (run_python("-c", draw).stdout for _ in range(2))
+    assert first == second and first.count("Row(") == 3 * len(OPERATORS)
+
+
 def test_an_unsupported_compiler_is_named(tmp_path):
     """GCC, made to report that it is release 9."""
     flags = "-DCMAKE_CXX_FLAGS=-U__GNUC__ -D__GNUC__=9"

@@ -1,5 +1,8 @@
 # The virtual environments of build.sh and the scripts beside this one. Source it from the root.
 
+# Lets checkouts share compiled objects.
+export CCACHE_BASEDIR=$PWD
+
 # make_venv FOLDER: with $PYTHON, or else the first interpreter that MindSpore supports.
 make_venv() {
   [[ -x $1/bin/pip ]] && return

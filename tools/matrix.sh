@@ -2,7 +2,7 @@
 #
 # mindspore  level0 on the oldest supported MindSpore and Python, and on the newest of both
 # huge       each operator on more than 2^31 elements, on the CPU and the virtual GPU; needs 20 GB
-# cuda       compiles the CUDA library with nvcc 11.8 and 12.x, warnings and spills as errors
+# cuda       compiles the CUDA library with nvcc 11.8, 12.x and this machine's, spills as errors
 # package    a wheel from the sdist, and a git URL, with and without nvcc, in a clean environment
 # x86        the quick kernel tests on an emulated processor without AVX
 # aarch64    the same on an emulated Arm processor, simulated CUDA kernels included
@@ -80,6 +80,7 @@ stage_cuda() {
       build_libraries "$folder/nvcc$major" -DMS_OPS_CUDA=ON -DMS_OPS_WERROR=ON \
       "-DCMAKE_CUDA_COMPILER=$folder/cuda$major/bin/nvcc"
   done
+  TARGETS=ms_ops_cuda build_libraries "$folder/nvcc" -DMS_OPS_CUDA=ON -DMS_OPS_WERROR=ON
 }
 
 # try_installed FOLDER CUDA_LINE: away from the checkout, in FOLDER's environment.

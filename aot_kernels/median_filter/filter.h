@@ -74,6 +74,11 @@ struct Filter {
     return (z | y) < 0 ? kNoSource : offset(z, y, 0);
   }
 
+  /// Whether `count` padded indices from `padded` on are all pixels of the image itself.
+  MS_OPS_INLINE bool is_inside(int axis, int64_t padded, int count) const {
+    return window[axis] / 2 <= padded && padded + count <= size[axis] + window[axis] / 2;
+  }
+
   MS_OPS_INLINE int64_t offset(int64_t z, int64_t y, int64_t x) const {
     return (z * size[kHeight] + y) * size[kWidth] + x;
   }

@@ -33,8 +33,11 @@ struct Tiling {
       }
     }
     for (int axis = kWidth, shift = 0; axis >= 0; --axis) {
-      tile[axis] =
-          static_cast<int>(ceil_div(filter.size[axis], ceil_div(filter.size[axis], tile[axis])));
+      // Tiles of equal size, and long rows in whole sectors.
+      const int unit =
+          axis == kWidth && tile[axis] >= 64 && tile[axis] < filter.size[axis] ? 16 : 1;
+      const int64_t count = ceil_div(filter.size[axis], tile[axis] / unit * unit);
+      tile[axis] = static_cast<int>(round_up(ceil_div(filter.size[axis], count), unit));
       padded[axis] = tile[axis] + window[axis] - 1;
       shifts[axis] = shift;
       while (1 << (shift - shifts[axis]) < padded[axis]) ++shift;

@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..workload import Function, Row, Shape, Source, Workload
+import numpy as np
+
+from ..workload import Drawn, Function, Row, Shape, Shapes, Source, Workload
 
 
 def _axis(row: Row) -> int:
@@ -18,7 +20,6 @@ def _bias_shape(row: Row) -> Shape:
 
 class BiasAdd(Workload):
     name = "bias_add"
-    target = 2.0
     table = (
         ("main", (32, 128, 56, 56), {}),
         ("main", (8192, 1024), {}),
@@ -31,6 +32,11 @@ class BiasAdd(Workload):
         ("half", (32, 128, 56, 56), {}, "bfloat16"),
         ("large", (320, 128, 56, 56), {}),
     )
+
+    def random_row(self, rng: np.random.Generator, shapes: Shapes) -> Drawn:
+        activation = (None, None, "relu", "gelu", "silu")[rng.integers(5)]
+        options = {"data_format": str(rng.choice(["NCHW", "NHWC"])), "activation": activation}
+        return shapes(rng.integers(2, 5)), options
 
     def inputs(self, row: Row, source: Source) -> list[Any]:
         return [source.normal(row.shape), source.normal((row.shape[_axis(row)],))]

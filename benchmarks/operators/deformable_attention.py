@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..workload import Function, Row, Shape, Source, Workload
+from ..workload import Drawn, Function, Row, Shape, Shapes, Source, Workload
 
 _POINTS = 4
 
@@ -51,7 +51,7 @@ def _composed(library: Any, grid_sample: Function, row: Row) -> Function:
 
 class DeformableAttention(Workload):
     name = "deformable_attention"
-    target = 15.0
+    torch_types = ("float32", "float64")
     table = (
         ("main", (2, 5440, 8, 32), {"side": 64}),
         ("main", (2, 5440, 8, 32), {"side": 64, "queries": 900}),
@@ -61,6 +61,14 @@ class DeformableAttention(Workload):
         ("half", (2, 5440, 8, 32), {"side": 64}, "bfloat16"),
     )
     slow_rivals = ("mindspore-eager", "mindspore-jit")
+
+    def random_row(self, rng: np.random.Generator, shapes: Shapes) -> Drawn:
+        side, (batch, heads) = int(rng.integers(8, 64)), rng.integers(1, [4, 9]).tolist()
+        shape = (batch, side**2 + (side // 2) ** 2, heads, int(rng.choice([4, 16, 24, 32, 64])))
+        return shape, {
+            "side": side,
+            **({"queries": int(rng.integers(1, 2000))} if rng.integers(2) else {}),
+        }
 
     def inputs(self, row: Row, source: Source) -> list[Any]:
         samples, sides = _sample_shape(row), np.array(_levels(row), np.float32)

@@ -5,18 +5,22 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..workload import Function, Row, Source, Workload
+import numpy as np
+
+from ..workload import Drawn, Function, Row, Shapes, Source, Workload
 
 
 class Gelu(Workload):
     name = "gelu"
-    target = 1.0
     table = (
         ("main", (32, 197, 3072), {"approximate": "none"}),
         ("main", (32, 197, 3072), {"approximate": "tanh"}),
         ("cached", (8, 197, 768), {"approximate": "none"}),
         ("half", (32, 197, 3072), {"approximate": "none"}, "bfloat16"),
     )
+
+    def random_row(self, rng: np.random.Generator, shapes: Shapes) -> Drawn:
+        return shapes(2), {"approximate": str(rng.choice(["none", "tanh"]))}
 
     def inputs(self, row: Row, source: Source) -> list[Any]:
         return [source.normal(row.shape)]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..workload import Function, Row, Shape, Source, Workload
+from ..workload import Drawn, Function, Row, Shape, Shapes, Source, Workload
 
 
 def _points(row: Row) -> Shape:
@@ -34,7 +34,6 @@ def _smooth_flow(source: Source, batch: int, size: Shape) -> Any:
 
 class GridSample(Workload):
     name = "grid_sample"
-    target = 4.0
     table = (
         ("main", (8, 32, 128, 128), {}),
         ("main", (4, 3, 512, 512), {}),
@@ -48,6 +47,11 @@ class GridSample(Workload):
         ("half", (8, 32, 128, 128), {}, "bfloat16"),
         ("large", (80, 32, 128, 128), {}),
     )
+
+    def random_row(self, rng: np.random.Generator, shapes: Shapes) -> Drawn:
+        shape = shapes(rng.integers(4, 6), 2)
+        points = math.ceil(math.prod(shape[2:]) * 10 ** rng.uniform(-2, 0.5))
+        return shape, {"points": points} if rng.integers(2) else {}
 
     def inputs(self, row: Row, source: Source) -> list[Any]:
         batch, spatial = row.shape[0], row.shape[2:]

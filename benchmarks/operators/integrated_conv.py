@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..workload import Function, Row, Source, Workload
+from ..workload import Drawn, Function, Row, Shapes, Source, Workload
 
 
 def _composed(row: Row, pad: Function, relu: Function) -> Function:
@@ -35,7 +35,6 @@ def _composed(row: Row, pad: Function, relu: Function) -> Function:
 
 class IntegratedConv(Workload):
     name = "integrated_conv"
-    target = 7.0
     slow_rivals = ("mindspore-eager", "mindspore-jit", "torch-eager")
     table = (
         ("main", (16, 64, 64, 64), {"window": (5, 5)}),
@@ -48,6 +47,10 @@ class IntegratedConv(Workload):
         ("half", (64, 128, 14, 14), {"window": (3, 3)}, "bfloat16"),
         ("large", (160, 64, 64, 64), {"window": (5, 5)}),
     )
+
+    def random_row(self, rng: np.random.Generator, shapes: Shapes) -> Drawn:
+        sizes = [1, 3, 5, 7] if (axes := rng.integers(1, 3)) == 2 else [3, 9, 31]
+        return shapes(2 + axes, 4), {"window": tuple(rng.choice(sizes, axes).tolist())}
 
     def inputs(self, row: Row, source: Source) -> list[Any]:
         batch, channels, *size = row.shape

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..workload import Function, Row
+from ..workload import Drawn, Function, Row, Shapes
 from .median import Median, axis_options
 
 
@@ -17,12 +17,15 @@ def _k_and_axis(row: Row) -> tuple[int, int]:
 
 class KthValue(Median):
     name = "kthvalue"
-    target = 15.0
     table = (
         ("main", (4096, 1024), {"axis": 1, "k": 100}),
         ("neighbour", (8, 1_000_000), {"axis": 1, "k": 990_000}),
         ("neighbour", (49, 100_000), {"axis": 0, "k": 5}),
     )
+
+    def random_row(self, rng: np.random.Generator, shapes: Shapes) -> Drawn:
+        shape, options = super().random_row(rng, shapes)
+        return shape, {**options, "k": 1 + int(rng.integers(shape[options["axis"]]))}
 
     def ours(self, row: Row) -> Function:
         import ms_ops

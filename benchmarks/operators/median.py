@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..workload import Function, Row, Shape, Source, Workload
+from ..workload import Drawn, Function, Row, Shape, Shapes, Source, Workload
 
 
 def _arranged(values: np.ndarray, data: str) -> np.ndarray:
@@ -28,7 +28,6 @@ def axis_options(row: Row) -> dict[str, Any]:
 
 class Median(Workload):
     name = "median"
-    target = 8.0
     steers_by_results = True
     table: Sequence[tuple[Any, ...]] = (
         ("main", (4096, 1024), {"axis": 1}),
@@ -51,6 +50,10 @@ class Median(Workload):
         ("hard", (16_000_000,), {"axis": None, "data": "two-valued"}),
         ("large", (40960, 1024), {"axis": 1}),
     )
+
+    def random_row(self, rng: np.random.Generator, shapes: Shapes) -> Drawn:
+        rank = rng.integers(1, 4)
+        return shapes(rank), {"axis": int(rng.integers(rank))}
 
     def inputs(self, row: Row, source: Source) -> list[Any]:
         values, data, axis = source.normal(row.shape), row.options.get("data"), row.options["axis"]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..workload import Function, Row, Source, Workload
+from ..workload import Drawn, Function, Row, Shapes, Source, Workload
 
 # PyTorch's composition holds every window. This many bytes of them are made at a time.
 _MOST_UNFOLDED_BYTES = 2**30
@@ -15,7 +15,6 @@ _MOST_UNFOLDED_BYTES = 2**30
 
 class MedianFilter(Workload):
     name = "median_filter"
-    target = 15.0
     table = (
         ("main", (4, 3, 512, 512), {"size": 3}),
         ("main", (4, 3, 512, 512), {"size": 5}),
@@ -30,6 +29,11 @@ class MedianFilter(Workload):
         ("neighbour", (64, 64, 14, 14), {"size": 3}),
         ("neighbour", (1, 1, 256, 256), {"size": 31}),
     )
+
+    def random_row(self, rng: np.random.Generator, shapes: Shapes) -> Drawn:
+        sizes = {1: [3, 9, 51], 2: [3, 5, 9], 3: [3, 5]}[axes := int(rng.integers(1, 4))]
+        size = int(rng.choice(sizes))
+        return shapes(2 + axes, size**axes / 3), {"size": size}
 
     def inputs(self, row: Row, source: Source) -> list[Any]:
         if row.is_float:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..workload import Function, Row, Shape
+from ..workload import Drawn, Function, Row, Shape, Shapes
 from .median import Median, axis_options
 
 _QUARTILES = (0.25, 0.5, 0.75)
@@ -15,7 +15,7 @@ _QUARTILES = (0.25, 0.5, 0.75)
 
 class Quantile(Median):
     name = "quantile"
-    target = 15.0
+    torch_types = ("float32", "float64")
     table = (
         ("main", (16, 786_432), {"axis": 1, "q": (0.995,)}),
         ("main", (4096, 1024), {"axis": 1, "q": _QUARTILES}),
@@ -25,6 +25,10 @@ class Quantile(Median):
         ("hard", (16, 786_432), {"axis": 1, "q": (0.0, 1.0), "data": "sorted"}),
         ("hard", (4096, 1024), {"axis": 1, "q": _QUARTILES, "data": "constant"}),
     )
+
+    def random_row(self, rng: np.random.Generator, shapes: Shapes) -> Drawn:
+        shape, options = super().random_row(rng, shapes)
+        return shape, {**options, "q": tuple(rng.random(rng.integers(1, 4)).round(2).tolist())}
 
     def output_shape(self, row: Row) -> Shape:
         return (len(row.options["q"]), *super().output_shape(row))

@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..workload import Function, Row, Source, Workload
+import numpy as np
+
+from ..workload import Drawn, Function, Row, Shapes, Source, Workload
 
 
 def _composed(weights: Any, inputs: Any) -> Any:
@@ -21,7 +23,6 @@ def _call_composed(*operands: Any) -> Any:
 
 class WeightedSum(Workload):
     name = "weighted_sum"
-    target = 1.3
     table = (
         ("main", (16, 64, 64, 64), {"count": 3}),
         ("main", (16, 128, 768), {"count": 13}),
@@ -32,6 +33,10 @@ class WeightedSum(Workload):
         ("half", (16, 64, 64, 64), {"count": 3}, "bfloat16"),
         ("large", (160, 64, 64, 64), {"count": 3}),
     )
+
+    def random_row(self, rng: np.random.Generator, shapes: Shapes) -> Drawn:
+        count = int(rng.choice([2, 3, 5, 12, 24, 64]))
+        return shapes(2, count / 2), {"count": count}
 
     def inputs(self, row: Row, source: Source) -> list[Any]:
         count = row.options["count"]

@@ -113,6 +113,7 @@ def count(row: Row) -> list[Counts]:
     (paths, records), *rest = launch.calls
     counts = [Counts(row, "forward", paths, forward, records)]
     if rest:
-        paths, records = ([x for call in rest for x in call[part]] for part in (0, 1))
+        paths = [path for taken, _ in rest for path in taken]
+        records = [record for _, launches in rest for record in launches]
         counts.append(Counts(row, "backward", paths, both - forward, records))
     return counts

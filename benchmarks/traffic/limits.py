@@ -11,6 +11,8 @@ from .counting import Counts
 
 # An H100's.
 _MULTIPROCESSORS = 132
+_STORE_FILL = "share of the written sectors that is stored"
+_BANK_CONFLICTS = "shared-memory cycles over the ideal"
 
 
 class Limit(NamedTuple):
@@ -60,8 +62,8 @@ def _no_larger_than_pytorchs(name: str, registers: int, set_up: int, loop: int) 
 
 
 LIMITS = [
-    Limit("share of the written sectors that is stored", _writes_much, lambda x: x.store_fill, 0.9),
-    Limit("shared-memory cycles over the ideal", _is_main, lambda x: x.bank_conflicts, most=1.15),
+    Limit(_STORE_FILL, _writes_much, lambda x: x.store_fill, 0.9),
+    Limit(_BANK_CONFLICTS, _is_main, lambda x: x.bank_conflicts, most=1.15),
     Limit(
         "blocks",
         _could_fill_the_card,
@@ -101,6 +103,16 @@ EXCEPTIONS = {
         "Taps are 78% of the loop, and the rest is each block's set-up and copies. Two samples to "
         "a block would halve the set-up, but also the warps that hide the loads, and at four "
         "instructions a cycle an H100 already issues these sooner than it moves the bytes.",
+    ),
+    ("quantile", "4096x1024 axis=1 q=(0.25,0.5,0.75)", "forward", _STORE_FILL): (
+        {"least": 0.2},
+        "A warp stores its own row's few results. Their sectors are a tenth of what it reads, and "
+        "the warps of a block fill them in the cache.",
+    ),
+    ("median_filter", "64x1x16000 size=31", "forward", _BANK_CONFLICTS): (
+        {"most": 1.75},
+        "A bitonic sort's short gaps take two cycles, and the data decide where the ordinals go "
+        "and where each thread walks.",
     ),
 }
 

@@ -52,6 +52,8 @@ class GridSample(Operator):
         make_case((3, 2, 9), (1, 2, 3), "nearest", "reflection", quick=True, framework=True),
         make_case((1, 7, 5, 6), (1, 37), "bicubic", "circular", normalized=False, quick=True),
         make_case((2, 1, 11), (2, 19), "bicubic", "border", align_corners=True, quick=True),
+        make_case((9, 2, 3, 4), (9, 2), "bilinear", "constant", quick=True),
+        make_case((700, 3, 4, 4), (700, 3), "bicubic", "zeros", simulate=False),
         make_case((1, 3, 3, 4, 5), (1, 2, 3, 4), "bilinear", "reflection", quick=True),
         make_case((1, 1, 3), (2, 300), "bilinear", "border", quick=True),
         make_case((1, 2, 3, 4), (1, 5), "nearest", "circular", quick=True),

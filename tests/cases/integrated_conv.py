@@ -27,6 +27,10 @@ class IntegratedConv(Operator):
         conv_case((3, 19, 7, 7), (3, 3)),
         conv_case((2, 32, 14, 14), (7, 7), dtypes=WIDE, simulate=False),
         conv_case((5, 3, 1, 1), (1, 1)),
+        # Several images in one vector, in several blocks of channels and ranges of samples.
+        conv_case((2, 7, 2, 3), (3, 5), quick=True, dtypes=("float16", "float64")),
+        conv_case((300, 70, 1), (31,), dtypes=WIDE, simulate=False),
+        conv_case((3, 37, 2), (3,)),
         # Images that the CPU takes whole: a window wider and taller than one, each window width,
         # and more channels than one task holds.
         conv_case((2, 3, 8, 2), (3, 5), quick=True, dtypes=WIDE),
@@ -53,6 +57,7 @@ class IntegratedConv(Operator):
         conv_case((1, 1, 40, 36), (31, 31), dtypes=("float32",), simulate=False),
         conv_case((2, 3, 50), (127,), dtypes=WIDE),
         conv_case((1, 1, 700), (301,), dtypes=WIDE),
+        conv_case((20, 3, 3, 2), (47, 47), dtypes=("float32",), simulate=False),
         # Enough for several threads.
         conv_case((9, 24, 17, 23), (5, 3), dtypes=("float32",), simulate=False),
     )

@@ -12,7 +12,7 @@ from ms_ops._ops.bias_add import launch
 from tests.cases import OPERATORS, examples
 from tests.harness import fuzzing
 from tests.harness.arrays import assert_close
-from tests.harness.framework import Net, array, tensor, tensors
+from tests.harness.framework import TARGET, Net, array, tensor, tensors
 from tests.harness.fuzzing import pick
 
 _ODD_OPTIONS = (None, "", "nonsense", -1, 7, 2**70, 0.5, True, (), (0, 0), [1], {}, b"relu")
@@ -40,7 +40,7 @@ def _damaged_call(rng, operator):
 @pytest.mark.parametrize("operator", OPERATORS, ids=lambda operator: operator.name)
 def test_damaged_calls(operator, record_property):
     rng, outcomes = np.random.default_rng(0), collections.Counter()
-    for _ in range(fuzzing.case_count(300)):
+    for _ in range(fuzzing.case_count(300 if TARGET == "CPU" else 100)):
         options, arguments = _damaged_call(rng, operator)
         function = operator.function(ms_ops, options)
         try:

@@ -110,6 +110,7 @@ def test_a_net_that_has_run_gives_the_same_results_on_our_kernels(prepare, launc
     assert not launched
 
 
+@pytest.mark.cpu_only
 @pytest.mark.usefixtures("mode")
 @pytest.mark.parametrize("make", [lambda: nn.Dense(4, 3), lambda: mint.nn.Linear(4, 3), nn.GELU])
 @pytest.mark.parametrize("shape", [(2, 4), (2, 5, 4)], ids=str)

@@ -28,10 +28,10 @@ class WideSum {
     for (int i = 0; i < kParts; ++i) sums_[i] += other.sums_[i];
   }
 
-  /// The sum of lanes `first`, `first + step`, ...
-  double total(int first = 0, int step = 1) const {
+  /// The sum of lanes `first`, `first + step`, ... before `end`.
+  double total(int first = 0, int step = 1, int end = kLanes<C>) const {
     double sum = 0;
-    for (int lane = first; lane < kLanes<C>; lane += step)
+    for (int lane = first; lane < end; lane += step)
       sum += sums_[lane / kLanes<double>][lane % kLanes<double>];
     return sum;
   }

@@ -72,6 +72,14 @@ MS_OPS_INLINE MaskOf<V> as_mask(IntegersFor<uint32_t, V> flags) {
 template <class V>
 MS_OPS_INLINE V phase_of(V distance, Lane<V> period) {
   if (__builtin_expect(any_lane(distance >= kNoFraction<Lane<V>> / 2), false)) {
+    constexpr double kWhole = kNoFraction<double>;
+    if (!any_lane(distance >= static_cast<Lane<V>>(kWhole / 2))) {
+      // Float64 still holds the quotient and its product exactly.
+      using Wide = VecN<double, kLanes<Lane<V>>>;
+      const Wide wide = __builtin_convertvector(distance, Wide);
+      const Wide phase = wide - ((wide / double{period} + kWhole) - kWhole) * double{period};
+      return __builtin_convertvector(phase < 0 ? phase + double{period} : phase, V);
+    }
     Lane<V> lanes[kLanes<Lane<V>>];
     store_raw(lanes, distance);
     for (auto& lane : lanes) lane = std::fmod(lane, period);

@@ -3,6 +3,7 @@
 // the taps, so the first tap's pixel can be subtracted from all the others. A constant offset in
 // the image then costs no precision, and a flat image gives exactly 0.
 
+#include "grid_sample/cpu/across_samples.h"
 #include "grid_sample/cpu/gather.h"
 #include "grid_sample/cpu/partials.h"
 
@@ -94,6 +95,7 @@ void run(const GridSampleGridGrad& problem) {
   if (problem.sampling.taps == kNearest || problem.dout.item_size == 0) {
     return fill_with_zeros(problem.dgrid, problem.sampling.vmap_items);
   }
+  if (choose_across_samples(problem.sampling)) return across_samples(problem);
   dispatch(FloatTypes{}, problem.dout.type,
            [&](auto tag) { differentiate<TypeOf<decltype(tag)>>(problem); });
 }

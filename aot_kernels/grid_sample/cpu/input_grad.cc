@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "common/core/paths.h"
+#include "grid_sample/cpu/across_samples.h"
 #include "grid_sample/cpu/crowding.h"
 #include "grid_sample/cpu/lanes.h"
 #include "grid_sample/cpu/partials.h"
@@ -308,6 +309,8 @@ class Scatter {
 void run(const GridSampleInputGrad& problem) {
   if (problem.dout.item_size == 0)
     return fill_with_zeros(problem.dimage, problem.sampling.vmap_items);
+  if (choose_across_samples(problem.sampling, !is_half(problem.dout.type)))
+    return across_samples(problem);
   dispatch(FloatTypes{}, problem.dout.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
     constexpr int kNarrowWidth = min(4, kLanes<T>);

@@ -83,9 +83,24 @@ struct LaneTotals {
     dmul.add(sums.dmul);
   }
 
+  void operator+=(const LaneTotals& other) {
+    dout += other.dout;
+    dmul += other.dmul;
+  }
+
   WideSum<C> dout, dmul;
 };
 
+/// Writes element `index` of both weights' gradients, from its sums over all pixels.
+template <class C>
+void store_weight_gradients(const IntegratedConvGrad& problem, int64_t vmap_item, int64_t index,
+                            TapSums<double> sums) {
+  problem.dadd.as<C>()[vmap_item][index] =
+      static_cast<C>(sums.dout * problem.pos_mul.as<C>()[vmap_item][index]);
+  problem.dmul.as<C>()[vmap_item][index] = static_cast<C>(sums.dmul);
+}
+
+void backward_by_channels(const IntegratedConvGrad& problem);
 void backward_by_patches(const IntegratedConvGrad& problem);
 void backward_by_rows(const IntegratedConvGrad& problem);
 

@@ -13,12 +13,57 @@ struct Rectangle {
   int64_t top, bottom, left, right;
 };
 
+/// One task's sums for the weights. They are kept lane by lane, but only for kLaneTaps taps at a
+/// time, since that takes up to 64 times a weight's size. Then they are folded into a sum for each
+/// channel.
+template <class C>
+class Totals {
+ public:
+  explicit Totals(const Tiling& tiling)
+      : taps_(tiling.layout.taps()), group_size_(tiling.group_size), members_(members_of(tiling)),
+        by_lane_(min(taps_, kLaneTaps)) {
+    std::fill_n(by_lane_.data(), min(taps_, kLaneTaps), LaneTotals<C>{});
+  }
+
+  static int members_of(const Tiling& tiling) {
+    return static_cast<int>(min<int64_t>(tiling.group_size, tiling.layout.channels));
+  }
+
+  /// `by_member` is indexed by tap and then by member.
+  void start(TapSums<double>* by_member) {
+    by_member_ = by_member;
+    std::fill_n(by_member, taps_ * members_, TapSums<double>{});
+  }
+
+  LaneTotals<C>* of_block(int64_t first_tap) const { return &by_lane_[first_tap % kLaneTaps]; }
+
+  /// Call after each tap block of each step.
+  void end_block(int64_t first_tap, bool is_last_step) {
+    if (taps_ <= kLaneTaps && !is_last_step) return;
+    for (int64_t tap = first_tap; tap < min(first_tap + kBlockTaps, taps_); ++tap) {
+      const LaneTotals<C> lanes = std::exchange(by_lane_[tap % kLaneTaps], LaneTotals<C>{});
+      for (int member = 0; member < members_; ++member) {
+        by_member_[tap * members_ + member].dout += lanes.dout.total(member, group_size_);
+        by_member_[tap * members_ + member].dmul += lanes.dmul.total(member, group_size_);
+      }
+    }
+  }
+
+ private:
+  static constexpr int64_t kLaneTaps = 16 * kBlockTaps;
+
+  const int64_t taps_;
+  const int group_size_, members_;
+  Buffer<LaneTotals<C>> by_lane_;
+  TapSums<double>* by_member_ = nullptr;
+};
+
 template <class C>
 struct Workspace {
   Workspace(const Tiling& tiling, bool has_mask)
       : panels(tiling, has_mask ? 7 : 5), src(panels[0]), dest(panels[1]), dout(panels[2]),
         dsrc(panels[3]), ddest(panels[4]), mask_src(has_mask ? panels[5] : src),
-        mask_dest(has_mask ? panels[6] : dest) {}
+        mask_dest(has_mask ? panels[6] : dest), totals(tiling) {}
 
   TileCopies<C> copies() const {
     const auto elements = [](Vec<C>* panel) { return reinterpret_cast<C*>(panel); };
@@ -28,6 +73,7 @@ struct Workspace {
 
   Panels<C> panels;
   Vec<C>*src, *dest, *dout, *dsrc, *ddest, *mask_src, *mask_dest;
+  Totals<C> totals;
   TapBlock<C> tap_block;
   Prefetcher prefetcher;
   MaskOf<Vec<C>> is_duplicate_lane;
@@ -100,7 +146,7 @@ void add_halo_outputs(const Workspace<C>& space, const Tiling& tiling, const Vec
 
 template <bool kHasMask, class C>
 void differentiate_window(const IntegratedConvGrad& problem, const Tiling& tiling, const Step& step,
-                          Workspace<C>& space, LaneTotals<C>* totals) {
+                          Workspace<C>& space, bool is_last_step) {
   const Axis &y = tiling.y, &x = tiling.x;
   const int64_t width = ceil_div(x.tile, ceil_div(x.tile, kPixelBlockVectors));
   const int64_t height = ceil_div(y.tile, ceil_div(y.tile, kPixelBlockVectors / width));
@@ -118,45 +164,39 @@ void differentiate_window(const IntegratedConvGrad& problem, const Tiling& tilin
         for (const TapRun* run = tap_block.runs; run < tap_block.runs + tap_block.run_count;
              ++run) {
           dispatch_count<kMaxRun>(run->count, [&](auto taps) {
-            slide_run<decltype(taps)::value, kHasMask>(space, run->first, block, totals + first);
+            slide_run<decltype(taps)::value, kHasMask>(space, run->first, block,
+                                                       space.totals.of_block(first));
           });
         }
       }
     }
+    space.totals.end_block(first, is_last_step);
     if (y.tiles * x.tiles > 1) {
       add_halo_outputs(space, tiling, kHasMask ? tap_block.mask_add : tap_block.add);
     }
   }
 }
 
-/// Computes dadd and dmul: sums the totals over tasks and over each channel's lanes, in a fixed
-/// order.
+/// Computes dadd and dmul: sums the totals over tasks, in a fixed order.
 template <class C>
 void finish_weight_gradients(const IntegratedConvGrad& problem, const Tiling& tiling,
-                             const LaneTotals<C>* totals) {
-  const ConvLayout& layout = problem.layout;
-  const int64_t taps = layout.taps();
-  C *dadd = problem.dadd.as<C>().data, *dmul = problem.dmul.as<C>().data;
-  parallel_for(tiling.groups, 4 * tiling.tasks() * taps * sizeof(LaneTotals<C>),
-               [&](int64_t group) {
-                 const Step step(tiling, group * tiling.steps);
-                 const int64_t first = step.vmap_item * layout.channels + step.first_channel;
-                 const C* mul = problem.pos_mul.as<C>()[step.vmap_item] + step.first_channel * taps;
-                 for (int64_t tap = 0; tap < taps; ++tap) {
-                   LaneTotals<C> sum{};
-                   for (int64_t task = group * tiling.tasks_per_group;
-                        task < (group + 1) * tiling.tasks_per_group; ++task) {
-                     sum.dout += totals[task * taps + tap].dout;
-                     sum.dmul += totals[task * taps + tap].dmul;
-                   }
-                   for (int member = 0; member < step.member_count; ++member) {
-                     dadd[(first + member) * taps + tap] = static_cast<C>(
-                         sum.dout.total(member, tiling.group_size) * mul[member * taps + tap]);
-                     dmul[(first + member) * taps + tap] =
-                         static_cast<C>(sum.dmul.total(member, tiling.group_size));
-                   }
-                 }
-               });
+                             const TapSums<double>* totals) {
+  const int64_t taps = problem.layout.taps(), members = Totals<C>::members_of(tiling);
+  parallel_for(tiling.groups, 64 * tiling.tasks() * taps * members, [&](int64_t group) {
+    const Step step(tiling, group * tiling.steps);
+    const TapSums<double>* own = totals + group * tiling.tasks_per_group * taps * members;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      for (int member = 0; member < step.member_count; ++member) {
+        TapSums<double> sum{};
+        for (int64_t task = 0; task < tiling.tasks_per_group; ++task) {
+          sum.dout += own[(task * taps + tap) * members + member].dout;
+          sum.dmul += own[(task * taps + tap) * members + member].dmul;
+        }
+        store_weight_gradients<C>(problem, step.vmap_item,
+                                  (step.first_channel + member) * taps + tap, sum);
+      }
+    }
+  });
 }
 
 /// Queues prefetches of this step's outputs and of the next step's inputs.
@@ -181,7 +221,7 @@ void queue_prefetches(const IntegratedConvGrad& problem, const Tiling& tiling, c
 
 template <class T, class C>
 void run_step(const IntegratedConvGrad& problem, const Tiling& tiling, int64_t number,
-              Workspace<C>& space, LaneTotals<C>* totals) {
+              Workspace<C>& space, bool is_last_step) {
   const ConvLayout& layout = problem.layout;
   const Panels<C>& panels = space.panels;
   const Step step(tiling, number);
@@ -194,9 +234,9 @@ void run_step(const IntegratedConvGrad& problem, const Tiling& tiling, int64_t n
   if (wants_prefetch(layout)) queue_prefetches<T>(problem, tiling, step, number, space);
   if (problem.has_mask) {
     load(problem.mask_input, space.mask_src, space.mask_dest);
-    differentiate_window<true>(problem, tiling, step, space, totals);
+    differentiate_window<true>(problem, tiling, step, space, is_last_step);
   } else {
-    differentiate_window<false>(problem, tiling, step, space, totals);
+    differentiate_window<false>(problem, tiling, step, space, is_last_step);
   }
   panels.store(space.dsrc, step, src_planes(layout, problem.dinput.as<T>()));
   panels.store(space.ddest, step, dest_planes(layout, problem.dinput.as<T>()));
@@ -207,15 +247,15 @@ void backward(const IntegratedConvGrad& problem) {
   using C = Compute<T>;
   const ConvLayout& layout = problem.layout;
   const Tiling tiling(layout, kLanes<T>, Pass::kBackward);
-  const Buffer<LaneTotals<C>> all_totals(tiling.tasks() * layout.taps());
+  const int64_t per_task = layout.taps() * Totals<C>::members_of(tiling);
+  const Buffer<TapSums<double>> all_totals(tiling.tasks() * per_task);
   parallel_for(
       tiling.tasks(), tiling.cost(), [&] { return Workspace<C>(tiling, problem.has_mask); },
       [&](int64_t task, Workspace<C>& space) {
-        LaneTotals<C>* totals = &all_totals[task * layout.taps()];
-        std::fill_n(totals, layout.taps(), LaneTotals<C>{});
+        space.totals.start(&all_totals[task * per_task]);
         const int64_t end = tiling.first_step(task + 1);
         for (int64_t number = tiling.first_step(task); number < end; ++number) {
-          run_step<T>(problem, tiling, number, space, totals);
+          run_step<T>(problem, tiling, number, space, number + 1 == end);
         }
       });
   finish_weight_gradients<C>(problem, tiling, all_totals.data());

@@ -60,6 +60,7 @@ MS_OPS_INLINE void sum_pixels(const Taps<C>& taps, Place place, const C* copy, c
 /// The `planes` path copies src once per column of the window, so it takes narrow windows only.
 inline constexpr int kMaxPlaneWindowWidth = 5;
 
+void forward_by_channels(const IntegratedConv& problem);
 void forward_by_patches(const IntegratedConv& problem);
 void forward_by_planes(const IntegratedConv& problem);
 void forward_by_rows(const IntegratedConv& problem);

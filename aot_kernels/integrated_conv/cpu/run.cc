@@ -2,6 +2,7 @@
 // - `rows`: adjacent pixels of one row. Every tap pays for unused lanes and for loads that straddle
 //   cache lines.
 // - `planes`: consecutive pixels across rows. Fewer lanes are unused, but src is copied more often.
+// - `channels`: the whole images of neighbouring channels, where those are tiny.
 // - `patches`: one tile per lane. This suits any shape, but each tensor must be transposed.
 //
 // The costs below are measured, in units of the time of one forward tap on one vector.
@@ -32,6 +33,17 @@ bool fits_rows(const ConvOperands& problem) {
 bool fits_planes(const ConvOperands& problem) {
   return is_one_tap_block_without_mask(problem) && problem.layout.plane() >= lanes_of(problem) &&
          problem.layout.window_width <= kMaxPlaneWindowWidth;
+}
+
+bool fits_channels(const ConvOperands& problem) {
+  return is_one_tap_block_without_mask(problem) && 2 * problem.layout.plane() <= lanes_of(problem);
+}
+
+/// `patches` takes some hundred cycles to start on a vector of images, however small they are. With
+/// few channels it still wins, since it fills its lanes from the batch.
+bool prefers_channels(const ConvOperands& problem) {
+  return fits_channels(problem) &&
+         4 * problem.layout.channels * problem.layout.plane() >= lanes_of(problem);
 }
 
 // The forward pass's costs for one image.
@@ -69,15 +81,20 @@ int64_t cost_by_planes(const IntegratedConv& problem) {
               : kInfiniteCost;
 }
 
-enum class LaneLayout { kPatches, kRows, kPlanes };
+enum class LaneLayout { kPatches, kRows, kChannels, kPlanes };
 
 LaneLayout choose_lane_layout(const IntegratedConv& problem) {
   const int64_t costs[] = {cost_by_patches(problem), cost_by_rows(problem),
                            cost_by_planes(problem)};
   const LaneLayout rows_or_patches =
       costs[1] <= costs[0] ? LaneLayout::kRows : LaneLayout::kPatches;
-  return choose_path(costs[2] < min(costs[0], costs[1]) ? LaneLayout::kPlanes : rows_or_patches,
-                     {{"patches"}, {"rows", fits_rows(problem)}, {"planes", fits_planes(problem)}});
+  const LaneLayout cheapest =
+      costs[2] < min(costs[0], costs[1]) ? LaneLayout::kPlanes : rows_or_patches;
+  return choose_path(prefers_channels(problem) ? LaneLayout::kChannels : cheapest,
+                     {{"patches"},
+                      {"rows", fits_rows(problem)},
+                      {"channels", fits_channels(problem)},
+                      {"planes", fits_planes(problem)}});
 }
 
 LaneLayout choose_lane_layout(const IntegratedConvGrad& problem) {
@@ -95,8 +112,9 @@ LaneLayout choose_lane_layout(const IntegratedConvGrad& problem) {
   const bool has_much_halo =
       layout.plane() > kPixelsOfManyTiles || 2 * layout.batch * layout.channels < lanes;
   const bool prefers_rows = fits && can_slide && fills_lanes && has_much_halo;
-  return choose_path(prefers_rows ? LaneLayout::kRows : LaneLayout::kPatches,
-                     {{"patches"}, {"rows", fits}});
+  const LaneLayout rows_or_patches = prefers_rows ? LaneLayout::kRows : LaneLayout::kPatches;
+  return choose_path(prefers_channels(problem) ? LaneLayout::kChannels : rows_or_patches,
+                     {{"patches"}, {"rows", fits}, {"channels", fits_channels(problem)}});
 }
 
 }  // namespace
@@ -108,6 +126,8 @@ void run(const IntegratedConv& problem) {
       return forward_by_patches(problem);
     case LaneLayout::kRows:
       return forward_by_rows(problem);
+    case LaneLayout::kChannels:
+      return forward_by_channels(problem);
     case LaneLayout::kPlanes:
       return forward_by_planes(problem);
   }
@@ -115,8 +135,9 @@ void run(const IntegratedConv& problem) {
 
 void run(const IntegratedConvGrad& problem) {
   if (!problem.layout.is_empty()) {
-    const bool by_rows = choose_lane_layout(problem) == LaneLayout::kRows;
-    return by_rows ? backward_by_rows(problem) : backward_by_patches(problem);
+    const LaneLayout lanes = choose_lane_layout(problem);
+    if (lanes == LaneLayout::kChannels) return backward_by_channels(problem);
+    return lanes == LaneLayout::kRows ? backward_by_rows(problem) : backward_by_patches(problem);
   }
   dispatch(TypeList<float, double>{}, problem.dadd.type, [&](auto tag) {
     for (const Output& gradient : {problem.dadd, problem.dmul}) {

@@ -10,7 +10,7 @@ namespace {
 constexpr int64_t kTilePixels = 2048, kTileWidth = 128;
 
 constexpr int64_t kTargetTasks = 128, kMinTaskCycles = 32 << 10;
-// Limits the number of backward tasks, since each has its own totals for every tap and lane.
+// Limits the number of backward tasks, since each has its own totals for every tap and channel.
 constexpr int64_t kMaxTotalsBytes = 16 << 20;
 
 // The cycles to transpose one vector of pixels into or out of a panel, and to start on a contiguous
@@ -35,7 +35,8 @@ Tiling::Tiling(const ConvLayout& problem, int lane_count, Pass direction)
   fill_lanes();
   int64_t wanted = std::min(kTargetTasks, cycles() / kMinTaskCycles);
   if (pass == Pass::kBackward) {
-    const int64_t totals_per_task = 2 * layout.taps() * lanes;
+    const int64_t totals_per_task =
+        2 * layout.taps() * std::min<int64_t>(group_size, layout.channels);
     wanted = std::min<int64_t>(wanted, kMaxTotalsBytes / sizeof(double) / totals_per_task);
   }
   tasks_per_group = std::clamp<int64_t>(ceil_div(wanted, groups), 1, steps);

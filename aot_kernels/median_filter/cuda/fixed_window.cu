@@ -37,19 +37,32 @@ __global__ void __launch_bounds__(kThreads, 2)
                 x = in_row.remainder;
   const int64_t first = in_plane.quotient * filter.size.volume();
 
-  int64_t columns[kX], slices[kZ], rows[Window::kRows];
-  MS_OPS_UNROLL
-  for (int i = 0; i < kX; ++i) columns[i] = filter.source(kWidth, x + i);
-  MS_OPS_UNROLL
-  for (int i = 0; i < kZ; ++i) slices[i] = kZ == 1 ? z : filter.source(kDepth, z + i);
-  MS_OPS_UNROLL
-  for (int i = 0; i < Window::kRows; ++i) rows[i] = kY == 1 ? top : filter.source(kHeight, top + i);
+  Key pixels[kZ * Window::kRows][kX];
+  const auto read = [&](auto row_at, auto pixel_at) {
+    MS_OPS_UNROLL
+    for (int line = 0; line < kZ * Window::kRows; ++line) {
+      const int64_t row = row_at(line / Window::kRows, line % Window::kRows);
+      MS_OPS_UNROLL
+      for (int i = 0; i < kX; ++i) pixels[line][i] = pixel_at(row, i);
+    }
+  };
+  if (filter.is_inside(kDepth, z, kZ) && filter.is_inside(kHeight, top, Window::kRows) &&
+      filter.is_inside(kWidth, x, kX)) {
+    const Bits* corner = input + first + filter.offset(z - kZ / 2, top - kY / 2, x - kX / 2);
+    read([&](int slice, int row) { return filter.offset(slice, row, 0); },
+         [&](int64_t row, int i) { return corner[row + i]; });
+  } else {
+    int64_t columns[kX];
+    MS_OPS_UNROLL
+    for (int i = 0; i < kX; ++i) columns[i] = filter.source(kWidth, x + i);
+    read([&](int slice, int row) { return filter.source_row(z + slice, top + row); },
+         [&](int64_t row, int i) {
+           return (row | columns[i]) < 0 ? Bits{} : input[first + row + columns[i]];
+         });
+  }
   Window::template filter<Key>(
-      [&](int slice, int row, int column) {
-        const bool is_zero = (slices[slice] | rows[row] | columns[column]) < 0;
-        return key_at(
-            work.format, input + first,
-            is_zero ? kNoSource : filter.offset(slices[slice], rows[row], columns[column]));
+      [&](int slice, int row, int i) {
+        return work.format.key(pixels[slice * Window::kRows + row][i]);
       },
       [&](int pixel, Key median, Key largest) {
         if (top + pixel >= filter.size[kHeight]) return;

@@ -15,10 +15,12 @@ constexpr int kMostScannedTaps = 49;
 struct Pixels {
   Problem problem;
   Divisor<int64_t> per_plane, columns, rows;
+  Divisor<int32_t> window_columns, window_rows;
 
   explicit Pixels(const Problem& call)
       : problem(call), per_plane(call.filter.size.volume()), columns(call.filter.size[kWidth]),
-        rows(call.filter.size[kHeight]) {}
+        rows(call.filter.size[kHeight]), window_columns(call.filter.window[kWidth]),
+        window_rows(call.filter.window[kHeight]) {}
 
   Grid grid() const { return {ceil_div(problem.filter.elements(), kThreads), kThreads}; }
 };
@@ -37,33 +39,45 @@ __global__ void __launch_bounds__(kThreads, 2) scan_kernel(Pixels pixels, KeyFor
   const auto in_slice = pixels.rows.divide(in_row.quotient);
   const int64_t z = in_slice.quotient, y = in_slice.remainder, x = in_row.remainder;
   const Bits* plane = filter.plane_of<Bits>(pixels.problem.first, in_plane.quotient);
-  const int height = filter.window[kHeight], width = filter.window[kWidth];
-  const bool is_inside = width / 2 <= x && x + width / 2 < filter.size[kWidth];
-
+  const int depth = filter.window[kDepth], height = filter.window[kHeight],
+            width = filter.window[kWidth];
   const auto median = key_at(
       format, filter.plane_of<Bits>(pixels.problem.second, in_plane.quotient), in_plane.remainder);
-  const auto tap =
-      static_cast<int>(tap_of_median(median, filter.window.volume(), format, [&](auto take) {
-        MS_OPS_NO_UNROLL
-        for (int slice = 0; slice < filter.window[kDepth]; ++slice) {
+  // `row_at` and `column_at` give what the window's rows and columns read.
+  const auto find = [&](auto row_at, auto column_at, auto is_inside) {
+    const auto join = [&](int64_t row, int64_t column) {
+      return is_inside ? row + column : joined(row, column);
+    };
+    const auto tap =
+        static_cast<int>(tap_of_median(median, depth * height * width, format, [&](auto take) {
           MS_OPS_NO_UNROLL
-          for (int line = 0; line < height; ++line) {
-            const int64_t row = filter.source_row(z + slice, y + line);
-            if (is_inside && row != kNoSource) {
-              const Bits* taps = plane + row + x - width / 2;
-              MS_OPS_UNROLL_BY(2)
-              for (int i = 0; i < width; ++i) take(format.key(KeyOf<Bits>{taps[i]}));
-              continue;
-            }
+          for (int slice = 0; slice < depth; ++slice) {
             MS_OPS_NO_UNROLL
-            for (int i = 0; i < width; ++i)
-              take(key_at(format, plane, joined(row, filter.source(kWidth, x + i))));
+            for (int line = 0; line < height; ++line) {
+              const int64_t row = row_at(slice, line);
+              MS_OPS_NO_UNROLL
+              for (int i = 0; i < width; ++i) {
+                const int64_t at = join(row, column_at(i));
+                take(is_inside ? format.key(KeyOf<Bits>{plane[at]}) : key_at(format, plane, at));
+              }
+            }
           }
-        }
-      }));
-  static_cast<int64_t*>(pixels.problem.out.data)[own_pixel()] =
-      joined(filter.source_row(z + tap / width / height, y + tap / width % height),
-             filter.source(kWidth, x + tap % width));
+        }));
+    const auto in_line = pixels.window_columns.divide(tap),
+               in_window = pixels.window_rows.divide(in_line.quotient);
+    return join(row_at(in_window.quotient, in_window.remainder), column_at(in_line.remainder));
+  };
+  int64_t source;
+  if (filter.is_inside(kDepth, z, depth) && filter.is_inside(kHeight, y, height) &&
+      filter.is_inside(kWidth, x, width)) {
+    const int64_t corner = in_plane.remainder - filter.offset(depth / 2, height / 2, width / 2);
+    source = find([&](int slice, int line) { return corner + filter.offset(slice, line, 0); },
+                  [](int i) { return i; }, Constant<true>{});
+  } else {
+    source = find([&](int slice, int line) { return filter.source_row(z + slice, y + line); },
+                  [&](int i) { return filter.source(kWidth, x + i); }, Constant<false>{});
+  }
+  static_cast<int64_t*>(pixels.problem.out.data)[own_pixel()] = source;
 }
 
 /// This thread's pixel and its source.
