@@ -43,7 +43,8 @@ def test_special_coordinates_and_axes_of_one_pixel(rank, mode):
     without_slope = ("GridSample", "GridSampleInputGrad")
     for dtype, sizes in (("float32", SIZES[rank]), ("float64", (1, 3, 1)[:rank])):
         largest = np.finfo(dtype).max
-        special = [np.nan, np.inf, -np.inf, largest, -largest, 3e9, 1e15, -1e7, 1e-42, -1, 0, 1, 2.5, -3]
+        special = [np.nan, np.inf, -np.inf, largest, -largest, 3e9, 1e15, -1e7, 1e-42]
+        special += [-1, 0, 1, 2.5, -3]
         for case in _cases((1, 2, *sizes), (1, 60), mode):
             rng = case.rng()
             grid = rng.uniform(-1, 1, case.shapes[1])

@@ -70,7 +70,8 @@ bool choose_across_samples(const Sampling& sampling, bool can_store) {
   constexpr int64_t kMostPoints = 16, kManySamples = 8;
   const bool can_run = can_store && !sampling.shares_image && sampling.points <= kMostPoints;
   const bool is_faster = sampling.points <= (sampling.channels <= 4 ? 4 : 2);
-  return choose_path(can_run && is_faster && sampling.batch >= kManySamples, {{"by_sample"}, {"across_samples", can_run}});
+  return choose_path(can_run && is_faster && sampling.batch >= kManySamples,
+                     {{"by_sample"}, {"across_samples", can_run}});
 }
 
 void across_samples(const GridSample& problem) {
