@@ -85,7 +85,7 @@ void search_cached(const Search<Key>& search) {
   const int64_t pitch = (ceil_div(length + kPadding<Key>, kLine) | 1) * kLine;
   const int64_t min_group = min_group_size<Key>(layout);
   const int64_t preferred =
-      layout.in_rows() ? kRowBytes / bytes : min(kColumnBytes / bytes, kMaxColumns);
+      layout.in_rows() ? min(kRowBytes / bytes, kMaxGroup) : min(kColumnBytes / bytes, kMaxColumns);
   const int64_t group = min(max(preferred / min_group * min_group, min_group), layout.results.size);
   struct State {
     Buffer<Key> keys;
