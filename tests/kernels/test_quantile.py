@@ -98,6 +98,7 @@ def test_a_mark_out_of_range_gives_nan(backend):
 
 def test_each_vmap_item_has_its_own_q_on_many_short_rows(backend):
     rows = np.random.default_rng(0).standard_normal((700, 2))
-    x, q = Array.of(rows[None], "float32"), Array.of([0, 1], "float32")
-    values = backend.run("Quantile", kernel_options(1), [x, q], vmap_axes=1)[0].values
-    np.testing.assert_array_equal(values, [x.values[0].min(1), x.values[0].max(1)])
+    x, q = Array.of(rows[None], "float32"), Array.of([0.25, 1], "float64")
+    options = kernel_options(1, method="linear")
+    values = backend.run("Quantile", options, [x, q], vmap_axes=1)[0].values
+    np.testing.assert_allclose(values, np.quantile(rows, q.values, 1), atol=1e-6)

@@ -35,11 +35,12 @@ struct PlaneTiling {
     run = std::gcd(pitch, pack);
     for (int count = kWarpSize / run; count > 0 && planes == 0; count /= 2) {
       threads = round_up(count * round_up(width, run), kWarpSize);
-      tensor_size = round_up(count * pitch, pack);
-      // A pack to either side is read and never used. The backward pass ends by putting every
-      // thread's sums where the tensors were.
+      // Windows read one element past either end of a tensor, and discard it. A spare pack between
+      // the tensors keeps those reads from racing with a write. The backward pass ends by putting
+      // every thread's sums where the tensors were.
+      tensor_size = round_up(count * pitch, pack) + pack;
       shared_bytes =
-          max((tensors * tensor_size + 2 * pack) * element_bytes,
+          max((tensors * tensor_size + pack) * element_bytes,
               tensors == kBackwardTensors ? 2 * kTaps * (threads + 1) * max(element_bytes, 4) : 0);
       if (threads <= kMostThreads && shared_bytes <= kMaxSharedBytes) planes = count;
     }
