@@ -4,10 +4,11 @@
 #   build                  install the checkout into .venv, editable
 #   test [PYTEST ARGS]     the tests; `-m level0` for the quick ones
 #   virtual ARGS           `python ARGS`, with a virtual GPU as MindSpore's GPU target
-#   example [NAME] [ARGS]  train `digits` (the default) or `signed_distance`; --help for more
+#   example [NAME] [ARGS]  `digits` (the default), `signed_distance` or `denoise`; --help for more
 #   bench [ARGS]           time the CPU kernels beside their rivals; --help for more
 #   models [ARGS]          time whole models on built-ins and on ms_ops; --help for more
 #   traffic [ARGS]         counters of the CUDA kernels on the benchmark's rows; needs nvcc, no GPU
+#   docs                   render the manual and the API reference into build/manual
 #   lint                   ruff, mypy and clang-format
 #   sanitize [KIND]        the kernel tests under `address` (with undefined) and `thread`
 #   gpu [STAGES]           build, test and time the CUDA kernels; offline, without MindSpore
@@ -57,6 +58,11 @@ case $command in
   traffic)
     install_for_tests oracle >&2
     python -m benchmarks.traffic "$@"
+    ;;
+  docs)
+    install_checkout docs
+    sphinx-build --quiet --fail-on-warning --fresh-env docs build/manual
+    echo "Open build/manual/index.html"
     ;;
   lint)
     install_requirements lint

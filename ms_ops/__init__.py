@@ -1,11 +1,11 @@
 """Fast, exact CPU and CUDA operators for MindSpore, with gradient and vmap rules.
 
-To switch a model:
+To switch a model::
 
     convert, revert      its layers and primitives to ours, and back
     patch                MindSpore's functions to ours
 
-Operators:
+Operators::
 
     bias_add, dense      with a fused relu, gelu or silu
     deformable_attention multi-scale, as in Deformable DETR

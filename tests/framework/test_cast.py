@@ -67,6 +67,6 @@ def test_a_gradient_that_many_vmap_items_share_does_not_drift():
     items = 2**18
     mapped = Net(ms.vmap(ms_ops.bias_add, (0, None)))
     x = tensor(np.full((items, 1, 2), 0.1))
-    assert_close(
-        array(DIFFERENTIATE(mapped)(x, tensor([0, 0]), x)[1]), [items * float(np.float32(0.1))] * 2
-    )
+    gradient = array(DIFFERENTIATE(mapped)(x, tensor([0, 0]), x)[1])
+    assert gradient.dtype == "float32"
+    assert_close(gradient, [items * float(np.float32(0.1))] * 2)

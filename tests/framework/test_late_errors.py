@@ -3,9 +3,11 @@
 import contextlib
 
 import mindspore as ms
+import pytest
 from mindspore import ops
 
 import ms_ops
+from ms_ops._mindspore.amp import call_uncast
 from tests.harness.framework import TARGET, run_python, tensor
 
 
@@ -19,6 +21,9 @@ def _provoke():
             errors += 1
             ms_ops.bias_add(x, bias)
             errors -= 1
+        # Where such an error surfaces depends on timing. This one is certain to be in the launch.
+        with pytest.raises(ValueError, match="broadcast"):
+            call_uncast(lambda: (x + ops.ones(3)).asnumpy())
         assert ms_ops.bias_add(x, bias).tolist() == [[4, 6]]
     return errors
 

@@ -11,7 +11,7 @@ import pytest
 from ms_ops._public import public_names
 from tools.libraries import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 PUBLIC = dict(public_names("ms_ops"))
 
 

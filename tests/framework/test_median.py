@@ -181,3 +181,12 @@ def test_the_classes_check_their_arguments():
     x = tensor([[1, 2, 3]])
     with pytest.raises(ValueError, match=r"MedianGrad: indices must have shape \(3,\)"):
         MedianGrad()(tensor([1, 1, 1]), x, x, tensor([0], "int64"))
+
+
+@pytest.mark.usefixtures("mode")
+def test_calls_that_differ_only_in_their_gradient_rule_stay_apart():
+    def both(x, y):
+        return ms_ops.median(x, 0)[0] + ms_ops.median(y, (0,))[0]
+
+    by_index, evenly = ms.grad(Net(both), (0, 1))(tensor([5, 5]), tensor([5, 5]))
+    assert (by_index.tolist(), evenly.tolist()) == ([1, 0], [0.5, 0.5])

@@ -1,0 +1,10 @@
+"""Sphinx's settings. `./build.sh docs` renders the manual."""
+
+project = "ms_ops"
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+html_theme = "furo"
+html_title = "ms_ops"
+myst_heading_anchors = 3
+autodoc_typehints = "none"
+# The sections that MindSpore's own docstrings have.
+napoleon_custom_sections = ["Supported Platforms", "Inputs", "Outputs"]
