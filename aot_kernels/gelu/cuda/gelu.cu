@@ -16,6 +16,20 @@ constexpr int kPacksPerThread = kIsGradient ? 1 : 2;
 template <class T, bool kIsGradient>
 constexpr int kTileSize = kThreads * kPacksPerThread<kIsGradient> * kPackSize<T>;
 
+template <Activation kForm, bool kIsGradient, class T>
+__device__ __forceinline__ Pack<T> results(Pack<T> x, [[maybe_unused]] const Pack<T>& gradients,
+                                           [[maybe_unused]] int order) {
+  MS_OPS_UNROLL
+  for (int i = 0; i < kPackSize<T>; ++i) {
+    if constexpr (kIsGradient) {
+      x.set(i, activation_gradient<kForm>(gradients.get(i), x.get(i), order));
+    } else {
+      x.set(i, activate<kForm>(x.get(i)));
+    }
+  }
+  return x;
+}
+
 template <class T, Activation kForm, bool kIsGradient>
 __global__ void __launch_bounds__(kThreads)
     gelu_kernel(Items<const T> x, Items<const T> dout, T* out, int order, Divisor<int32_t> tiles) {
@@ -32,20 +46,14 @@ __global__ void __launch_bounds__(kThreads)
   for (int p = 0; p < kPacks; ++p) {
     packs[p] = load_pack(x[vmap_item] + first + p * kStride, available - p * kStride);
   }
-  [[maybe_unused]] Pack<T> gradients;
+  Pack<T> gradients{};
   if constexpr (kIsGradient) gradients = load_pack(dout[vmap_item] + first, available);
-  MS_OPS_UNROLL
-  for (int p = 0; p < kPacks; ++p) {
-    MS_OPS_UNROLL
-    for (int i = 0; i < kWidth; ++i) {
-      if constexpr (kIsGradient) {
-        packs[p].set(i, activation_gradient<kForm>(gradients.get(i), packs[p].get(i), order));
-      } else {
-        packs[p].set(i, activate<kForm>(packs[p].get(i)));
-      }
-    }
-    store_pack(out + vmap_item * x.item_size + first + p * kStride, packs[p],
-               available - p * kStride);
+  // Not a loop, which nvcc 11 would leave rolled, with the packs in local memory.
+  T* const to = out + vmap_item * x.item_size + first;
+  store_pack(to, results<kForm, kIsGradient>(packs[0], gradients, order), available);
+  if constexpr (kPacks == 2) {
+    store_pack(to + kStride, results<kForm, kIsGradient>(packs[1], gradients, order),
+               available - kStride);
   }
 }
 

@@ -44,7 +44,8 @@ __device__ __forceinline__ int find_match(const Search<Bits>& search, const Bits
 
 /// A team for each slice. With a `pitch`, the keys are read once and kept in shared memory.
 template <class Bits, class Threads>
-__global__ void __launch_bounds__(kBlockThreads, 3) team_kernel(Search<Bits> search, int pitch) {
+__global__ void __launch_bounds__(kBlockThreads, sizeof(Bits) == 2 ? 2 : 3)
+    team_kernel(Search<Bits> search, int pitch) {
   constexpr int kTeams = Threads::kPerBlock, kSize = kPackSize<Bits>;
   MS_OPS_SHARED(bins, unsigned[kTeams][Threads::kBins + 1]);
   Code<Bits>* const staged = dynamic_shared<Code<Bits>>();
