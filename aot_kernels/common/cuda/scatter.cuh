@@ -13,6 +13,14 @@ namespace ms_ops {
 
 enum class Sums { kFloat32, kFloat64, kFixedPoint };
 
+/// `may_drift` says whether an element of this type may get too many terms for a float32 sum.
+inline Sums choose_sums(bool deterministic, DType type, bool may_drift) {
+  if (deterministic) return Sums::kFixedPoint;
+  if (type == DType::kFloat64) return Sums::kFloat64;
+  return choose_path(may_drift ? Sums::kFloat64 : Sums::kFloat32,
+                     {{"float32_sums", !may_drift}, {"float64_sums"}});
+}
+
 template <class Summation, class C, int kCount>
 __device__ __forceinline__ void add_each(const Summation& sums, int64_t index,
                                          const C (&terms)[kCount], int available) {

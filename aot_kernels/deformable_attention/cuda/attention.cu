@@ -235,14 +235,6 @@ __global__ void __launch_bounds__(kThreads, kFewestBlocks)
   }
 }
 
-Sums choose_sums(const DeformableAttentionGrad& problem, int64_t terms_per_head) {
-  if (problem.deterministic) return Sums::kFixedPoint;
-  if (problem.dvalue.type == DType::kFloat64) return Sums::kFloat64;
-  const bool may_drift = terms_per_head > kLongestNarrowSum * problem.attention.rows;
-  return choose_path(may_drift ? Sums::kFloat64 : Sums::kFloat32,
-                     {{"float32_sums", !may_drift}, {"float64_sums"}});
-}
-
 }  // namespace
 
 void run(const DeformableAttention& problem, Stream& stream) {
@@ -258,9 +250,11 @@ void run(const DeformableAttentionGrad& problem, Stream& stream) {
   const Attention& attention = problem.attention;
   const Work work(attention, stream);
   const int64_t terms = attention.queries * attention.samples * kCorners;
+  const Sums kind = choose_sums(problem.deterministic, problem.dvalue.type,
+                                terms > kLongestNarrowSum * attention.rows);
   dispatch(FloatTypes{}, problem.dvalue.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
-    scatter<Compute<T>>(stream, choose_sums(problem, terms), problem.dvalue,
+    scatter<Compute<T>>(stream, kind, problem.dvalue,
                         attention.vmap_items * problem.dvalue.item_size, terms, [&](auto sums) {
                           stream.launch(gradient_kernel<T, decltype(sums)>, work.grid(), work,
                                         attention.value.as<T>(), problem.dout.as<T>(), sums,

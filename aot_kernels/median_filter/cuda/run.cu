@@ -111,14 +111,6 @@ __global__ void __launch_bounds__(kThreads, 2) gather_kernel(Pixels pixels) {
       link.source == kNoSource ? 0 : from[link.source];
 }
 
-Sums choose_sums(const MedianFilterScatter& problem) {
-  if (problem.deterministic) return Sums::kFixedPoint;
-  if (problem.first.type == DType::kFloat64) return Sums::kFloat64;
-  const bool may_drift = problem.filter.window.volume() > kLongestNarrowSum;
-  return choose_path(may_drift ? Sums::kFloat64 : Sums::kFloat32,
-                     {{"float32_sums", !may_drift}, {"float64_sums"}});
-}
-
 }  // namespace
 
 void run(const MedianFilter& problem, Stream& stream) {
@@ -141,10 +133,12 @@ void run(const MedianFilterSources& problem, Stream& stream) {
 }
 
 void run(const MedianFilterScatter& problem, Stream& stream) {
+  const Sums kind = choose_sums(problem.deterministic, problem.first.type,
+                                problem.filter.window.volume() > kLongestNarrowSum);
   const Pixels pixels(problem);
   dispatch(FloatTypes{}, problem.first.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
-    scatter<Compute<T>>(stream, choose_sums(problem), problem.out, problem.filter.elements(),
+    scatter<Compute<T>>(stream, kind, problem.out, problem.filter.elements(),
                         problem.filter.window.volume(), [&](auto sums) {
                           stream.launch(scatter_kernel<T, decltype(sums)>, pixels.grid(), pixels,
                                         sums);
