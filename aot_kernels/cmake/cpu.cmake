@@ -30,6 +30,12 @@ add_kernel_library(ms_ops_cpu ${common_sources} ${common_cpu_sources} ${entry_so
 target_link_libraries(ms_ops_cpu PRIVATE Threads::Threads)
 target_include_directories(ms_ops_cpu PRIVATE "${CMAKE_BINARY_DIR}/generated")
 
+# Parsing these again for every file would be a quarter of the build.
+set(system_headers <algorithm> <atomic> <cmath> <functional> <memory> <sstream> <vector>)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
+  list(APPEND system_headers <immintrin.h>)
+endif()
+
 # Of an inline function that several objects hold, such as std::sort, a linker keeps any one copy.
 # An AVX-512 copy could then run on a processor without AVX-512. So each instruction set's objects
 # are first joined into one, in which every symbol but the `run` functions is made local.
@@ -37,9 +43,11 @@ foreach(isa IN LISTS instruction_sets)
   add_library(ms_ops_${isa} OBJECT ${cpu_sources})
   target_link_libraries(ms_ops_${isa} PRIVATE ms_ops_settings)
   target_compile_definitions(ms_ops_${isa} PRIVATE MS_OPS_ISA=${isa})
-  target_compile_options(ms_ops_${isa} PRIVATE ${${isa}_flags} -fno-gnu-unique)
-  add_custom_command(OUTPUT ${isa}.o DEPENDS ms_ops_${isa} $<TARGET_OBJECTS:ms_ops_${isa}>
-    COMMAND ${CMAKE_LINKER} -r --force-group-allocation $<TARGET_OBJECTS:ms_ops_${isa}> -o ${isa}.o
+  target_compile_options(ms_ops_${isa} PRIVATE ${${isa}_flags} -fno-gnu-unique -fpch-preprocess)
+  target_precompile_headers(ms_ops_${isa} PRIVATE ${system_headers})
+  set(objects "$<FILTER:$<TARGET_OBJECTS:ms_ops_${isa}>,INCLUDE,\\.cc\\.o>")
+  add_custom_command(OUTPUT ${isa}.o DEPENDS ms_ops_${isa} ${objects}
+    COMMAND ${CMAKE_LINKER} -r --force-group-allocation ${objects} -o ${isa}.o
     COMMAND ${CMAKE_OBJCOPY} --wildcard "--keep-global-symbol=_ZN6ms_ops*${isa}3runE*" ${isa}.o
     COMMAND_EXPAND_LISTS VERBATIM)
   target_sources(ms_ops_cpu PRIVATE ${isa}.o)

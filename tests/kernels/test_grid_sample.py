@@ -195,7 +195,7 @@ def test_a_shared_grid_does_not_drift_with_the_batch(backend):
 @pytest.mark.parametrize("channels", [1, 3, 17])
 @pytest.mark.parametrize("mode", MODES)
 def test_bands_do_not_change_the_bits(cpu_backend, mode, channels):
-    """More threads cut the image into more bands, which skip the chunks that cannot reach them."""
+    """More threads cut the image into more bands, which skip the points that cannot reach them."""
     case = make_case((1, channels, 120, 150), (1, 100, 130), mode, "reflection")
     rng = case.rng()
     inputs = [
@@ -203,8 +203,12 @@ def test_bands_do_not_change_the_bits(cpu_backend, mode, channels):
         normal(rng, (1, channels, 100, 130), "float32"),
     ]
     runs = [
-        cpu_backend.run("GridSampleInputGrad", case.options, inputs) for _ in cpu_backend.variants()
+        cpu_backend.run("GridSampleInputGrad", case.options, inputs)
+        for path in cpu_backend.paths()
+        if path in ("the chosen paths", "whole_chunks", "listed_points")
+        for _ in cpu_backend.variants()
     ]
+    assert len(runs) >= 6
     for other in runs[1:]:
         assert_same_bits(runs[0], other)
 

@@ -1,6 +1,7 @@
 """median_filter's kernels against a stable sort of every window, through every path."""
 
 import math
+from itertools import product
 
 import numpy as np
 import pytest
@@ -63,6 +64,28 @@ def test_any_type_geometry_and_pattern(backend, padding_mode):
 def test_the_common_windows_on_nan_and_ties(backend, size, window, pattern):
     rng = np.random.default_rng(1)
     _check(backend, draw(rng, pattern, (2, 1, *size), "float32"), rng, kernel_size=window)
+
+
+@pytest.mark.parametrize("padding_mode", PADDINGS)
+@pytest.mark.parametrize(
+    ("shape", "window"),
+    [((2, 1, 5, 67), 3), ((1, 1, 2, 4, 130), (1, 3, 3)), ((131, 4, 3, 2), 3), ((1, 515, 5), 7)],
+    ids=["wide rows", "wide rows of a volume", "many tiny images", "many tiny signals"],
+)
+def test_every_type_on_rows_or_planes_that_fill_vectors(cpu_backend, shape, window, padding_mode):
+    rng = np.random.default_rng(2)
+    for dtype, pattern in product(TYPES, ["normal", "extremes"]):
+        x = draw(rng, pattern, shape, dtype)
+        _check(cpu_backend, x, rng, kernel_size=window, padding_mode=padding_mode)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 4, 19), (512, 1, 2, 2)], ids=str)
+def test_a_single_nan_spreads_from_any_pixel(cpu_backend, shape):
+    rng = np.random.default_rng(3)
+    for pixel in np.ndindex(shape[2:]):
+        x = rng.standard_normal(shape)
+        x[-1, 0][pixel] = np.nan
+        _check(cpu_backend, Array.of(x, "float32"), rng, kernel_size=3)
 
 
 @pytest.mark.parametrize(

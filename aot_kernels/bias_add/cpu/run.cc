@@ -11,11 +11,12 @@ namespace {
 enum class Traversal { kRows, kPlanes };
 
 /// Short planes use the `rows` traversal, where plane boundaries cost nothing. But setting up a
-/// column of a tile costs about as much as two more rows, so a small batch switches to `planes` at
-/// a shorter plane length.
-Traversal choose_traversal(const BiasLayout& layout, int lanes) {
-  constexpr int64_t kLongPlane = 256, kLongPlaneInSmallBatch = 32, kSmallBatch = 8;
-  const int64_t long_plane = layout.outer < kSmallBatch ? kLongPlaneInSmallBatch : kLongPlane;
+/// column of a tile costs about as much as two more rows, and a boundary is cheap where no sum ends
+/// at it. So a small batch and the forward pass switch to `planes` at a shorter plane length.
+Traversal choose_traversal(const BiasLayout& layout, int lanes, bool sums_by_channel) {
+  constexpr int64_t kLongPlane = 256, kShortestPlane = 32, kSmallBatch = 8;
+  const int64_t long_plane =
+      sums_by_channel && layout.outer >= kSmallBatch ? kLongPlane : kShortestPlane;
   return choose_path(layout.inner >= long_plane ? Traversal::kPlanes : Traversal::kRows,
                      {{"rows"}, {"planes", layout.inner >= lanes}});
 }
@@ -26,7 +27,8 @@ void traverse(const Problem& problem, const Output& dbias = {}) {
   auto* sums = dbias.as<Compute<typename Pass::Element>>().data;
   if (layout.item_size() == 0) {
     if constexpr (Pass::kSumsByChannel) std::fill_n(sums, layout.vmap_items * layout.channels, 0);
-  } else if (choose_traversal(layout, kLanes<typename Pass::Element>) == Traversal::kPlanes) {
+  } else if (choose_traversal(layout, kLanes<typename Pass::Element>, Pass::kSumsByChannel) ==
+             Traversal::kPlanes) {
     traverse_planes<Pass>(problem, sums);
   } else {
     traverse_rows<Pass>(problem, sums);

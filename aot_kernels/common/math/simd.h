@@ -238,16 +238,21 @@ template <class Mask>
 MS_OPS_INLINE uint64_t mask_bits(Mask mask) {
   constexpr int kSize = sizeof(Lane<Mask>);
 #if defined(__AVX512F__)
+  if constexpr (sizeof mask == 64 && kSize == 1)
+    return _mm512_movepi8_mask(bit_cast<__m512i>(mask));
   if constexpr (sizeof mask == 64 && kSize == 4)
     return _mm512_movepi32_mask(bit_cast<__m512i>(mask));
   if constexpr (sizeof mask == 64 && kSize == 8)
     return _mm512_movepi64_mask(bit_cast<__m512i>(mask));
 #endif
 #if defined(__AVX2__)
+  if constexpr (sizeof mask == 32 && kSize == 1)
+    return static_cast<uint32_t>(_mm256_movemask_epi8(bit_cast<__m256i>(mask)));
   if constexpr (sizeof mask == 32 && kSize == 4) return _mm256_movemask_ps(bit_cast<__m256>(mask));
   if constexpr (sizeof mask == 32 && kSize == 8) return _mm256_movemask_pd(bit_cast<__m256d>(mask));
 #endif
 #if defined(__x86_64__)
+  if constexpr (sizeof mask == 16 && kSize == 1) return _mm_movemask_epi8(bit_cast<__m128i>(mask));
   if constexpr (sizeof mask == 16 && kSize == 4) return _mm_movemask_ps(bit_cast<__m128>(mask));
   if constexpr (sizeof mask == 16 && kSize == 8) return _mm_movemask_pd(bit_cast<__m128d>(mask));
 #endif

@@ -137,20 +137,22 @@ MS_OPS_INLINE void spread(const Chunk<T>& chunk, const T* dout, int64_t channels
       count += share.has(row);
     }
   }
-  for_each_channel_block<T>(channels, [&](int64_t channel, auto vectors, auto lanes) MS_OPS_LAMBDA {
-    constexpr int kVectors = decltype(vectors)::value;
-    V gradients[kVectors];
-    MS_OPS_UNROLL
-    for (int v = 0; v < kVectors; ++v) gradients[v] = load(dout + channel + v * kLanes<T>, lanes);
-    Compute<T>* const first_row = sums.recent(0) + channel;
-    for (int i = 0; i < count; ++i) {
-      Compute<T>* to = first_row + taps[i].row * channels;
-      const V factor = splat<V>(taps[i].factor);
-      MS_OPS_UNROLL
-      for (int v = 0; v < kVectors; ++v, to += kLanes<T>)
-        store(to, mul_add(factor, gradients[v], load(to, lanes)), lanes);
-    }
-  });
+  for_each_unrolled<T, 2>(0, channels,
+                          [&](int64_t channel, auto vectors, auto lanes) MS_OPS_LAMBDA {
+                            constexpr int kVectors = decltype(vectors)::value;
+                            V gradients[kVectors];
+                            MS_OPS_UNROLL
+                            for (int v = 0; v < kVectors; ++v)
+                              gradients[v] = load(dout + channel + v * kLanes<T>, lanes);
+                            Compute<T>* const first_row = sums.recent(0) + channel;
+                            for (int i = 0; i < count; ++i) {
+                              Compute<T>* to = first_row + taps[i].row * channels;
+                              const V factor = splat<V>(taps[i].factor);
+                              MS_OPS_UNROLL
+                              for (int v = 0; v < kVectors; ++v, to += kLanes<T>)
+                                store(to, mul_add(factor, gradients[v], load(to, lanes)), lanes);
+                            }
+                          });
   for (int i = 0; i < count; ++i) sums.count_term(taps[i].row);
 }
 

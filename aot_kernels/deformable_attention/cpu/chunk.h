@@ -148,13 +148,6 @@ class Chunk {
   const V weight;
 };
 
-/// Covers the channels with calls of `body(first, Constant<vectors>{}, lanes)`, two vectors at a
-/// time.
-template <class T, class Body>
-MS_OPS_INLINE void for_each_channel_block(int64_t channels, Body body) {
-  for_each_unrolled<T, 2>(0, channels, body);
-}
-
 /// In parallel_for's units.
 inline int64_t cost_of(const Attention& attention) {
   return attention.vmap_items * attention.slots() * attention.samples * kCorners *

@@ -26,8 +26,8 @@ void attend(const Attention& attention, Scratch<T>& scratch, int64_t slot, const
     chunk.find_factors(factors);
     chunk.find_pixels(head, attention.row_stride(), scratch.layout.zeros(), pixels);
     const bool is_last = first + kLanes<T> >= attention.samples;
-    for_each_channel_block<T>(
-        attention.channels, [&](int64_t channel, auto vectors, auto lanes) MS_OPS_LAMBDA {
+    for_each_unrolled<T, 2>(
+        0, attention.channels, [&](int64_t channel, auto vectors, auto lanes) MS_OPS_LAMBDA {
           constexpr int kVectors = decltype(vectors)::value;
           // A sum for each corner, so that the multiply-adds do not wait for one another.
           V sums[kVectors][kCorners] = {};

@@ -105,9 +105,22 @@ Plan<C>::Plan(const Sampling& sampling, bool by_coordinate)
 template <class C>
 void Plan<C>::make(int64_t sample, int64_t first, int64_t end) {
   points_ = static_cast<int>(min<int64_t>(end - first, chunk_));
-  const C* coordinates = read(sampling_.grid, 0, sample, first);
+  make_from(sample, first);
+}
+
+template <class C>
+void Plan<C>::make_listed(int64_t sample, const int64_t* list, int count) {
+  points_ = count;
+  make_from(sample, list);
+}
+
+/// `points` is the first of consecutive points, or a list.
+template <class C>
+template <class Points>
+void Plan<C>::make_from(int64_t sample, Points points) {
+  const C* coordinates = read(sampling_.grid, 0, sample, points);
   for (int index = 0; index < sampling_.direction_count; ++index) {
-    directions_[index] = read(sampling_.directions[index], 1 + index, sample, first);
+    directions_[index] = read(sampling_.directions[index], 1 + index, sample, points);
   }
   (this->*maker_)(coordinates);
   if (has_fill()) {
@@ -122,32 +135,39 @@ void Plan<C>::make(int64_t sample, int64_t first, int64_t end) {
 }
 
 template <class C>
-PixelRange Plan<C>::footprint(int64_t sample, int64_t first) {
+void Plan<C>::find_footprints(int64_t sample, int64_t first, Offsets* begins, Offsets* ends) {
   points_ = static_cast<int>(min<int64_t>(sampling_.points - first, chunk_));
   const C* coordinates = read(sampling_.grid, 0, sample, first);
-  PixelRange range{};
-  dispatch_value<1, 2, 3>(
-      sampling_.rank, [&](auto rank) { range = footprint_of<decltype(rank)::value>(coordinates); });
-  return range;
+  dispatch_value<1, 2, 3>(sampling_.rank, [&](auto rank) {
+    footprints_of<decltype(rank)::value>(coordinates, begins, ends);
+  });
 }
 
 /// Returns a chunk of the grid or of a direction, in the compute type and padded to whole vectors
 /// of points. It is copied to `staged_` if it cannot be read in place.
 template <class C>
-const C* Plan<C>::read(const Input& source, int slot, int64_t sample, int64_t first) {
+template <class Points>
+const C* Plan<C>::read(const Input& source, int slot, int64_t sample, Points points) {
   const int rank = sampling_.rank, count = points_ * rank;
   const C* result = nullptr;
   dispatch_stored<C>(source.type, [&](auto tag) {
     using G = TypeOf<decltype(tag)>;
-    const G* from =
-        sample_data<G>(source, sampling_, sample, sampling_.points * rank) + first * rank;
-    if constexpr (std::is_same_v<G, C>) result = from;
-    if (result && points_ % kLanes<C> == 0) return;
+    const G* from = sample_data<G>(source, sampling_, sample, sampling_.points * rank);
     C* to = &staged_[slot * chunk_ * rank];
-    for_each_vector<C>(0, count, [&](int64_t i, auto lanes) {
-      prefetch<1>(from + i);
-      store(to + i, load(from + i, lanes));
-    });
+    if constexpr (std::is_pointer_v<Points>) {
+      for (int axis = 0; axis < rank; ++axis) {
+        for (int i = 0; i < points_; ++i)
+          to[i * rank + axis] = widen(from[points[i] * rank + axis]);
+      }
+    } else {
+      from += points * rank;
+      if constexpr (std::is_same_v<G, C>) result = from;
+      if (result && points_ % kLanes<C> == 0) return;
+      for_each_vector<C>(0, count, [&](int64_t i, auto lanes) {
+        prefetch<1>(from + i);
+        store(to + i, load(from + i, lanes));
+      });
+    }
     // Pad with copies of the last point, so that the unused lanes touch no other pixels.
     for (int i = count; i < round_up(points_, kLanes<C>) * rank; ++i) to[i] = to[i - rank];
     result = to;
@@ -234,26 +254,26 @@ DerivativeTerm<Vec<C>, kRank> Plan<C>::derivative_term(int number, int point) co
 /// Locates the points on the outermost axis only, so the range is whole rows or depth slices.
 template <class C>
 template <int kRank>
-PixelRange Plan<C>::footprint_of(const C* coordinates) const {
+void Plan<C>::footprints_of(const C* coordinates, Offsets* begins, Offsets* ends) const {
   const Axis<C> axis = geometry_.axes[kRank - 1];
-  Offsets begin = splat<Offsets>(kOutside), end{};
+  const Padding padding = geometry_.padding;
   const auto scan = [&](auto taps) {
     constexpr int kTaps = taps;
-    for (int point = 0; point < points_; point += kLanes<C>) {
+    for (int point = 0, count = points_; point < count; point += kLanes<C>) {
       prefetch<kRank>(coordinates + point * kRank);
       const auto found = locate<kTaps>(
-          load_component<kRank, kRank - 1>(coordinates + point * kRank), axis, geometry_.padding);
+          load_component<kRank, kRank - 1>(coordinates + point * kRank), axis, padding);
+      Offsets begin = splat<Offsets>(kOutside), end{};
       MS_OPS_UNROLL
       for (int tap = 0; tap < kTaps; ++tap) {
         begin = min(begin, found.offset[tap] | found.outside[tap]);
         end = max(end, (found.offset[tap] + axis.stride) & ~found.outside[tap]);
       }
+      *begins++ = begin, *ends++ = end;
     }
   };
   // The linear taps include the nearest pixel, so they cover nearest mode too.
   sampling_.taps == kCubic ? scan(Constant<kCubic>{}) : scan(Constant<kLinear>{});
-  return {reduce_lanes(begin, [](auto a, auto b) MS_OPS_LAMBDA { return min(a, b); }),
-          reduce_lanes(end, [](auto a, auto b) MS_OPS_LAMBDA { return max(a, b); })};
 }
 
 template class Plan<float>;

@@ -59,8 +59,11 @@ class Plan {
 
   /// Plans one chunk of a sample's points. It starts at `first` and stops at `end` at the latest.
   void make(int64_t sample, int64_t first, int64_t end);
-  /// A range of pixels that contains every tap of the chunk at `first`. Much cheaper than `make`.
-  PixelRange footprint(int64_t sample, int64_t first);
+  /// Plans the `count` points of a sample that `list` names, a chunk at most.
+  void make_listed(int64_t sample, const int64_t* list, int count);
+  /// For each point of the chunk at `first`, a range of pixels that contains all its taps. Much
+  /// cheaper than `make`. A point without taps begins at kOutside and ends at 0.
+  void find_footprints(int64_t sample, int64_t first, Offsets* begins, Offsets* ends);
 
   int points() const { return points_; }
   int taps() const { return taps_; }
@@ -101,10 +104,26 @@ class Plan {
     }
   }
 
+  /// For a sample of one chunk, such as a lookup in its own small image. No earlier chunk has
+  /// brought its pixels near, and the processor would wait for only a few of them at a time.
+  template <class Pixel>
+  MS_OPS_INLINE void prefetch_if_first(const Pixel* pixels) const {
+    if (points_ != sampling_.points || sampling_.shares_image) return;
+    for (int point = 0; point < points_; point += kLanes<C>) {
+      const uint32_t* last_tap = lanes_of(offsets(point)[taps_ - 1]);
+      MS_OPS_UNROLL
+      for (int lane = 0; lane < kLanes<C>; lane += 2)
+        prefetch(pixels, last_tap[lane] == kOutside ? 0 : last_tap[lane] * sizeof(Pixel));
+    }
+  }
+
  private:
   using Maker = void (Plan::*)(const C* coordinates);
 
-  const C* read(const Input& source, int slot, int64_t sample, int64_t first);
+  template <class Points>
+  void make_from(int64_t sample, Points points);
+  template <class Points>
+  const C* read(const Input& source, int slot, int64_t sample, Points points);
   template <int kRank, int kTaps, bool kByCoordinate>
   void make_taps(const C* coordinates);
   template <int kRank, int kTaps>
@@ -114,7 +133,7 @@ class Plan {
   template <int kRank>
   DerivativeTerm<Vec<C>, kRank> derivative_term(int number, int point) const;
   template <int kRank>
-  PixelRange footprint_of(const C* coordinates) const;
+  void footprints_of(const C* coordinates, Offsets* begins, Offsets* ends) const;
 
   const Sampling& sampling_;
   Geometry<C> geometry_;

@@ -28,6 +28,7 @@ class PlanarReader {
     const int taps = plan.taps();
     const Offsets* offsets = plan.offsets(0);
     const V* weights = plan.weights(0);
+    if (kMaxChannels == 1) plan.prefetch_if_first(planes_[0]);
     for (int point = 0, end = plan.points(); point < end; point += kCount) {
       V sums[kMaxChannels];
       std::fill_n(sums, reader.channels(), plan.fill_term(point));
@@ -56,6 +57,7 @@ class PlanarReader {
   /// tap's pixel - tap 0's pixel).
   template <class Use>
   MS_OPS_INLINE void correlate(const Plan<C>& plan, Planes<const T> dout, Use use) const {
+    if (kMaxChannels == 1) plan.prefetch_if_first(planes_[0]);
     for (int point = 0, end = plan.points(); point < end; point += kCount) {
       const Offsets* offsets = plan.offsets(point);
       V gradients[kMaxChannels], references[kMaxChannels];

@@ -10,14 +10,11 @@
 #include "common/cpu/buffer.h"
 #include "common/cpu/parallel.h"
 #include "common/math/transpose.h"
-#include "median_filter/cpu/network_builder.h"
 #include "median_filter/cpu/paths.h"
+#include "median_filter/cpu/runtime_network.h"
 
 namespace ms_ops::median_filter::MS_OPS_ISA {
 namespace {
-
-/// How many vectors a step takes at a time.
-constexpr int kUnroll = 2;
 
 /// About half the window, beyond which its pixels share little. Small windows get more, to spread
 /// the cost of reading the padding.
@@ -56,7 +53,7 @@ struct Program {
     overlap = (padded[kWidth] - 1) / tile[kWidth];
     const int input_lines = padded[kDepth] * padded[kHeight] * tile[kWidth];
     const int vectors = kCacheBytes / kVectorBytes / (input_lines + median.slots);
-    lanes = clamp(vectors / kUnroll * kUnroll, kUnroll, kMostVectors) * kLanes<Bits>;
+    lanes = clamp(vectors / kStepVectors * kStepVectors, kStepVectors, kMostVectors) * kLanes<Bits>;
     input_pitch = lanes + round_up(overlap + kLanes<Bits>, kLanes<Bits>);
     size = input_lines * input_pitch;
     for (Network* network : {&median, &largest}) place(*network);
@@ -83,39 +80,15 @@ struct Program {
 
  private:
   void place(Network& network) {
-    const auto locate = [&](int32_t& value) {
+    network.renumber([&](int32_t value) {
       const int row = value / padded[kWidth], x = value % padded[kWidth];
-      value = value >= network.inputs
-                  ? size + (value - network.inputs) * lanes
-                  : (row * tile[kWidth] + x % tile[kWidth]) * input_pitch + x / tile[kWidth];
-    };
-    for (Network::Step& step : network.steps) {
-      for (int32_t* value : {&step.a, &step.b, &step.smaller, &step.larger}) locate(*value);
-    }
-    for (int32_t& value : network.outputs) locate(value);
+      return value >= network.inputs
+                 ? size + (value - network.inputs) * lanes
+                 : (row * tile[kWidth] + x % tile[kWidth]) * input_pitch + x / tile[kWidth];
+    });
     size += network.slots * lanes;
   }
 };
-
-template <class Bits>
-void run_steps(const Network& network, Bits* lines, int lanes) {
-  constexpr int kAtOnce = kUnroll * kLanes<Bits>;
-  const auto compare = [](Network::Step step, Bits* from) MS_OPS_LAMBDA {
-    MS_OPS_UNROLL
-    for (Bits* at = from; at != from + kAtOnce; at += kLanes<Bits>) {
-      const Vec<Bits> a = load(at + step.a), b = load(at + step.b);
-      store(at + step.smaller, min(a, b));
-      store(at + step.larger, max(a, b));
-    }
-  };
-  if (lanes <= kAtOnce) {
-    for (const Network::Step step : network.steps) compare(step, lines);
-    return;
-  }
-  for (const Network::Step step : network.steps) {
-    for (int lane = 0; lane < lanes; lane += kAtOnce) compare(step, lines + lane);
-  }
-}
 
 /// Deals `phases` vectors of neighbouring keys so that vector p holds keys p, p + phases, and so
 /// on; or with kUndo the reverse. `spare` has room for as many. Returns which of the two has the
@@ -178,7 +151,7 @@ class BatchFilter {
       has_nan |= read(strips_.blocks[first_strip + i], i * strips_.pitch);
     const int lanes = count * strips_.pitch - program_.overlap;
     run_steps(program_.median, lines_.data(), lanes);
-    if (has_nan) propagate_nans(lanes);
+    if (has_nan) propagate_nans(program_.median, program_.largest, lines_.data(), lanes);
     for (int i = 0; i < count; ++i) write(strips_.blocks[first_strip + i], i * strips_.pitch);
   }
 
@@ -202,18 +175,6 @@ class BatchFilter {
       }
     }
     return has_nan;
-  }
-
-  void propagate_nans(int lanes) {
-    run_steps(program_.largest, lines_.data(), lanes);
-    for (int output = 0; output < program_.tile.volume(); ++output) {
-      Bits* median = &lines_[program_.median.outputs[output]];
-      const Bits* largest = &lines_[program_.largest.outputs[output]];
-      for (int lane = 0; lane < lanes; lane += kLanes<Bits>) {
-        const V top = load(largest + lane);
-        store(median + lane, top == kHighest<Bits> ? top : load(median + lane));
-      }
-    }
   }
 
   void write(const Block& strip, int first_lane) {

@@ -3,10 +3,10 @@
 // far. Keys too far from the wanted rank ever to reach it are dropped on the way. For a k by k
 // window that takes O(k log k) comparisons a pixel (Adams, 2021; Sugy, 2025).
 
-#include "median_filter/cpu/network_builder.h"
-
 #include <array>
 #include <map>
+
+#include "median_filter/cpu/runtime_network.h"
 
 namespace ms_ops::median_filter::MS_OPS_ISA {
 namespace {

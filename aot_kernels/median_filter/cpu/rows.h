@@ -21,15 +21,14 @@ class Rows {
   bool read_padded(const Bits* plane, int64_t z, int64_t y, int64_t x, int64_t count,
                    Bits* keys) const {
     const int64_t row = filter_.source_row(z, y), radius = filter_.window[kWidth] / 2;
-    const auto zero = static_cast<Bits>(format.key(KeyOf<Bits>{0}));
-    if (row == kNoSource) return std::fill_n(keys, count, zero), false;
+    if (row == kNoSource) return std::fill_n(keys, count, zero()), false;
     const int64_t begin = clamp<int64_t>(radius - x, 0, count);
     const int64_t end = clamp<int64_t>(filter_.size[kWidth] + radius - x, begin, count);
     bool has_nan = begin < end && read(plane + row + x + begin - radius, end - begin, keys + begin);
     const auto pad = [&](int64_t i) {
       const int64_t column = filter_.source(kWidth, x + i);
       keys[i] = column == kNoSource
-                    ? zero
+                    ? zero()
                     : static_cast<Bits>(format.key(KeyOf<Bits>{plane[row + column]}));
       has_nan |= keys[i] == format.top;
     };
@@ -44,6 +43,8 @@ class Rows {
   void write(const Bits* keys, int64_t count, Bits* pixels) const {
     from_keys_(keys, count, pixels);
   }
+
+  Bits zero() const { return static_cast<Bits>(format.key(KeyOf<Bits>{0})); }
 
   const KeyFormat format;
 

@@ -15,10 +15,24 @@ constexpr int kMaxNetworkArea = 2048;
 /// Taps are counted in lanes of 16 bits or more.
 constexpr int kMaxScanArea = 4096;
 
-enum class Algorithm { kFixedWindow, kNetwork, kHistograms, kSliding };
+bool fits_across_planes(const Filter& filter) {
+  constexpr int kMaxPixels = 64, kMaxTaps = 4096;
+  return filter.size.volume() <= kMaxPixels &&
+         filter.size.volume() * filter.window.volume() <= kMaxTaps;
+}
+
+/// Its network is built at every call, which takes as long as some hundred planes do.
+bool prefers_across_planes(const Filter& filter) {
+  constexpr int kFewestPlanes = 512, kMaxWidth = 16;
+  return fits_across_planes(filter) && filter.planes >= kFewestPlanes &&
+         filter.size[kWidth] <= kMaxWidth;
+}
+
+enum class Algorithm { kDirect, kFixedWindow, kNetwork, kHistograms, kAcrossPlanes, kSliding };
 
 template <class Bits>
-Algorithm choose_algorithm(const Filter& filter) {
+Algorithm choose_algorithm(const Problem& problem) {
+  const Filter& filter = problem.filter;
   constexpr int kFewestHistogramTaps = 15 * 15, kNetworkTapsPerLane = 20,
                 kLongestNetworkLine = 1024;
   const Extent& window = filter.window;
@@ -33,15 +47,26 @@ Algorithm choose_algorithm(const Filter& filter) {
   if (can_count && !is_line && area >= kFewestHistogramTaps) preferred = Algorithm::kHistograms;
   // Only the general network fills a vector from several narrow rows.
   if (is_fixed && 2 * filter.size[kWidth] > kLanes<Bits>) preferred = Algorithm::kFixedWindow;
-  return choose_path(preferred, {{"fixed_window", is_fixed},
+  if (fits_direct(problem)) preferred = Algorithm::kDirect;
+  if (prefers_across_planes(filter)) preferred = Algorithm::kAcrossPlanes;
+  return choose_path(preferred, {{"direct", fits_direct(problem)},
+                                 {"fixed_window", is_fixed},
                                  {"network", area <= kMaxNetworkArea},
                                  {"histograms", can_count},
+                                 {"across_planes", fits_across_planes(filter)},
                                  {"sliding"}});
 }
 
+enum class SourceSearch { kScan, kAcrossPlanes, kSliding };
+
 template <class Bits>
-bool prefers_scan(const Filter& filter) {
-  return filter.window.volume() <= 24 * kLanes<Bits>;
+SourceSearch choose_source_search(const Filter& filter) {
+  const int area = filter.window.volume();
+  const SourceSearch by_area =
+      area <= 24 * kLanes<Bits> ? SourceSearch::kScan : SourceSearch::kSliding;
+  return choose_path(
+      prefers_across_planes(filter) ? SourceSearch::kAcrossPlanes : by_area,
+      {{"scan", area <= kMaxScanArea}, {"across_planes", fits_across_planes(filter)}, {"sliding"}});
 }
 
 /// The `scan` path: looks for each median among its window's taps, with neighbouring pixels in the
@@ -118,7 +143,10 @@ void run(const MedianFilter& problem) {
   dispatch(AllTypes{}, problem.first.type, [&](auto tag) {
     using Bits = BitsOf<TypeOf<decltype(tag)>>;
     const Rows<Bits> rows(filter, tag);
-    switch (choose_algorithm<Bits>(filter)) {
+    switch (choose_algorithm<Bits>(problem)) {
+      case Algorithm::kDirect:
+        if (try_filter_direct(problem)) return;
+        [[fallthrough]];
       case Algorithm::kFixedWindow:
         return filter_fixed_window(problem, rows);
       case Algorithm::kNetwork:
@@ -126,6 +154,8 @@ void run(const MedianFilter& problem) {
       case Algorithm::kHistograms:
         if constexpr (sizeof(Bits) == 1) filter_by_histograms(problem, rows);
         return;
+      case Algorithm::kAcrossPlanes:
+        return filter_across_planes(problem, rows);
       case Algorithm::kSliding:
         return filter_by_sliding(problem, rows, false);
     }
@@ -138,10 +168,14 @@ void run(const MedianFilterSources& problem) {
   dispatch(FloatTypes{}, problem.first.type, [&](auto tag) {
     using Bits = BitsOf<TypeOf<decltype(tag)>>;
     const Rows<Bits> rows(filter, tag);
-    const bool slides =
-        choose_path(!prefers_scan<Bits>(filter),
-                    {{"scan", filter.window.volume() <= kMaxScanArea}, {"sliding"}});
-    slides ? filter_by_sliding(problem, rows, true) : scan_for_sources(problem, rows);
+    switch (choose_source_search<Bits>(filter)) {
+      case SourceSearch::kScan:
+        return scan_for_sources(problem, rows);
+      case SourceSearch::kAcrossPlanes:
+        return scan_across_planes(problem, rows);
+      case SourceSearch::kSliding:
+        return filter_by_sliding(problem, rows, true);
+    }
   });
 }
 

@@ -150,7 +150,7 @@ struct FixedLengthSorter {
   MS_OPS_INLINE void sort(LaneKeys<Key> lanes, Sorted& middle) const {
     Vec<Key> sorted[kLength];
     sort_block<kLength>(lanes, sorted);
-    middle = {sorted[(kLength - 1) / 2], sorted[(kLength + 1) / 2]};
+    middle = {sorted[(kLength - 1) / 2], sorted[min((kLength + 1) / 2, kLength - 1)]};
   }
 
   MS_OPS_INLINE Sorted keys_at(const Sorted& middle, int, bool) const { return middle; }
@@ -284,7 +284,7 @@ constexpr int kMaxFixedLength = kLanes<Key> >= 8 && sizeof(Key) == 4 ? 16 : 1;
 template <class Key, int kLength = kMaxFixedLength<Key>>
 MS_OPS_INLINE void select_by_length(const Search<Key>& search, const AnyLengthSorter<Key>& sorter,
                                     const KeyTile<Key>& tile, const Batch<Key>& batch) {
-  if constexpr (kLength < 2) {
+  if constexpr (kLength == 0) {
     select_in_lanes(search, sorter, tile, batch);
   } else if (sorter.length == kLength) {
     select_in_lanes(search, FixedLengthSorter<Key, kLength>{}, tile, batch);

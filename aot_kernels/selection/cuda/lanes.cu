@@ -101,17 +101,8 @@ __global__ void __launch_bounds__(kThreads, 2) lanes_kernel(Search<Bits> search)
   sort_across_lanes<kLanes>(sorted);
   below_top = warp_sum<kLanes>(below_top);
   const int non_nan = search.format.has_nan() ? below_top : length;
-  MS_OPS_NO_UNROLL
-  for (int64_t number = 0; number < search.statistics.count; ++number) {
-    int lower = 0, upper = 0;
-    MS_OPS_NO_UNROLL
-    for (int side = 0; side < search.statistics.sides(); ++side) {
-      const int rank = search.statistic(result, number).rank(side, non_nan, length);
-      upper = position_of_rank<kLanes>(keys, sorted, rank);
-      if (side == 0) lower = upper;
-    }
-    if (lane == 0 && wanted == result) search.write(result, number, non_nan, lower, upper);
-  }
+  search.write_each(result, non_nan, lane == 0 && wanted == result,
+                    [&](int rank) { return position_of_rank<kLanes>(keys, sorted, rank); });
 }
 
 template <class Bits>

@@ -49,6 +49,24 @@ struct Search : Selection {
     if (upper) upper[output] = upper_position, non_nan[output] = count;
   }
 
+  /// Finds every statistic of a short slice with `position_of(rank)`. All the threads that share
+  /// the slice call it, and one of them `is_writer`.
+  template <class PositionOf>
+  __device__ __forceinline__ void write_each(int64_t result, int count, bool is_writer,
+                                             PositionOf position_of) const {
+    const auto length = static_cast<int>(layout.length());
+    MS_OPS_NO_UNROLL
+    for (int64_t number = 0; number < statistics.count; ++number) {
+      int first = 0, last = 0;
+      MS_OPS_NO_UNROLL
+      for (int side = 0; side < statistics.sides(); ++side) {
+        last = position_of(statistic(result, number).rank(side, count, length));
+        if (side == 0) first = last;
+      }
+      if (is_writer) write(result, number, count, first, last);
+    }
+  }
+
  private:
   __device__ __forceinline__ Bits combine(const Statistic& wanted, Bits a, Bits b,
                                           int64_t count) const {

@@ -71,17 +71,8 @@ __global__ void __launch_bounds__(kThreads, 2)
   }
   sort_by_network(sorted);
   const int non_nan = search.format.has_nan() ? below_top : length;
-  MS_OPS_NO_UNROLL
-  for (int64_t number = 0; number < search.statistics.count; ++number) {
-    int lower = 0, upper = 0;
-    MS_OPS_NO_UNROLL
-    for (int side = 0; side < search.statistics.sides(); ++side) {
-      const int rank = search.statistic(result, number).rank(side, non_nan, length);
-      upper = position_of_rank(keys, sorted, rank);
-      if (side == 0) lower = upper;
-    }
-    search.write(result, number, non_nan, lower, upper);
-  }
+  search.write_each(result, non_nan, true,
+                    [&](int rank) { return position_of_rank(keys, sorted, rank); });
 }
 
 template <class Bits>

@@ -13,18 +13,22 @@
 namespace ms_ops::weighted_sum::MS_OPS_ISA {
 namespace {
 
-constexpr int64_t kChunkSize = 16384;
+/// Many small inputs get shorter chunks, so that they still make several tasks.
+int64_t chunk_size(const Terms& terms) {
+  constexpr int64_t kShortest = 2048, kLongest = 16384, kEnoughChunks = 16;
+  return clamp(round_up(terms.size / kEnoughChunks, kShortest), kShortest, kLongest);
+}
 
 /// The elements [begin, end) of a vmap item.
 struct Chunk {
   int64_t vmap_item, begin, end;
 };
 
-int64_t chunks_per_item(const Terms& terms) { return ceil_div(terms.size, kChunkSize); }
+int64_t chunks_per_item(const Terms& terms) { return ceil_div(terms.size, chunk_size(terms)); }
 
 Chunk chunk_of(const Terms& terms, int64_t task) {
-  const int64_t chunks = chunks_per_item(terms), begin = task % chunks * kChunkSize;
-  return {task / chunks, begin, std::min(begin + kChunkSize, terms.size)};
+  const int64_t chunks = chunks_per_item(terms), begin = task % chunks * chunk_size(terms);
+  return {task / chunks, begin, std::min(begin + chunk_size(terms), terms.size)};
 }
 
 /// The size in bytes of `tensors` tensors with the inputs' shape and the wider of their types.
@@ -162,7 +166,7 @@ void run(const WeightedSum& problem) {
       WriterFence fence;
     };
     const int64_t running_sum_size =
-        terms.count > kMaxStreams ? std::min(terms.size, kChunkSize) : 0;
+        terms.count > kMaxStreams ? std::min(terms.size, chunk_size(terms)) : 0;
     const int64_t bytes = bytes_of<decltype(mix)>(terms, terms.count + 1);
     const bool bypass_cache = !in_place && choose_streaming_stores(bytes);
     parallel_for(
