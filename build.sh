@@ -9,6 +9,7 @@
 #   models [ARGS]          time whole models on built-ins and on ms_ops; --help for more
 #   traffic [ARGS]         counters of the CUDA kernels on the benchmark's rows; needs nvcc, no GPU
 #   docs                   render the manual and the API reference into build/manual
+#   wheel                  an sdist, and a wheel that needs no compiler to install, in dist/
 #   lint                   ruff, mypy and clang-format
 #   sanitize [KIND]        the kernel tests under `address` (with undefined) and `thread`
 #   gpu [STAGES]           build, test and time the CUDA kernels; offline, without MindSpore
@@ -63,6 +64,15 @@ case $command in
     install_checkout docs
     sphinx-build --quiet --fail-on-warning --fresh-env docs build/manual
     echo "Open build/manual/index.html"
+    ;;
+  wheel)
+    rm -rf build/packaging build/packages
+    make_venv build/packaging
+    source build/packaging/bin/activate
+    pip install --quiet auditwheel build patchelf
+    python -m build --outdir build/packages
+    auditwheel repair --wheel-dir dist build/packages/*.whl
+    mv build/packages/*.tar.gz dist
     ;;
   lint)
     install_requirements lint

@@ -6,15 +6,13 @@ import argparse
 import ast
 import json
 import os
-import platform
-import re
 import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from . import report, sweep
+from . import chart, published, report, sweep
 from .contest import Contest
 from .libraries import OURS, RIVALS
 from .operators import WORKLOADS
@@ -48,11 +46,15 @@ def _parse_arguments() -> argparse.Namespace:
     add("--chart", type=Path, default=Path("build/bench.png"))
     add("--rivals-python", default=os.environ.get("MS_OPS_RIVALS_PYTHON", sys.executable),
         help="the interpreter that has NumPy 2 and ONNX Runtime")  # fmt: skip
+    published.add_option(parser)
     arguments = parser.parse_args()
     if set(arguments.operators) - set(WORKLOADS):
         parser.error(f"the operators are {', '.join(WORKLOADS)}")
     if arguments.shape and len(arguments.operators) != 1:
         parser.error("--shape needs exactly one operator")
+    is_partial = arguments.shape or arguments.libraries or arguments.groups != GROUPS
+    if arguments.publish and is_partial:
+        parser.error("--publish takes all the rows of an operator, and all its rivals")
     arguments.libraries = arguments.libraries or OURS + (RIVALS[:1] if arguments.sweep else RIVALS)
     return arguments
 
@@ -92,9 +94,8 @@ def _measure(arguments: argparse.Namespace, rows: list[Row]) -> dict[str, Any]:
             for name in row.passes:
                 print(row.operator, row.label, name, file=sys.stderr, flush=True)
                 entries.append(contest.run(row, name))
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return {
-        "processor": model[1] if model else platform.machine(),
+        "processor": published.processor(),
         "threads": arguments.threads,
         "versions": contest.versions,
         "gigaflops": contest.operations_per_ms / 1e6,
@@ -110,18 +111,25 @@ def main() -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
     arguments.json.write_text(json.dumps(results, indent=1))
     if arguments.sweep:
-        print(sweep.worst(entries), report.summary(entries), sep="\n\n")
+        print(sweep.worst(entries), sweep.summary(entries), sep="\n\n")
+        if arguments.publish:
+            published.publish({"sweep": entries}, results["versions"])
         return
     machine = f"{results['processor']}, {results['threads']} threads"
     print(machine, results["versions"], report.table(entries), report.summary(entries), sep="\n\n")
     if {"main", "large"} <= {each["group"] for each in entries}:
         print("", report.growth(entries), sep="\n")
-    report.draw_chart(entries, f"Speed against the fastest rival ({machine})", arguments.chart)
+    chart.draw(entries, [], arguments.chart)
+    report.exit_if_ours_disagree(entries)
+    if arguments.publish:
+        names = arguments.operators or WORKLOADS
+        parts = {name: [each for each in entries if each["operator"] == name] for name in names}
+        published.publish(parts, results["versions"])
     if not arguments.operators:
         print(flush=True)
         for module in ("benchmarks.overhead", "benchmarks.training"):
-            subprocess.run([sys.executable, "-m", module], check=True)
-    report.exit_if_ours_disagree(entries)
+            command = [sys.executable, "-m", module, *["--publish"] * arguments.publish]
+            subprocess.run(command, check=True)
 
 
 if __name__ == "__main__":

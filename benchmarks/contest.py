@@ -43,7 +43,7 @@ class Contest:
             times = self._time(row, name, answer, self._workers_for(row, own), copies)
         copy_ms = min(times.pop(copy)["ms"] for copy in copies)
         for library in workload.slow_rivals:
-            if row.group == "main" and library in self._workers:
+            if row.group in ("main", "random") and library in self._workers:
                 times.update(self._time_alone(row, name, answer, library))
         arithmetic_ms = workload.operations(row, both) / self.operations_per_ms
         return report.entry(row, name, max(copy_ms, arithmetic_ms), times)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import argparse
 from functools import partial
 
 import mindspore as ms
 
-from . import libraries, measure, report
+from . import libraries, measure, published, report
 from .operators import WORKLOADS
 from .workload import Workload
 
-_LIBRARIES = ("ours-eager", "mindspore-eager")
+_LIBRARIES = ("mindspore-eager", "ours-eager")
 
 
 def _sampler(library: str, workload: Workload) -> measure.Sampler | None:
@@ -20,15 +21,19 @@ def _sampler(library: str, workload: Workload) -> measure.Sampler | None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    published.add_option(parser)
+    arguments = parser.parse_args()
     ms.set_device("CPU")
-    lines = []
+    rows = []
     for name, workload in WORKLOADS.items():
         samplers = {x: sampler for x in _LIBRARIES if (sampler := _sampler(x, workload))}
-        times = measure.time_in_turns(samplers, 0.5)
-        lines.append(
-            [name, *(f"{1e3 * times[x]['ms']:.0f}" if x in times else "" for x in _LIBRARIES)]
-        )
-    print(report.markdown(["Tiny eager call, µs", "ms_ops", "MindSpore"], lines), end="\n\n")
+        if len(samplers) == len(_LIBRARIES):
+            times = measure.time_in_turns(samplers, 0.5)
+            rows.append(report.comparison(name, "eager", *(times[x]["ms"] for x in _LIBRARIES)))
+    print(report.comparisons(rows, unit="µs"), end="\n\n")
+    if arguments.publish:
+        published.publish({"tiny calls": rows})
 
 
 if __name__ == "__main__":

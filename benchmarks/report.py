@@ -1,16 +1,17 @@
-"""Tables and the chart, from the results as they are written to JSON."""
+"""Tables, from the results as they are written to JSON."""
 
 from __future__ import annotations
 
 import statistics
 import sys
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 from .workload import Row
 
 Entry = dict[str, Any]
+#: One job in one mode, on MindSpore's built-ins and on ms_ops.
+Comparison = dict[str, Any]
 
 
 def entry(row: Row, name: str, limit_ms: float, times: dict[str, Any]) -> Entry:
@@ -143,23 +144,23 @@ def summary(entries: Sequence[Entry]) -> str:
     return markdown([f"Operator ({' / '.join(calls)})", *groups], lines)
 
 
-def draw_chart(entries: Sequence[Entry], title: str, path: Path) -> None:
-    from matplotlib.figure import Figure
+def comparison(job: str, mode: str, built_ins_ms: float, ours_ms: float) -> Comparison:
+    return {"job": job, "mode": mode, "built_ins_ms": built_ins_ms, "ours_ms": ours_ms}
 
-    operators = list(dict.fromkeys(each["operator"] for each in entries))
-    figure = Figure(figsize=(8, 0.9 + 0.5 * len(operators)), layout="constrained")
-    axes = figure.subplots()
-    calls = (("ours-eager", "eager", "#2a78b5", -0.2), ("ours-jit", "jit", "#e8862a", 0.2))
-    for call, legend, colour, shift in calls:
-        ratios = [mean_ratio(entries, operator, "main", call) or 0 for operator in operators]
-        places = [index + shift for index in range(len(operators))]
-        bars = axes.barh(places, ratios, 0.38, color=colour, label=legend)
-        axes.bar_label(bars, fmt="%.1fx", padding=3)
-    axes.axvline(1, color="#555555", linewidth=1)
-    axes.set_yticks(range(len(operators)), operators)
-    axes.invert_yaxis()
-    axes.margins(x=0.1)
-    axes.set_title(title, fontsize=10)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
-    figure.savefig(path, dpi=110)
+
+def comparisons(rows: Sequence[Comparison], unit: str = "ms") -> str:
+    """A row may also have "first_seconds", the times of the two first calls, which compile."""
+    scale, has_first = {"ms": 1, "µs": 1e3}[unit], any("first_seconds" in each for each in rows)
+    lines = [
+        [
+            each["job"],
+            each["mode"],
+            _ms(each["built_ins_ms"] * scale),
+            _ms(each["ours_ms"] * scale),
+            f"{each['built_ins_ms'] / each['ours_ms']:.2f}x",
+            *([" / ".join(f"{x:.1f}" for x in each["first_seconds"])] if has_first else []),
+        ]
+        for each in rows
+    ]
+    header = ["Job", "Mode", f"Built-ins, {unit}", f"ms_ops, {unit}", "Ratio"]
+    return markdown(header + ["First call, s"] * has_first, lines)

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from . import report
+from .libraries import OURS
 from .workload import Row, Shape, Workload
 
 _TYPES = ("float32",) * 5 + ("float16", "bfloat16", "float64")
@@ -32,8 +33,8 @@ def draw_rows(workload: Workload, count: int, seed: int) -> list[Row]:
     return rows
 
 
-def worst(entries: Sequence[report.Entry], count: int = 20) -> str:
-    """The rows with the lowest ratio, among those where ours takes a millisecond or more."""
+def _rated(entries: Sequence[report.Entry]) -> list[tuple[float, report.Entry]]:
+    """From the lowest ratio up, the rows where ours takes a millisecond or more."""
     rated = [
         (ratio, each)
         for each in entries
@@ -41,4 +42,21 @@ def worst(entries: Sequence[report.Entry], count: int = 20) -> str:
         and (ours := report.best(each, True))
         and ours[1] >= _SHORTEST_MS
     ]
-    return report.table([each for _, each in sorted(rated, key=lambda pair: pair[0])[:count]])
+    return sorted(rated, key=lambda pair: pair[0])
+
+
+def worst(entries: Sequence[report.Entry], count: int = 20) -> str:
+    return report.table([each for _, each in _rated(entries)[:count]])
+
+
+def summary(entries: Sequence[report.Entry]) -> str:
+    lines = []
+    for operator in dict.fromkeys(each["operator"] for each in entries):
+        own = [each for each in entries if each["operator"] == operator]
+        means = (report.mean_ratio(own, operator, "random", call) for call in OURS)
+        ratios = [ratio for ratio, _ in _rated(own)]
+        mean_cell = " / ".join(f"{mean:.1f}x" for mean in means if mean)
+        lowest = f"{ratios[0]:.1f}x" if ratios else ""
+        lines.append([operator, str(len(own)), mean_cell, str(len(ratios)), lowest])
+    header = ["Operator", "Calls", "Eager / jit", "Of a millisecond or more", "Lowest ratio"]
+    return report.markdown(header, lines)

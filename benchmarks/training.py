@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import sys
 from functools import partial
 from types import SimpleNamespace
@@ -14,7 +15,7 @@ from mindspore import Parameter, Tensor, nn, ops
 import ms_ops
 from examples.digits import data, network
 
-from . import measure, report
+from . import measure, published, report
 from .operators import WORKLOADS
 from .workload import Row
 
@@ -72,13 +73,18 @@ def _time_steps(seconds: float) -> list[float]:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    published.add_option(parser)
+    arguments = parser.parse_args()
     ms.set_device("CPU")
-    lines = []
+    rows = []
     for name, mode in (("graph", ms.GRAPH_MODE), ("pynative", ms.PYNATIVE_MODE)):
         ms.set_context(mode=mode)
         ours, theirs = _time_steps(seconds=2)
-        lines.append([name, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}x"])
-    print(report.markdown(["Training step", "ms_ops", "Built-ins", "Ratio"], lines))
+        rows.append(report.comparison(f"Digits, training on {BATCH} bursts", name, theirs, ours))
+    print(report.comparisons(rows))
+    if arguments.publish:
+        published.publish({"training": rows})
 
 
 if __name__ == "__main__":

@@ -17,19 +17,30 @@ make_venv() {
   return 1
 }
 
-# install_requirements EXTRAS: activates .venv, with the build tools and the package's dependencies.
-install_requirements() {
-  make_venv .venv
-  source .venv/bin/activate
-  python -c 'import tomli' 2>/dev/null || pip install --quiet tomli
-  python - "${1:-}" >.venv/requirements.txt <<'PYTHON'
+# requirements [EXTRAS]: lists the build tools, or with an argument the package's dependencies too.
+requirements() {
+  python - "$@" <<'PYTHON'
 import pathlib, sys, tomli
 settings = tomli.loads(pathlib.Path("pyproject.toml").read_text())
 project = settings["project"]
-extras = [project["optional-dependencies"][name] for name in sys.argv[1].split(",") if name]
-print(*sum(extras, settings["build-system"]["requires"] + project["dependencies"]), sep="\n")
+print(*settings["build-system"]["requires"], sep="\n")
+for names in sys.argv[1:]:
+    extras = [project["optional-dependencies"][name] for name in names.split(",") if name]
+    print(*sum(extras, project["dependencies"]), sep="\n")
 PYTHON
+}
+
+activate_venv() {
+  make_venv .venv
+  source .venv/bin/activate
+  python -c 'import tomli' 2>/dev/null || pip install --quiet tomli
+}
+
+# install_requirements EXTRAS: activates .venv, with the build tools and the package's dependencies.
+install_requirements() {
+  activate_venv
   echo "Installing the requirements into .venv; the first time, MindSpore alone is 2.5 GB."
+  requirements "${1:-}" >.venv/requirements.txt
   pip install --quiet --requirement .venv/requirements.txt
 }
 
@@ -37,8 +48,13 @@ PYTHON
 # It compiles only what this machine can run, until the tests have once asked for everything.
 install_checkout() {
   local -x CMAKE_ARGS="-DMS_OPS_NATIVE=ON ${CMAKE_ARGS:-}"
-  install_requirements "${1:-}"
+  activate_venv
+  pip install --quiet --requirement <(requirements)
+  install_requirements "${1:-}" &
+  # The compiler need not wait for the downloads, but the virtual GPU includes MindSpore's headers.
+  if grep -qs 'MS_OPS_SIMULATOR.*=ON' - build/editable/CMakeCache.txt <<<"$CMAKE_ARGS"; then wait $!; fi
   python setup.py --quiet build_ext --inplace
+  wait $!
   pip show --quiet ms_ops 2>/dev/null || pip install --quiet --no-build-isolation --editable .
 }
 

@@ -3,7 +3,7 @@
 # mindspore  level0 on the oldest supported MindSpore and Python, and on the newest of both
 # huge       each operator on more than 2^31 elements, on the CPU and the virtual GPU; needs 20 GB
 # cuda       compiles the CUDA library with nvcc 11.8, 12.x and this machine's, spills as errors
-# package    a wheel from the sdist, and a git URL, with and without nvcc, in a clean environment
+# package    installs the wheel, which has CUDA, and a git URL without nvcc, in a clean environment
 # x86        the quick kernel tests on an emulated processor without AVX
 # aarch64    the same on an emulated Arm processor, simulated CUDA kernels included
 #
@@ -36,7 +36,7 @@ stage_mindspore() {
     read -r python release <<<"$pair"
     environment=$folder/python$python
     [[ -d $environment ]] || micromamba create -qy -p "$environment" -c conda-forge "python=$python" pip
-    "$environment/bin/python" -m pip install --quiet --upgrade "$release" "numpy<2" pytest pybind11
+    "$environment/bin/python" -m pip install --quiet --upgrade "$release" "numpy<2" hypothesis pytest pybind11
     # The libraries link neither MindSpore nor Python, so only the small module is built again.
     cmake -GNinja -Saot_kernels -Bbuild/host -DMS_OPS_CUDA=OFF -DMS_OPS_SIMULATOR=ON -DMS_OPS_WERROR=ON \
       -U '*Python*' -U 'PYTHON*' -U 'PYBIND11*' "-DPython_EXECUTABLE=$environment/bin/python" \
@@ -95,23 +95,16 @@ try_installed() (
 )
 
 stage_package() {
-  local work nvcc expected
+  local work
   work=$(mktemp -d)
-  pip install --quiet build
-  python -m build --sdist --outdir "$work"
   cp -r examples "$work"
   make_venv "$work/environment"
+  rm -rf dist && ./build.sh wheel
+  CXX=/bin/false "$work/environment/bin/pip" install --quiet "$(echo dist/*.whl)[examples]"
+  try_installed "$work" toolkit
   # CMake looks no further for nvcc when CUDACXX names something else.
-  for pair in "/bin/false not" "$(command -v nvcc) toolkit"; do
-    read -r nvcc expected <<<"$pair"
-    time CUDACXX=$nvcc CUDAARCHS=80 \
-      pip wheel --quiet --no-deps --no-cache-dir --wheel-dir "$work" "$work"/*.tar.gz
-    "$work/environment/bin/pip" install --quiet "$(echo "$work"/*.whl)[examples]"
-    try_installed "$work" "$expected"
-    CUDACXX=$nvcc CUDAARCHS=80 \
-      "$work/environment/bin/pip" install --quiet --no-cache-dir "git+file://$PWD"
-    try_installed "$work" "$expected"
-  done
+  time CUDACXX=/bin/false "$work/environment/bin/pip" install --quiet --no-cache-dir "git+file://$PWD"
+  try_installed "$work" not
   rm -r "$work"
 }
 
@@ -128,7 +121,7 @@ stage_aarch64() {
     apt_for arm64 install --download-only --no-install-recommends --yes python3.11 libstdc++6
     unpack arm64 "$root"
     pip install --quiet --target "$root/site" --platform manylinux2014_aarch64 --python-version 3.11 \
-      --only-binary :all: "numpy<2" pytest
+      --only-binary :all: "numpy<2" hypothesis pytest
   fi
   build_libraries $folder/aarch64 -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
     -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DMS_OPS_SIMULATOR=ON -DMS_OPS_WERROR=ON

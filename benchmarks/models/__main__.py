@@ -11,14 +11,14 @@ from functools import partial
 import mindspore as ms
 import numpy as np
 
-from .. import measure, report
+from .. import measure, published, report
 from . import mask2former, moving_average, vit
 from .job import Job
 
 _MODELS = {"vit": vit, "mask2former": mask2former, "moving_average": moving_average}
 
 
-def _cells(job: Job, jit: bool, seconds: float) -> list[str]:
+def _compare(job: Job, jit: bool, seconds: float) -> report.Comparison:
     steps = {name: job.make_step(name == "ours", jit) for name in ("theirs", "ours")}
     results, first_seconds = [], []
     for step in steps.values():
@@ -30,26 +30,29 @@ def _cells(job: Job, jit: bool, seconds: float) -> list[str]:
             sys.exit(f"{job.label}: the two models disagree")
     samplers = {name: partial(measure.sample_calls, step) for name, step in steps.items()}
     theirs, ours = (each["ms"] for each in measure.time_in_turns(samplers, seconds).values())
-    firsts = " / ".join(f"{each:.1f}" for each in first_seconds)
-    mode = "jit" if jit else "eager"
-    return [job.label, mode, f"{theirs:.1f}", f"{ours:.1f}", f"{theirs / ours:.2f}x", firsts]
+    row = report.comparison(job.label, "jit" if jit else "eager", theirs, ours)
+    return {**row, "first_seconds": first_seconds}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("./build.sh models", description=__doc__)
     parser.add_argument("models", nargs="*", help=f"any of {', '.join(_MODELS)}")
     parser.add_argument("--seconds", type=float, default=3, help="how long to time each step for")
+    published.add_option(parser)
     arguments = parser.parse_args()
     if set(arguments.models) - set(_MODELS):
         parser.error(f"the models are {', '.join(_MODELS)}")
+    if arguments.publish and arguments.models:
+        parser.error("--publish takes all the models")
     ms.set_device("CPU")
     jobs = [job for name in arguments.models or _MODELS for job in _MODELS[name].JOBS]
-    lines = []
+    rows = []
     for job, jit in itertools.product(jobs, (False, True)):
-        lines.append(_cells(job, jit, arguments.seconds))
-        print(*lines[-1], file=sys.stderr, flush=True)
-    header = ["Job", "Mode", "Built-ins, ms", "ms_ops, ms", "Ratio", "First call, s"]
-    print(report.markdown(header, lines))
+        print(job.label, "jit" if jit else "eager", file=sys.stderr, flush=True)
+        rows.append(_compare(job, jit, arguments.seconds))
+    print(report.comparisons(rows))
+    if arguments.publish:
+        published.publish({"models": rows})
 
 
 if __name__ == "__main__":

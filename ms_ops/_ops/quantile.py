@@ -125,7 +125,7 @@ def _variable(name: str, input: Tensor, q: Any) -> Tensor:
     # Integers have no NaN to stand for a q that is out of range, and a GPU cannot raise.
     if input.dtype in _INTEGER_TYPES and is_float(fractions):
         if not is_compiling():
-            _constant(name, fractions.asnumpy().tolist())
+            _checked(name, fractions.asnumpy().tolist())
         elif _is_on_gpu():
             fail("TypeError", name, ": in a graph on GPU, integer input needs a constant q")
     return fractions
@@ -138,13 +138,17 @@ def _is_on_gpu() -> bool:
 
 @ms.constexpr(check=False, reuse_result=False)
 def _constant(name: str, q: Any) -> Tensor:
+    return _tensor_of(_checked(name, q))
+
+
+def _checked(name: str, q: Any) -> float | tuple[float, ...]:
     is_sequence = isinstance(q, (list, tuple, range)) or np.ndim(q) > 0
     values = tuple(q) if is_sequence else (q[()] if isinstance(q, np.ndarray) else q,)
     if not all(isinstance(x, numbers.Real) and not isinstance(x, bool) for x in values):
         raise TypeError(f"{name}: q must be a number, a sequence of them or a Tensor, got {q!r}")
     if not all(0 <= x <= 1 for x in values):
         raise ValueError(f"{name}: q must be from 0 to 1, got {q}")
-    return _tensor_of(tuple(map(float, values)) if is_sequence else float(values[0]))
+    return tuple(map(float, values)) if is_sequence else float(values[0])
 
 
 @functools.lru_cache(maxsize=64)
