@@ -55,7 +55,9 @@ def publish(rows_by_part: Mapping[str, Any], versions: Mapping[str, str] | None 
         parts[name] = {"processor": processor(), "versions": versions, "rows": rows}
     rounded = json.loads(json.dumps(parts), parse_float=lambda text: float(f"{float(text):.4g}"))
     # A line for each row, so that a diff shows which have moved.
-    RESULTS.write_text(re.sub(r'(\{"operator"|\{"job"|"rows":)', r"\n\1", json.dumps(rounded)) + "\n")
+    RESULTS.write_text(
+        re.sub(r'(\{"operator"|\{"job"|"rows":)', r"\n\1", json.dumps(rounded)) + "\n"
+    )
     _write(rounded)
 
 

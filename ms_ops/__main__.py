@@ -61,7 +61,7 @@ _CHECKS: dict[str, tuple[Any, list[Any], Any, Any]] = {
 
 def _cuda_status(info: dict[str, Any]) -> str:
     if info["cuda_toolkit"] is None:
-        return "not built (nvcc was not found at installation)"
+        return "not built (there was no nvcc, or the build was for CPU only)"
     problem = devices.load(devices.CUDA_LIBRARY).text("ms_ops_cuda_problem")
     built = f"toolkit {info['cuda_toolkit']} for {' '.join(info['cuda_architectures'])}"
     return f"{built}; " + (f"no GPU can be used: {problem}" if problem else "a GPU is present")

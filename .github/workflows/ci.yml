@@ -7,7 +7,7 @@ jobs:
       image: debian:12
       # ThreadSanitizer needs to switch off address randomisation.
       options: --security-opt seccomp=unconfined
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       # Before the checkout, which is otherwise no repository.
       - run: apt-get update && apt-get install --yes git ca-certificates

@@ -35,7 +35,8 @@ def dense(
             type, without an activation, go to MindSpore's own operator.
         weight (Tensor): Shape :math:`(out, in)` or :math:`(in,)`, of any float type. It is cast to
             the input's.
-        bias (Tensor, optional): Shape :math:`(out,)` or one element, of any float type.
+        bias (Tensor, optional): Shape :math:`(out,)`, :math:`(1,)` or :math:`()`, of any float
+            type.
         activation (str, optional): ``"relu"``, ``"gelu"`` (the tanh form), ``"gelu_erf"`` or
             ``"silu"``.
 

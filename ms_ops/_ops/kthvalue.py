@@ -45,8 +45,8 @@ def kthvalue(
         2 0
     """
     require_tensor("kthvalue", "input", input)
-    axes, negative_axes = axis_options("kthvalue", axis)
-    if axis is None or isinstance(axis, (tuple, list)):
+    if axis is None or isinstance(axis, (tuple, list, float, str)):
         fail("TypeError", "kthvalue: axis must be an int, got ", axis)
+    axes, negative_axes = axis_options("kthvalue", axis)
     options = {"axes": axes, "negative_axes": negative_axes, "keepdims": keepdims, "k": k}
     return launch("KthValue", "kthvalue", options, input)

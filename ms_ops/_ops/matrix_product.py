@@ -14,9 +14,9 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, ops
 
-from .._mindspore import context
 from .._mindspore.amp import call_uncast
 from .._runtime import glue
+from .._runtime.arguments import targets_gpu
 from .._runtime.compiling import CompileTimeStep, has_unknown_rank, is_compiling
 
 _multiply_by_transpose = ops.MatMul(transpose_b=True)
@@ -52,7 +52,7 @@ def _zeros(x: Tensor, weight: Tensor) -> Tensor:
 
 
 def _product_of_any_batch(rows: Tensor, weight: Tensor) -> Tensor:
-    if _targets_gpu():
+    if targets_gpu():
         return _multiply_by_transpose(rows, weight)
     # The mask's gradient puts zeros in place of the weight's uninitialised one.
     mask = ops.broadcast_to(_is_empty(rows), weight.shape)
@@ -62,14 +62,9 @@ def _product_of_any_batch(rows: Tensor, weight: Tensor) -> Tensor:
 def _is_empty(matrix: Tensor) -> Any:
     """TensorShape writes nothing for an empty tensor on GPU. It is preferred elsewhere, since vmap
     has no rule for a dynamic size that is a Python number."""
-    if _targets_gpu():
+    if targets_gpu():
         return matrix.shape[0] * matrix.shape[1] == 0
     return (_shape_as_tensor(matrix) == 0).any()
-
-
-@ms.constexpr(reuse_result=False)
-def _targets_gpu() -> bool:
-    return context.device_target() == "GPU"
 
 
 def leading_sizes(tensor: Tensor) -> Any:

@@ -25,7 +25,7 @@ launch = launcher(Operator(rules))
 def median_filter(
     input: Tensor, kernel_size: int | Sequence[int], padding_mode: str = "replicate"
 ) -> Tensor:
-    """Replaces each pixel of a signal, image or volume with the median of the window round it.
+    """Replaces each pixel of a signal, image or volume with the median of the window around it.
 
     A window with a NaN gives NaN. The gradient goes to the pixel that a stable sort of the
     row-major window puts in the middle.

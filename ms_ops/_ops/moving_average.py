@@ -37,7 +37,7 @@ def moving_average_(
     An average that equals its value keeps its bits. Integer and bool members are copied.
 
     Args:
-        averages (Sequence[Parameter]): Any number, of any shapes and types.
+        averages (Sequence[Parameter]): Any number, of any shapes, and of any types but complex.
         values (Sequence[Tensor]): One for each average, of its shape. A float average takes any
             float type, and another average its own.
         decay (Union[float, Tensor]): A number or a one-element tensor.
@@ -144,6 +144,10 @@ def _check_layouts(averages: tuple[Layout, ...], values: tuple[Layout, ...]) -> 
         if value is None:
             raise TypeError(f"{_NAME}: values[{index}] must be a Tensor")
         (shape, dtype), (value_shape, value_dtype) = average, value
+        if dtype in (ms.complex64, ms.complex128):
+            raise TypeError(
+                f"{_NAME}: averages[{index}] must have a float, integer or bool type, got {dtype}"
+            )
         if value_shape != shape and min(value_shape, default=0) >= 0:
             raise ValueError(
                 f"{_NAME}: values[{index}] must have its average's shape {shape}, got {value_shape}"

@@ -11,9 +11,8 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
-from .._mindspore import context
 from .._mindspore.state import takes_exact_floats
-from .._runtime.arguments import is_float, require_tensor
+from .._runtime.arguments import is_float, require_tensor, targets_gpu
 from .._runtime.axes import Axis, axis_options
 from .._runtime.call import Operator
 from .._runtime.compiling import fail, is_compiling
@@ -126,14 +125,9 @@ def _variable(name: str, input: Tensor, q: Any) -> Tensor:
     if input.dtype in _INTEGER_TYPES and is_float(fractions):
         if not is_compiling():
             _checked(name, fractions.asnumpy().tolist())
-        elif _is_on_gpu():
+        elif targets_gpu():
             fail("TypeError", name, ": in a graph on GPU, integer input needs a constant q")
     return fractions
-
-
-@ms.constexpr(check=False, reuse_result=False)
-def _is_on_gpu() -> bool:
-    return context.device_target() == "GPU"
 
 
 @ms.constexpr(check=False, reuse_result=False)

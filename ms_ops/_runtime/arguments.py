@@ -49,3 +49,8 @@ def as_parameter_or_half(parameter: Tensor, data: Tensor) -> Tensor:
 @ms.constexpr(check=False, reuse_result=False)
 def is_deterministic() -> bool:
     return context.deterministic() == "ON"
+
+
+@ms.constexpr(check=False, reuse_result=False)
+def targets_gpu() -> bool:
+    return context.device_target() == "GPU"

@@ -13,8 +13,9 @@ try:
     from .. import _native as native
 except ImportError as error:
     raise ImportError(
-        f"ms_ops: the compiled part of the package does not load ({error}). Install it with "
-        "`pip install .` or, to work in the checkout, with `./build.sh build`."
+        f"ms_ops: the compiled part of the package does not load ({error}). It was looked for in "
+        f"{Path(__file__).parents[1]}. If that is a clone, run Python from another folder after "
+        "`pip install .`, or compile it in place with `./build.sh build`."
     ) from error
 
 _REMEDY = "Install ms_ops again."

@@ -7,7 +7,7 @@ import pytest
 from mindspore import ops
 
 import ms_ops
-from ms_ops._mindspore.amp import call_uncast
+from ms_ops._mindspore import amp
 from tests.harness.framework import TARGET, run_python, tensor
 
 
@@ -23,7 +23,7 @@ def _provoke():
             errors -= 1
         # Where such an error surfaces depends on timing. This one is certain to be in the launch.
         with pytest.raises(ValueError, match="broadcast"):
-            call_uncast(lambda: (x + ops.ones(3)).asnumpy())
+            amp.call_uncast(lambda: (x + ops.ones(3)).asnumpy())
         assert ms_ops.bias_add(x, bias).tolist() == [[4, 6]]
     return errors
 
@@ -34,6 +34,15 @@ def test_the_process_survives():
     run = run_python("-m", "tests.framework.test_late_errors", GLIBC_TUNABLES=tunables)
     assert run.returncode == 0, run.stderr[-2000:]
     assert int(run.stdout.split()[-1]) > 0
+
+
+def test_the_amp_stack_is_not_popped_after_an_error(monkeypatch):
+    """Popping the emptied stack is undefined, and does not always crash."""
+    pushes = []
+    monkeypatch.setattr(amp, "_set_type", lambda _, is_push: pushes.append(is_push))
+    with pytest.raises(ValueError, match="broadcast"):
+        amp.call_uncast(lambda: (ops.ones(2) + ops.ones(3)).asnumpy())
+    assert pushes == [True]
 
 
 if __name__ == "__main__":

@@ -138,6 +138,14 @@ def test_a_models_own_parameter_generators_and_a_long_run():
     np.testing.assert_array_equal(average.weight.asnumpy(), model.weight.asnumpy())
 
 
+def test_a_complex_member_is_refused_before_anything_is_written():
+    values = [ms.Tensor([True]), ms.Tensor([1j], ms.complex64)]
+    flag, wave = Parameter(ms.Tensor([False]), name="flag"), Parameter(values[1], name="wave")
+    with pytest.raises(TypeError, match=r"averages\[1\] must have a float, integer or bool type"):
+        ms_ops.moving_average_([flag, wave], values, 0.5)
+    assert not flag.asnumpy().item()
+
+
 def test_grad_and_vmap_are_refused():
     average = Parameter(tensor([1]), name="average")
 

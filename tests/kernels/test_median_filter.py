@@ -12,6 +12,7 @@ from tests.harness.arrays import Array
 from tests.harness.operator import KernelCall
 from tests.harness.patterns import PATTERNS, draw
 from tests.harness.properties import for_all, generators, strategies
+from tests.reference import median_filter as reference
 
 
 @strategies.composite
@@ -109,6 +110,21 @@ def test_the_gradient_crosses_bands(cpu_backend, padding_mode):
     ]:
         x = draw(rng, "normal", shape, "float32")
         _check(cpu_backend, x, rng, kernel_size=window, padding_mode=padding_mode)
+
+
+@pytest.mark.parametrize("padding_mode", PADDINGS)
+@pytest.mark.parametrize("size", [(1, 3, 4000), (3, 200, 40), (41, 23, 19)], ids=str)
+def test_the_gradient_reaches_every_tap(cpu_backend, size, padding_mode):
+    """Each sample of the batch takes all its medians from one tap."""
+    for window in product((1, 3), repeat=3):
+        sources = reference.windows(size, window, padding_mode).T.reshape(-1, 1, *size)
+        douts = Array.of(np.ones(sources.shape), "float32")
+        operands, expected = (
+            [douts, Array(sources, "int64")],
+            reference.scatter(douts.values, sources),
+        )
+        options = kernel_options(window, padding_mode)
+        cpu_backend.check(KernelCall("MedianFilterScatter", options, operands, [expected]))
 
 
 def test_a_pixel_that_is_the_median_of_many_does_not_drift(backend):

@@ -13,19 +13,24 @@ def _planes(x):
     return np.pad(flat, [(0, 0), (0, 0), (0, 1)])
 
 
-def sources(x, kernel_size, padding_mode="replicate"):
-    size, window = x.shape[2:], np.broadcast_to(kernel_size, x.ndim - 2)
-    if x.size == 0:
-        return np.zeros(x.shape, int)
+def windows(size, kernel_size, padding_mode):
+    """For each pixel, the source of each tap."""
+    window = np.broadcast_to(kernel_size, len(size))
     numbered = np.arange(1, math.prod(size) + 1).reshape(size)
     mode = _NUMPY_MODES.get(padding_mode, padding_mode)
     padded = np.pad(numbered, [(each // 2, each // 2) for each in window], mode) - 1
-    taps = np.lib.stride_tricks.sliding_window_view(padded, window).reshape(numbered.size, -1)
+    return np.lib.stride_tricks.sliding_window_view(padded, window).reshape(numbered.size, -1)
+
+
+def sources(x, kernel_size, padding_mode="replicate"):
+    if x.size == 0:
+        return np.zeros(x.shape, int)
+    taps = windows(x.shape[2:], kernel_size, padding_mode)
     keys = np.real(_planes(x))[:, :, taps]
     middle = np.argsort(keys, axis=-1, kind="stable")[..., taps.shape[1] // 2]
     is_nan = keys != keys
     chosen = np.where(is_nan.any(-1), is_nan.argmax(-1), middle)
-    return taps[np.arange(numbered.size), chosen].reshape(x.shape)
+    return taps[np.arange(len(taps)), chosen].reshape(x.shape)
 
 
 def gather(values, found):

@@ -12,7 +12,7 @@ constexpr int kThreads = 256, kWarps = kThreads / kWarpSize;
 /// For a block that sums a whole channel.
 constexpr int kMostThreads = 512, kMostSteps = 64;
 constexpr int kLoadsInFlight = 4;
-/// So few steps take about as long as a launch.
+/// Up to this many steps take less time than a second launch would.
 constexpr int kFewSteps = 16;
 
 /// The packs that a thread walks over: few enough to fill the card and to keep float32 sums short,
@@ -156,8 +156,8 @@ __global__ void __launch_bounds__(kMostThreads, 1)
   if (threadIdx.x == 0) partials[blockIdx.x] = sum;
 }
 
-/// Otherwise the item is a matrix, each row joining as many rows of the data as make whole packs.
-/// A block takes a tile: `across` packs of neighbouring columns, `down` rows at each step.
+/// With short planes the item is a matrix, each row joining as many rows of the data as make whole
+/// packs. A block takes a tile: `across` packs of neighbouring columns, `down` rows at each step.
 struct RowTiling {
   int64_t width, tiles_across, bands;
   int steps;

@@ -20,6 +20,7 @@
 #elif defined(MS_OPS_ISA) && !defined(__SANITIZE_ADDRESS__)  // instrumenting copies takes minutes
 #define MS_OPS_UNROLL _Pragma("GCC unroll 64")
 #define MS_OPS_NO_UNROLL _Pragma("GCC unroll 1")
+#define MS_OPS_UNROLL_BY(count)
 #else
 #define MS_OPS_UNROLL
 #define MS_OPS_NO_UNROLL

@@ -44,7 +44,7 @@ struct PackWords {
 template <int kCount, class T, class Index>
 __device__ __forceinline__ Pack<T, kCount> load_pack(const T* from, Index available) {
   using Result = Pack<T, kCount>;
-  // The two ways meet as words. As half elements, they would be unpacked inside the branch, and the
+  // Both branches yield raw words. Half elements would be unpacked inside the branch, and the
   // thread would wait for this load before it issued the next.
   PackWords<sizeof(Result)> words;
   if (available >= kCount && words.fits(from)) {
@@ -95,7 +95,7 @@ __device__ __forceinline__ void store_aligned_pack(T* to, const Pack<T>& pack) {
   *reinterpret_cast<uint4*>(to) = bit_cast<uint4>(pack);
 }
 
-/// In place of `available`, it says the same of a pack in global memory.
+/// Pass this as `available` for a pack in global memory that is known to be whole and aligned.
 struct WholePack {};
 
 template <class T>

@@ -12,7 +12,8 @@ namespace ms_ops::deformable_attention::cuda {
 namespace {
 
 constexpr int kThreads = 128, kTeam = 8, kTeams = kThreads / kTeam;
-/// On one multiprocessor. Told nothing, ptxas spills a few registers to fit one more.
+/// The blocks that one multiprocessor must hold. Without this bound, ptxas spills a few registers
+/// to fit one more.
 constexpr int kFewestBlocks = 2;
 constexpr int kQuad = 4, kTeamChannels = kTeam * kQuad;
 

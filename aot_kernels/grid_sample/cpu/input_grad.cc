@@ -166,7 +166,7 @@ class Scatter {
   const int group_size_;
   const int64_t groups_, units_, cost_;
   Footprints<C> footprints_;
-  /// In pixels. It stays 0 where one band covers the image.
+  /// In pixels. It stays 0 for a small image in one band, whose chunks are not measured.
   int64_t mean_footprint_ = 0;
   bool lists_points_ = false;
   /// For each part, whether it needs float64 cells.

@@ -70,7 +70,7 @@ struct LinearSampling {
   }
 };
 
-/// The pixels round a point. Bit i of a corner's number says which of the two it has on axis i.
+/// The pixels around a point. Bit i of a corner's number says which of the two it has on axis i.
 template <int kRank>
 class Corners {
  public:

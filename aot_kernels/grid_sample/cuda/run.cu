@@ -55,13 +55,10 @@ bool choose_windows(const Sampling& sampling) {
 
 Sums choose_sums(const GridSampleInputGrad& problem) {
   const Sampling& sampling = problem.sampling;
-  if (problem.deterministic) return Sums::kFixedPoint;
-  if (sampling.image.type == DType::kFloat64) return Sums::kFloat64;
   // The whole batch's points may meet on the same few pixels of an image that it shares.
   const bool may_drift = sampling.terms_per_plane() > kLongestNarrowSum * sampling.pixels ||
                          sampling.samples_per_image() > 1;
-  return choose_path(may_drift ? Sums::kFloat64 : Sums::kFloat32,
-                     {{"float32_sums", !may_drift}, {"float64_sums"}});
+  return ms_ops::choose_sums(problem.deterministic, sampling.image.type, may_drift);
 }
 
 void fill_with_zeros(const Output& gradient, const Sampling& sampling, Stream& stream) {

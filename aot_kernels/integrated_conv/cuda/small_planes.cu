@@ -63,7 +63,7 @@ class Group {
   static constexpr int kPack = kPackSize<T>;
 
  public:
-  /// The pixels round one, by row and column, with zeros outside the plane.
+  /// The pixels around one, by row and column, with zeros outside the plane.
   using Window = C[kSide][kSide];
 
   __device__ __forceinline__ Group(const PlaneTiling& tiling, int channels, int number)
@@ -120,7 +120,7 @@ class Group {
         const T* row = shared(i) + bottom;
         MS_OPS_UNROLL
         for (int x = 0; x < kSide; ++x) {
-          // Selecting after the load costs less than a branch round it.
+          // Selecting after the load costs less than a branch around it.
           const C pixel = exists ? widen(row[x - 1]) : 0;
           windows[i][0][x] = windows[i][1][x];
           windows[i][1][x] = windows[i][2][x];

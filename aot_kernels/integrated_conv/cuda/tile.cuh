@@ -6,8 +6,8 @@
 // quads, which fills the sectors of global memory and avoids bank conflicts.
 //
 // The window is walked in tap blocks, and for each of them the tile and its halo are staged in a
-// panel of shared memory. Windows up to 11x11 are one tap block, and no window needs more memory
-// than those.
+// panel of shared memory. A tap block has at most kBlockTaps taps, and fewer rows if the tile is
+// wide, so shared memory does not grow with the window.
 #pragma once
 
 #include "common/cuda/divisor.cuh"

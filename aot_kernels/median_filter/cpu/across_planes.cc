@@ -1,6 +1,7 @@
 // The `across_planes` path, for planes so small that reading their rows would cost more than
 // filtering them. Each vector lane takes a whole plane. A batch of planes is transposed into one
-// line for each pixel, so the padding is worked out once for the call: it only names lines again.
+// line for each pixel. A padded position refers to its source pixel's line, so padding is worked
+// out once for the call and copies nothing.
 
 #include <vector>
 
@@ -115,7 +116,9 @@ void filter_across_planes(const Problem& problem, const Rows<Bits>& rows) {
   const int64_t pixels = filter.size.volume();
   const int area = filter.window.volume();
   const Network median = place_network<Bits>(filter, area / 2, pixels);
-  const Network largest = place_network<Bits>(filter, area - 1, pixels + median.slots);
+  const Network largest = rows.format.has_nan()
+                              ? place_network<Bits>(filter, area - 1, pixels + median.slots)
+                              : Network{};
   for_each_batch(filter, rows, median.slots + largest.slots,
                  [&](int64_t first, int count, const Lines<Bits>& lines) {
                    const bool has_nan = lines.read(problem.first, first, count, 0);

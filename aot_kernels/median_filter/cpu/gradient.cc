@@ -16,9 +16,12 @@ constexpr int64_t kBandPixels = 8 << 10, kCostPerPixel = 48;
 int64_t reach_of(const Filter& filter) {
   int64_t stride = filter.size.volume();
   for (int axis = 0; axis < kAxes; ++axis) {
+    const int64_t span = stride;
     stride /= filter.size[axis];
-    if (min<int64_t>(filter.size[axis], filter.window[axis]) > 1)
-      return (filter.window[axis] / 2 + 1) * stride;
+    if (min<int64_t>(filter.size[axis], filter.window[axis]) == 1) continue;
+    // Below an unfiltered outer axis, circular padding wraps within a row or a slice.
+    if (filter.padding == Padding::kCircular && span < filter.size.volume()) return span;
+    return (filter.window[axis] / 2 + 1) * stride;
   }
   return 0;
 }

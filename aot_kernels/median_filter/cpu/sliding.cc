@@ -144,7 +144,8 @@ class TileFilter {
 
 template <class Bits>
 void filter_by_sliding(const Problem& problem, const Rows<Bits>& rows, bool wants_sources) {
-  // A larger tile sorts less padding for each pixel, but has more strangers among its ordinals.
+  // A larger tile sorts less padding for each pixel, but the walk between medians passes more
+  // pixels that are outside the window.
   constexpr int kFewestPixels = 1024, kPixelsInCache = 1 << 17, kCostPerPixel = 2000;
   const Filter& filter = problem.filter;
   const int area = filter.window.volume();

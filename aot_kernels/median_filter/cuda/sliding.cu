@@ -31,6 +31,7 @@ struct ThreadLanes {
     return mask;
   }
 
+  /// The number of set bits in a mask of four bits.
   static MS_OPS_INLINE int count_bits(unsigned mask) {
     return mask - mask / 2 - mask / 4 - mask / 8;
   }
@@ -154,6 +155,7 @@ void filter_by_sliding(const Problem& problem, bool wants_sources, Stream& strea
     using Bits = TypeOf<decltype(tag)>;
     const int64_t bytes =
         round_up(sorted * int64_t{sizeof(KeyOf<Bits>) + 4} + 4 * tiling.tile.volume(), 16);
+    // Strictly less, which leaves 16 bytes for the kernel's static `non_nan`.
     const bool fits = bytes < kMaxSharedBytes;
     const bool in_scratch = choose_path(!fits, {{"shared_tiles", fits}, {"scratch_tiles"}});
     const int64_t most_blocks =

@@ -21,7 +21,8 @@ struct Operands {
         upper(problem.upper.as<Mark>()), out(problem.out.as<G>()) {}
 };
 
-/// A thread for each median. If it `writes_zeros` too, they are not there already.
+/// A thread for each median. With `writes_zeros` it writes its whole slice; otherwise the output is
+/// zero already.
 template <class G>
 __global__ void __launch_bounds__(kThreads)
     scatter_kernel(Operands<int64_t, G> operands, int64_t medians, bool writes_zeros) {

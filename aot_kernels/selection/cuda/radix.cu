@@ -187,7 +187,7 @@ template <class Bits>
 void search_with_many_blocks(const Search<Bits>& search, Stream& stream) {
   const int64_t length = search.layout.length(), results = search.layout.results.size;
   Selections<Bits> selections;
-  // Limits the scratch, which is an eighth of the input for each selection.
+  // Limits the scratch: each selection takes 16 KB, and 8 KB for each chunk.
   constexpr int64_t kMaxBatch = 4;
   const int64_t statistics = search.statistics.count, sides = search.statistics.sides();
   selections.count = results * min(statistics, kMaxBatch) * sides;
