@@ -66,7 +66,8 @@ def _rows(parts: Parts, *names: str) -> list[Any]:
 
 
 def _machines(parts: Parts) -> str:
-    names, versions = defaultdict(list), defaultdict(set)
+    names: dict[str, list[str]] = defaultdict(list)
+    versions: dict[str, set[str]] = defaultdict(set)
     for name, part in sorted(parts.items()):
         names[part["processor"]].append(name)
         versions[part["processor"]].update(map(" ".join, part["versions"].items()))

@@ -8,6 +8,7 @@ import pytest
 from tests.cases.grid_sample import MODES, OPERATOR, PADDINGS, fill_operands, make_case
 from tests.harness.arrays import FLOATS, HALVES, Array, assert_close, assert_same_bits, normal
 from tests.harness.backends import all_backends
+from tools.libraries import watch_paths
 
 SIZES = {1: (7,), 2: (4, 5), 3: (3, 2, 4)}
 BILINEAR = {"mode": "bilinear", "padding_mode": "zeros", "normalized": True}
@@ -202,13 +203,12 @@ def test_bands_do_not_change_the_bits(cpu_backend, mode, channels):
         *OPERATOR.inputs(case, rng, "float32"),
         normal(rng, (1, channels, 100, 130), "float32"),
     ]
-    runs = [
-        cpu_backend.run("GridSampleInputGrad", case.options, inputs)
-        for path in cpu_backend.paths()
-        if path in ("the chosen paths", "whole_chunks", "listed_points")
-        for _ in cpu_backend.variants()
-    ]
-    assert len(runs) >= 6
+    runs = []
+    for path in ("whole_chunks", "listed_points"):
+        with watch_paths(cpu_backend.library, path) as log:
+            for _ in cpu_backend.variants():
+                runs.append(cpu_backend.run("GridSampleInputGrad", case.options, inputs))
+        assert path in log.taken
     for other in runs[1:]:
         assert_same_bits(runs[0], other)
 
