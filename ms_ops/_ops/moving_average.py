@@ -65,7 +65,7 @@ def moving_average_(
     has_unusual_types = _check_members(targets, sources)
     require_number(_NAME, "decay", decay)
     wide_decay = as_vector(_NAME, "decay", decay, ms.float64)
-    prepare_writes(_NAME, targets)
+    targets = prepare_writes(_NAME, targets)
     if has_unusual_types:
         targets, sources = _for_the_kernel(targets, sources)
     most = _most_pairs()

@@ -96,8 +96,8 @@ def combine_in_place(display_name: str, inputs: Any, weights: Any) -> Tensor:
     operands = _operands(display_name, inputs, weights)
     if not isinstance(inputs[0], Parameter):
         fail("TypeError", display_name, ": inputs[0] must be a Parameter, got ", PLAIN_TENSOR)
-    prepare_writes(display_name, inputs[:1])
-    return ops.depend(inputs[0], launch("WeightedSumInPlace", display_name, {}, *operands))
+    (target,) = prepare_writes(display_name, inputs[:1])
+    return ops.depend(target, launch("WeightedSumInPlace", display_name, {}, *operands))
 
 
 @state.takes_exact_floats

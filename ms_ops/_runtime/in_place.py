@@ -31,11 +31,13 @@ class _SideEffect(CompileTimeStep):
 _mark_side_effect = _SideEffect()
 
 
-def prepare_writes(display_name: str, targets: Sequence[Parameter]) -> None:
+def prepare_writes(display_name: str, targets: Sequence[Parameter]) -> Any:
+    """Returns `targets`. Use them: a graph warns of a bare call whose side effect has vanished."""
     if is_compiling():
         _mark_side_effect()
     else:
         _prepare_eager_writes(display_name, targets)
+    return targets
 
 
 def _prepare_eager_writes(display_name: str, targets: Sequence[Parameter]) -> None:

@@ -138,6 +138,19 @@ def test_a_models_own_parameter_generators_and_a_long_run():
     np.testing.assert_array_equal(average.weight.asnumpy(), model.weight.asnumpy())
 
 
+def test_a_graph_keeps_bare_in_place_calls_without_a_warning(capfd):
+    average = Parameter(tensor([0]), name="average")
+
+    @ms.jit
+    def update(value):
+        ms_ops.moving_average_([average], [value], 0.5)
+        ms_ops.weighted_sum_([average, value], [1.0, 1.0])
+
+    update(tensor([2]))
+    assert average.asnumpy().item() == 3
+    assert "side effect" not in capfd.readouterr().err
+
+
 def test_a_complex_member_is_refused_before_anything_is_written():
     values = [ms.Tensor([True]), ms.Tensor([1j], ms.complex64)]
     flag, wave = Parameter(ms.Tensor([False]), name="flag"), Parameter(values[1], name="wave")
