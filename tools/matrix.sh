@@ -2,6 +2,7 @@
 #
 # mindspore  level0 on the oldest supported MindSpore and Python, and on the newest of both
 # huge       each operator on more than 2^31 elements, on the CPU and the virtual GPU; needs 20 GB
+# eager      the signed-distance example in eager mode, which trains on second derivatives
 # cuda       compiles the CUDA library with nvcc 11.8, 12.x and this machine's, spills as errors
 # package    installs the wheel, which has CUDA, and a git URL without nvcc, in a clean environment
 # x86        the quick kernel tests on an emulated processor without AVX
@@ -52,6 +53,8 @@ stage_huge() {
   install_for_tests
   MS_OPS_TEST_LONG=1 python -m pytest tests/kernels/test_huge.py
 }
+
+stage_eager() { ./build.sh example signed_distance --require 1.5 --mode pynative; }
 
 # Debian spreads its toolkit over /usr. This gives it the layout of NVIDIA's own, under $1.
 fetch_cuda11() {
@@ -129,4 +132,4 @@ stage_aarch64() {
     qemu-aarch64 -cpu cortex-a72 -L "$root" "$root/usr/bin/python3.11" -m pytest -q -m level0 tests/kernels
 }
 
-for stage in ${@:-mindspore huge cuda package x86 aarch64}; do "stage_$stage"; done
+for stage in ${@:-mindspore huge eager cuda package x86 aarch64}; do "stage_$stage"; done
