@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.harness.arrays import Array
+from tests.harness.arrays import HALVES, Array, storage_type
 from tests.reference import gelu as reference
 
 pytestmark = pytest.mark.level0
@@ -49,3 +49,15 @@ def test_the_ends_of_the_range(backend, approximate):
     value, slope = _value_and_slope(backend, x, approximate)
     np.testing.assert_array_equal(value, np.maximum(x.values, 0))
     np.testing.assert_array_equal(slope, [0, 0, 1, 1, np.nan, np.nan])
+
+
+@pytest.mark.parametrize("approximate", ["none", "tanh"])
+@pytest.mark.parametrize("dtype", HALVES)
+def test_every_half_number_gives_float32s_result_rounded_once(cpu_backend, approximate, dtype):
+    bits = np.random.default_rng(0).permutation(1 << 16).astype(np.uint16)
+    numbers = Array.from_storage(bits.view(storage_type(dtype)), dtype).values
+    x = Array(np.where(np.isnan(numbers), np.nan, numbers), dtype)  # NumPy warns of signalling NaNs
+    found = _value_and_slope(cpu_backend, x, approximate)
+    wide = _value_and_slope(cpu_backend, Array(x.values, "float32"), approximate)
+    for got, want in zip(found, wide):
+        np.testing.assert_array_equal(got, Array.of(want, dtype).values)
