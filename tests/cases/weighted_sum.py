@@ -21,12 +21,12 @@ class WeightedSum(Operator):
     cases = (
         _case(3, (4, 5, 7), quick=True, framework=True),
         _case(1, (9, 3), quick=True, framework=True),
-        _case(4, (2, 70), dtypes=FLOATS[1:3], quick=True),
+        _case(7, (2, 70), dtypes=FLOATS[1:3], quick=True),
         _case(2, (4200,), quick=True),
         _case(2, (0, 3), quick=True, framework=True),
         _case(12, ()),
         _case(64, (3, 50), dtypes=FLOATS[::3]),
-        _case(5, (3, 6007), dtypes=FLOATS[1:3]),
+        _case(8, (3, 6007), dtypes=FLOATS[1:3]),
         _case(3, (5, 25013), simulate=False),
     )
 

@@ -37,9 +37,10 @@ int64_t bytes_of(const Terms& terms, int tensors) {
   return terms.vmap_items * terms.size * tensors * sizeof(typename Mix::Wide);
 }
 
-/// The maximum number of inputs that one loop reads together. Memory serves a few long streams 1.5
-/// times as fast as a dozen interleaved ones.
-constexpr int kMaxStreams = 3;
+/// The maximum number of inputs that one loop reads together. Memory serves a few long streams up
+/// to 1.5 times as fast as a dozen interleaved ones, but each further loop passes over the running
+/// sum.
+constexpr int kMaxStreams = 6;
 
 /// Off for AVX2, the best instruction set of Zen 3, which reads several streams an eighth faster
 /// without software prefetches.
