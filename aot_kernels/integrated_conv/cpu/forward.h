@@ -32,8 +32,8 @@ struct Position {
 };
 
 /// Computes and stores kWidth vectors of outputs. Vector i holds adjacent pixels from `place(i)`
-/// on.
-template <int kWidth, class T, class C, class Place>
+/// on. kTaps is the number of taps if the loop over them is to be unrolled, and otherwise 0.
+template <int kWidth, int kTaps = 0, class T, class C, class Place>
 MS_OPS_INLINE void sum_pixels(const Taps<C>& taps, Place place, const C* copy, const T* dest,
                               T* out) {
   using V = Vec<T>;
@@ -44,7 +44,7 @@ MS_OPS_INLINE void sum_pixels(const Taps<C>& taps, Place place, const C* copy, c
     dests[i] = load(dest + place(i).in_image);
     sources[i] = copy + place(i).in_copy;
   }
-  for (int64_t tap = 0; tap < taps.count; ++tap) {
+  const auto add_to_sums = [&](int64_t tap) MS_OPS_LAMBDA {
     const V add = splat<V>(taps.add[tap]), mul = splat<V>(taps.mul[tap]);
     MS_OPS_UNROLL
     for (int i = 0; i < kWidth; ++i) {
@@ -52,6 +52,12 @@ MS_OPS_INLINE void sum_pixels(const Taps<C>& taps, Place place, const C* copy, c
           tap_argument<kSecondAddition>(load(sources[i] + taps.offsets[tap]), dests[i], add);
       sums[i] = add_tap<false>(argument, argument, mul, sums[i]);
     }
+  };
+  if constexpr (kTaps > 0) {
+    MS_OPS_UNROLL
+    for (int tap = 0; tap < kTaps; ++tap) add_to_sums(tap);
+  } else {
+    for (int64_t tap = 0; tap < taps.count; ++tap) add_to_sums(tap);
   }
   MS_OPS_UNROLL
   for (int i = 0; i < kWidth; ++i) store(out + place(i).in_image, sums[i]);

@@ -102,6 +102,8 @@ class PlaneWorker {
       const int64_t at = i + 1 < kWidth ? i * kLanes<T> : std::min<int64_t>(i * kLanes<T>, last);
       return Position{at, at};
     };
+    // Unrolling the usual 3x3 window saves about a tenth.
+    if (taps.count == 9) return sum_pixels<kWidth, 9>(taps, place, copy, dest, out);
     sum_pixels<kWidth>(taps, place, copy, dest, out);
   }
 
