@@ -11,6 +11,8 @@ namespace ms_ops::moving_average::MS_OPS_ISA {
 namespace {
 
 constexpr int64_t kChunkSize = 32768;
+/// In this loop, a quarter of the usual distance is about 5% faster on Zen 3.
+constexpr int64_t kPrefetchDistance = kPrefetchBytes / 4;
 
 template <class A, class V>
 void update(A* averages, const V* values, int64_t count, double decay) {
@@ -19,8 +21,8 @@ void update(A* averages, const V* values, int64_t count, double decay) {
   } else {
     const Blend<Compute<A>> blend(decay);
     for_each_vector<A>(0, count, [&](int64_t i, auto lanes) MS_OPS_LAMBDA {
-      prefetch(averages + i);
-      prefetch(values + i);
+      prefetch(averages + i, kPrefetchDistance);
+      prefetch(values + i, kPrefetchDistance);
       store(averages + i, blend(load(averages + i, lanes), load(values + i, lanes)), lanes);
     });
   }
