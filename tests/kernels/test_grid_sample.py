@@ -57,6 +57,18 @@ def test_special_coordinates_and_axes_of_one_pixel(rank, mode):
             _check_everywhere(c for c in calls if has_slope or c.kernel in without_slope)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("size", [1, 3, 1000, 4099])
+def test_circular_padding_takes_the_exact_remainder_at_every_magnitude(backend, dtype, size):
+    rng = np.random.default_rng(size)
+    exponents = rng.integers(np.finfo(dtype).maxexp - 1, size=600)
+    pixels = Array.of(np.round(np.ldexp(rng.uniform(-1, 1, 600), exponents)), dtype).values
+    ramp, grid = Array.of([[np.arange(size)]], dtype), Array(pixels.reshape(1, -1, 1), dtype)
+    options = {**PIXELS, "mode": "nearest", "padding_mode": "circular"}
+    (out,) = backend.run("GridSample", options, [ramp, grid])
+    assert out.values.ravel().tolist() == [int(pixel) % size for pixel in pixels]
+
+
 @pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
 def test_each_direction_differentiates_once_more(backend, mode):
     case = make_case((1, 2, 4, 5, 6), (1, 9), mode, "constant")

@@ -71,21 +71,20 @@ MS_OPS_INLINE MaskOf<V> as_mask(IntegersFor<uint32_t, V> flags) {
 /// std::fmod, exactly, for a distance >= 0 and a whole period.
 template <class V>
 MS_OPS_INLINE V phase_of(V distance, Lane<V> period) {
-  if (__builtin_expect(any_lane(distance >= kNoFraction<Lane<V>> / 2), false)) {
-    constexpr double kWhole = kNoFraction<double>;
-    if (!any_lane(distance >= static_cast<Lane<V>>(kWhole / 2))) {
-      // Float64 still holds the quotient and its product exactly.
-      using Wide = VecN<double, kLanes<Lane<V>>>;
-      const Wide wide = __builtin_convertvector(distance, Wide);
-      const Wide phase = wide - ((wide / double{period} + kWhole) - kWhole) * double{period};
-      return __builtin_convertvector(phase < 0 ? phase + double{period} : phase, V);
+  V phase = distance;
+  if (__builtin_expect(!any_lane(distance >= kNoFraction<Lane<V>> / 2), true)) {
+    phase -= round_down(distance / period) * period;
+  } else {
+#ifdef __FP_FAST_FMA
+    // The remainder of a rounded quotient is exact if it is fused. Each turn removes about as many
+    // bits as the type has digits.
+    while (any_lane(abs(phase) >= period)) {
+      phase = mul_add(round_even(phase / period), splat<V>(-period), phase);
     }
-    Lane<V> lanes[kLanes<Lane<V>>];
-    store_raw(lanes, distance);
-    for (auto& lane : lanes) lane = std::fmod(lane, period);
-    return load_raw<V>(lanes);
+#else
+    for (int lane = 0; lane < kLanes<Lane<V>>; ++lane) phase[lane] = std::fmod(phase[lane], period);
+#endif
   }
-  const V phase = distance - round_down(distance / period) * period;
   return phase < 0 ? phase + period : phase;
 }
 #else
