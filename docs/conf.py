@@ -4,6 +4,9 @@ project = "ms_ops"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
 html_title = "ms_ops"
+html_show_copyright = False
+# Blocks that name no language hold formulas and lists.
+highlight_language = "text"
 myst_heading_anchors = 3
 autodoc_typehints = "none"
 # The sections that MindSpore's own docstrings have.
