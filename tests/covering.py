@@ -20,10 +20,8 @@ def covering_subset(items, strength):
     for cases in crossed.values():
         random.Random(strength).shuffle(cases)
         adds = {item: _combinations(item, strength) for item in cases}
-        while covered := adds[best := max(adds, key=lambda item: len(adds[item]))]:
-            del adds[best]
+        while any(adds.values()):
+            covered = adds.pop(max(adds, key=lambda item: len(adds[item])))
             adds = {item: new - covered for item, new in adds.items()}
-            if not adds:
-                break
         left_out.update(adds)
     return [item for item in items if item not in left_out]
