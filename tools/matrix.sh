@@ -38,6 +38,8 @@ stage_mindspore() {
     environment=$folder/python$python
     [[ -d $environment ]] || micromamba create -qy -p "$environment" -c conda-forge "python=$python" pip
     "$environment/bin/python" -m pip install --quiet --upgrade "$release" "numpy<2" hypothesis pytest pybind11
+    # The benchmarks and tools are not run here, but their syntax must suit each Python too.
+    git ls-files '*.py' | "$environment/bin/python" -m compileall -q -i -
     # The libraries link neither MindSpore nor Python, so only the small module is built again.
     cmake -GNinja -Saot_kernels -Bbuild/host -DMS_OPS_CUDA=OFF -DMS_OPS_SIMULATOR=ON -DMS_OPS_WERROR=ON \
       -U '*Python*' -U 'PYTHON*' -U 'PYBIND11*' "-DPython_EXECUTABLE=$environment/bin/python" \

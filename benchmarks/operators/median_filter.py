@@ -31,7 +31,8 @@ class MedianFilter(Workload):
     )
 
     def random_row(self, rng: np.random.Generator, shapes: Shapes) -> Drawn:
-        sizes = {1: [3, 9, 51], 2: [3, 5, 9], 3: [3, 5]}[axes := int(rng.integers(1, 4))]
+        axes = int(rng.integers(1, 4))
+        sizes = {1: [3, 9, 51], 2: [3, 5, 9], 3: [3, 5]}[axes]
         size = int(rng.choice(sizes))
         return shapes(2 + axes, size**axes / 3), {"size": size}
 
