@@ -1,7 +1,7 @@
 # What CI has no time for. Arguments pick among the stages; the default is all of them.
 #
 # mindspore  level0 on the oldest supported MindSpore and Python, and on the newest of both
-# huge       each operator on more than 2^31 elements, on the CPU and the virtual GPU; needs 20 GB
+# huge       more than 2^31 elements: every operator on the CPU, four on the virtual GPU; needs 20 GB
 # eager      the signed-distance example in eager mode, which trains on second derivatives
 # cuda       compiles the CUDA library with nvcc 11.8, 12.x and this machine's, spills as errors
 # package    installs the wheel, which has CUDA, and a git URL without nvcc, in a clean environment
@@ -53,7 +53,10 @@ stage_mindspore() {
 
 stage_huge() {
   install_for_tests
-  MS_OPS_TEST_LONG=1 python -m pytest tests/kernels/test_huge.py
+  # On the virtual GPU the other operators take from half an hour to several hours each.
+  # `./build.sh gpu` runs them all on a card.
+  MS_OPS_TEST_LONG=1 python -m pytest tests/kernels/test_huge.py \
+    -k 'not virtual or bias_add or gelu or kthvalue or median-virtual'
 }
 
 stage_eager() { ./build.sh example signed_distance --require 1.5 --mode pynative; }

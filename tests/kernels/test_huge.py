@@ -21,7 +21,7 @@ BATCH = 23
 # A piece of this many copies fills whole pages.
 COPIES_PER_PIECE = mmap.PAGESIZE
 
-# The widest instruction set, and the CUDA back ends that are fast enough.
+# The widest instruction set, and the back ends that run nvcc's code.
 BACKENDS = [each for each in all_backends() if each.is_cpu][-1:] + [
     each for each in all_backends() if each.name in ("virtual", "cuda")
 ]
@@ -67,7 +67,7 @@ def _check_repeated(backend, call, pieces):
 @pytest.mark.parametrize("operator", OPERATORS, ids=lambda operator: operator.name)
 def test_a_repeated_batch(operator, backend, least):
     if least > 1 and "MS_OPS_TEST_LONG" not in os.environ:
-        pytest.skip("takes minutes; `./build.sh matrix huge` runs it")
+        pytest.skip("takes minutes or hours; set MS_OPS_TEST_LONG to run it")
     if least > 1 and backend.name == "virtual" and operator.name == "weighted_sum":
         pytest.skip("its seven tensors would take 30 GB of the host's memory")
     backend.activate()
