@@ -1,5 +1,6 @@
 """Random damage to valid arguments, for the tests of bad input."""
 
+import math
 import os
 
 import numpy as np
@@ -21,6 +22,8 @@ _SPECIAL = (
     2.0**31,
     -(2.0**63),
 )
+# Growing several axes at once could otherwise take gigabytes.
+_MAX_ELEMENTS = 2**20
 
 
 def case_count(default):
@@ -36,7 +39,8 @@ def resized(rng, shapes):
     """Equal sizes change alike, so the shapes often still fit each other."""
     sizes = sorted({size for shape in shapes for size in shape})
     new = {size: pick(rng, (0, 1, 2, 3, 5, 8, 17, 34)) for size in sizes if rng.random() < 0.3}
-    return [tuple(new.get(size, size) for size in shape) for shape in shapes]
+    drawn = [tuple(new.get(size, size) for size in shape) for shape in shapes]
+    return drawn if all(math.prod(shape) <= _MAX_ELEMENTS for shape in drawn) else shapes
 
 
 def damaged_shape(rng, shape):
