@@ -20,7 +20,7 @@ def test_every_mix_of_types_and_sizes_in_one_call(backend, decay):
     rng, narrow = np.random.default_rng(0), (*HALVES, "float32")
     types = [*itertools.product(narrow, narrow), ("float64", "float64")]
     shapes = [(0,), (3, 11), (2049,)]
-    members = [*itertools.product(shapes, types), ((33_000,), ("float32", "float16"))]
+    members = [*itertools.product(shapes, types), ((132_000,), ("float32", "float16"))]
     averages, values = ([normal(rng, s, pair[side]) for s, pair in members] for side in (0, 1))
     first = None
     for number, _ in enumerate(backend.variants()):
