@@ -78,7 +78,7 @@ target_compile_definitions(ms_ops_cuda_settings INTERFACE MS_OPS_CUDA
 
 # Object libraries, since the tests link the same objects to the virtual GPU.
 add_library(ms_ops_cuda_common OBJECT ${common_sources} ${common_cuda_sources})
-add_library(ms_ops_cuda_operators OBJECT ${cuda_sources} ${entry_sources})
+add_library(ms_ops_cuda_operators OBJECT ${cuda_sources} ${cuda_entry_sources})
 target_link_libraries(ms_ops_cuda_common PRIVATE ms_ops_cuda_settings)
 target_link_libraries(ms_ops_cuda_operators PRIVATE ms_ops_cuda_settings)
 add_kernel_library(ms_ops_cuda)

@@ -1,4 +1,4 @@
-"""dense and its layer: MindSpore's matrix product, then bias_add's kernel."""
+"""dense and its layer: a matrix product, then bias_add's kernel for what that has not done."""
 
 from __future__ import annotations
 
@@ -7,15 +7,26 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn, ops
 
+from .._mindspore import context, onnx
 from .._mindspore.amp import enclosing_float_type
 from .._mindspore.cells import can_be_fused
 from .._runtime import glue
-from .._runtime.arguments import is_float, require_tensor
-from .._runtime.compiling import fail, has_unknown_rank, is_compiling
-from .._runtime.launch import cast, initialise, widened
+from .._runtime.arguments import as_parameter, compute_type, is_float, require_tensor
+from .._runtime.call import Operator
+from .._runtime.compiling import CompileTimeStep, fail, has_unknown_rank, is_compiling
+from .._runtime.launch import cast, initialise, launcher, widened
+from ..bprop.dense import rules
 from .bias_add import add_bias
 from .gelu import GELU
 from .matrix_product import as_rows, from_rows, has_rank, leading_sizes, product_rows
+
+# The bias's gradient is bias_add's kernel, whose options the rules pass on.
+_OPERATOR = Operator(
+    rules,
+    rule_options=("data_format", "activation", "order"),
+    batched_kernels=("Dense", "DenseInputGrad"),
+)
+launch = launcher(_OPERATOR, follows_to_float=False)
 
 #: The types that MindSpore's own dense takes, besides the floats.
 _BUILT_IN_TYPES = (ms.int8, ms.uint8, ms.int16, ms.int32, ms.int64, ms.complex64, ms.complex128)
@@ -28,7 +39,7 @@ _FUSABLE = {nn.ReLU: "relu", ops.ReLU: "relu", ops.GeLU: "gelu", nn.SiLU: "silu"
 def dense(
     input: Tensor, weight: Tensor, bias: Tensor | None = None, activation: str | None = None
 ) -> Tensor:
-    """Computes ``activation(input @ weight.T + bias)``, with bias and activation in one pass.
+    """Computes ``activation(input @ weight.T + bias)``, with the bias and activation fused.
 
     Args:
         input (Tensor): Shape :math:`(*, in)`, of a float type. Integer and complex operands of one
@@ -70,34 +81,68 @@ def dense(
         # A graph casts the inputs of a Cell with `to_float` itself.
         input = cast(input, enclosing_float_type() or input.dtype)
 
-    # MindSpore has no bfloat16 product, on either device.
-    dtype = ms.float32 if input.dtype == ms.bfloat16 else input.dtype
+    # Our product takes no half types, and MindSpore's no bfloat16.
+    is_ours = _has_own_product()
+    dtype = compute_type(input) if is_ours or input.dtype == ms.bfloat16 else input.dtype
     x, matrix = cast(input, dtype), cast(cast(weight, input.dtype), dtype)
+    apply = _with_own_product if is_ours else _with_built_in_product
     if not has_rank(weight, 1):
-        rows = _finish(product_rows(x, matrix), bias, activation)
-        return cast(from_rows(rows, x), input.dtype)
-    column = _finish(product_rows(x, glue.reshape(matrix, (1, matrix.shape[0]))), bias, activation)
+        return cast(apply(x, matrix, bias, activation), input.dtype)
+    column = apply(x, glue.reshape(matrix, (1, matrix.shape[0])), bias, activation)
     return cast(glue.reshape(column, leading_sizes(x)), input.dtype)
 
 
-def _finish(rows: Tensor, bias: Tensor | None, activation: str | None) -> Tensor:
+class _HasOwnProduct(CompileTimeStep):
+    """On a GPU cuBLAS is the one to use, and ONNX can hold a dense that is a bare MatMul."""
+
+    def __call__(self) -> bool:
+        return context.device_target() == "CPU"
+
+    def evaluate(self, *arguments: dict[str, Any]) -> bool:
+        return self() and not onnx.is_exporting()
+
+
+_has_own_product = _HasOwnProduct("has_own_product")
+
+
+def _with_built_in_product(
+    x: Tensor, matrix: Tensor, bias: Tensor | None, activation: str | None
+) -> Tensor:
+    return from_rows(_finish(product_rows(x, matrix), matrix.shape[0], bias, activation), x)
+
+
+def _with_own_product(
+    x: Tensor, matrix: Tensor, bias: Tensor | None, activation: str | None
+) -> Tensor:
+    # bias_add's kernels need two axes.
+    may_be_vector = has_unknown_rank(x.shape) or len(x.shape) == 1
+    batch, width = as_rows(x) if may_be_vector else x, matrix.shape[0]
+    if activation is None and bias is not None and not _is_shared(bias, width):
+        out = launch("Dense", "dense", {}, batch, matrix, as_parameter(bias, x))
+    else:
+        out = _finish(launch("Dense", "dense", {}, batch, matrix), width, bias, activation)
+    return from_rows(out, x) if may_be_vector else out
+
+
+def _finish(product: Tensor, width: Any, bias: Tensor | None, activation: str | None) -> Tensor:
     """Adds the bias, and applies the activation."""
     if bias is None and activation is None:
-        return rows
+        return product
     if bias is None:
-        bias = ops.zeros((rows.shape[1],), ms.float32)
-    elif has_rank(bias, 0) or _is_shared(bias.shape, rows.shape[1]):
-        # One bias for all: the matrix is a single channel.
-        single, size = glue.reshape(widened(bias), (1,)), rows.shape[0] * rows.shape[1]
-        column = add_bias("dense", glue.reshape(rows, (size, 1)), single, "NHWC", activation)
-        return glue.reshape(column, rows.shape)
-    return add_bias("dense", rows, bias, "NHWC", activation)
+        bias = ops.zeros((width,), ms.float32)
+    elif _is_shared(bias, width):
+        # The whole product is a single channel.
+        single, column = glue.reshape(widened(bias), (1,)), glue.reshape(product, (product.size, 1))
+        return glue.reshape(add_bias("dense", column, single, "NHWC", activation), product.shape)
+    return add_bias("dense", product, bias, "NHWC", activation)
 
 
-def _is_shared(bias_shape: Any, width: Any) -> bool:
-    return (
-        ops.isconstant(bias_shape) and bias_shape == (1,) and ops.isconstant(width) and width != 1
-    )
+def _is_shared(bias: Tensor, width: Any) -> bool:
+    """Whether one bias serves several outputs."""
+    if has_rank(bias, 0):
+        return True
+    shape = bias.shape
+    return ops.isconstant(shape) and shape == (1,) and ops.isconstant(width) and width != 1
 
 
 def _built_in_dense(input: Tensor, weight: Any, bias: Any) -> Tensor:

@@ -1,9 +1,7 @@
-"""dense's product: MindSpore's own, made right for every rank and for empty axes.
+"""dense's product on a GPU: MindSpore's own, made right for empty axes; and the reshapes round it.
 
-Each of the three sizes (batch, depth, width) is summed over once: in the product itself, or in the
-gradient of one of its factors. Where that size is 0, MindSpore leaves the result uninitialised on
-CPU. On GPU an empty batch gives zeros, as BLAS defines it, but a depth or width of 0 gives cuBLAS a
-leading dimension that it refuses.
+An empty batch gives zeros, as BLAS defines it, but a depth or width of 0 gives cuBLAS a leading
+dimension that it refuses.
 """
 
 from __future__ import annotations
@@ -16,25 +14,17 @@ from mindspore import Tensor, ops
 
 from .._mindspore.amp import call_uncast
 from .._runtime import glue
-from .._runtime.arguments import targets_gpu
 from .._runtime.compiling import CompileTimeStep, has_unknown_rank, is_compiling
 
 _multiply_by_transpose = ops.MatMul(transpose_b=True)
-_shape_as_tensor = ops.TensorShape()
 
 
 def product_rows(x: Tensor, weight: Tensor) -> Tensor:
     """`x @ weight.T` as a matrix, for `x` of shape (*batch, depth) and `weight` (width, depth)."""
-    if not ops.isconstant(weight.shape):
-        # The graph branches when it runs.
-        if _is_empty(weight):
-            return _zeros(x, weight)
-        return _product_of_any_batch(as_rows(x), weight)
-    if weight.size == 0:
+    # With a dynamic weight, the graph branches when it runs.
+    if weight.shape[0] * weight.shape[1] == 0:
         return _zeros(x, weight)
-    if not ops.isconstant(x.shape):
-        return _product_of_any_batch(as_rows(x), weight)
-    if x.size == 0:
+    if ops.isconstant(x.shape) and x.size == 0:
         return _zeros(x, weight)
     if is_compiling():
         return _multiply_by_transpose(as_rows(x), weight)
@@ -51,22 +41,6 @@ def _zeros(x: Tensor, weight: Tensor) -> Tensor:
     return glue.zeros_from((rows, weight.shape[0]), x, weight)
 
 
-def _product_of_any_batch(rows: Tensor, weight: Tensor) -> Tensor:
-    if targets_gpu():
-        return _multiply_by_transpose(rows, weight)
-    # The mask's gradient puts zeros in place of the weight's uninitialised one.
-    mask = ops.broadcast_to(_is_empty(rows), weight.shape)
-    return _multiply_by_transpose(rows, ops.select(mask, ops.zeros_like(weight), weight))
-
-
-def _is_empty(matrix: Tensor) -> Any:
-    """TensorShape writes nothing for an empty tensor on GPU. It is preferred elsewhere, since vmap
-    has no rule for a dynamic size that is a Python number."""
-    if targets_gpu():
-        return matrix.shape[0] * matrix.shape[1] == 0
-    return (_shape_as_tensor(matrix) == 0).any()
-
-
 def leading_sizes(tensor: Tensor) -> Any:
     """Under STRICT syntax, a negative index into a shape of unknown rank compiles to 0."""
     return tensor.shape[: len(tensor.shape) - 1]
@@ -81,6 +55,8 @@ def as_rows(tensor: Tensor) -> Tensor:
     if has_rank(tensor, 2):
         return tensor
     shape = tensor.shape
+    if has_rank(tensor, 1):
+        return glue.reshape(tensor, (1, shape[0]))
     rows = _count_rows(shape) if ops.isconstant(shape) else -1
     return glue.reshape(tensor, (rows, shape[len(shape) - 1]))
 

@@ -25,6 +25,9 @@ class Operator:
     rules: Callable[[Kernels], dict[str, Rule]]
     #: Options that only the rules read. The kernels declare all the others.
     rule_options: tuple[str, ...] = ()
+    #: The kernels whose first operand and result have any number of leading batch axes, which the
+    #: other operands lack.
+    batched_kernels: tuple[str, ...] = ()
 
 
 def python_value(value: Any) -> Any:

@@ -41,16 +41,18 @@ Found = tuple[KernelPrimitive, Tensor, Optional[int]]
 _LONG_KERNEL_ELEMENTS = 1 << 18
 
 
-def launcher(operator: Operator) -> Launch:
+def launcher(operator: Operator, follows_to_float: bool = True) -> Launch:
     """Gives an operator its `launch(kernel_name, display_name, options, *operands)`, which returns
-    the kernel's result, or a tuple if it has several. See KernelCall for the arguments."""
+    the kernel's result, or a tuple if it has several. See KernelCall for the arguments. Without
+    `follows_to_float`, results keep their type inside `to_float`, for a later step to round."""
     find_primitive = _FindByName(operator)
 
     def launch(kernel_name: str, display_name: str, options: Options, *operands: Tensor) -> Any:
         if is_compiling():
             found = find_primitive(kernel_name, display_name, options, *operands)
             return _launch_in_graph(found, operands)
-        return _launch_eagerly(find_primitive.bound(kernel_name, display_name, options), operands)
+        bound = find_primitive.bound(kernel_name, display_name, options)
+        return _launch_eagerly(bound, operands) if follows_to_float else bound.eagerly(operands)
 
     return launch
 

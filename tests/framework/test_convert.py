@@ -2,6 +2,7 @@
 
 import copy
 import pydoc
+import re
 import sys
 from unittest import mock
 
@@ -14,8 +15,10 @@ from mindspore.ops.operations import _grad_ops
 import ms_ops
 from ms_ops._runtime.launch import BoundCall
 from tests.harness.arrays import assert_close, normal
-from tests.harness.framework import array, tensor
+from tests.harness.framework import TARGET, array, tensor
 from tests.harness.models import mindcv_vit
+
+DENSE_AND_GELU = {"Dense" if TARGET == "CPU" else "BiasAdd", "Gelu"}
 
 
 class Block(nn.Cell):
@@ -35,14 +38,18 @@ def _negated(cell, inputs, out):
     return -out
 
 
-def _input(*shape):
-    return tensor(normal(np.random.default_rng(0), shape, "float32"))
+def _input(*shape, seed=0):
+    return tensor(normal(np.random.default_rng(seed), shape, "float32"))
+
+
+def _results_of_each(net, batches):
+    """For each batch the output, then the gradients."""
+    step = ms.value_and_grad(net, None, net.trainable_params())
+    return [[array(each) for each in (out, *gradients)] for out, gradients in map(step, batches)]
 
 
 def _results(net, x):
-    """The output, then the gradients."""
-    out, gradients = ms.value_and_grad(net, None, net.trainable_params())(x)
-    return [array(each) for each in (out, *gradients)]
+    return _results_of_each(net, [x])[0]
 
 
 @pytest.fixture
@@ -102,7 +109,7 @@ def test_a_net_that_has_run_gives_the_same_results_on_our_kernels(prepare, launc
     net(x)
     expected = _results(net, x)
     ms_ops.convert(net)(x)
-    assert {"Gelu", "BiasAdd"} <= launched
+    assert launched >= DENSE_AND_GELU
     for got, want in zip(_results(net, x), expected):
         assert_close(got, want.values)
     launched.clear()
@@ -126,7 +133,7 @@ def test_mints_layers(launched):
         mint.nn.Linear(2, 1, True, tensor([[1, 2]]), tensor([-4])), mint.nn.GELU("tanh")
     )
     assert_close(array(ms_ops.convert(net)(tensor([[1, 2]]))), [[0.8411920]])
-    assert launched == {"BiasAdd", "Gelu"}
+    assert launched == DENSE_AND_GELU
     assert [type(each) for each in ms_ops.revert(net)] == [mint.nn.Linear, mint.nn.GELU]
 
 
@@ -187,15 +194,19 @@ def test_what_is_left_alone():
 
 
 @pytest.mark.cpu_only
+def test_onnx_export_takes_a_dense_that_is_a_bare_product(tmp_path):
+    net = ms_ops.nn.Dense(4, 3, has_bias=False)
+    ms.onnx.export(net, _input(2, 4), file_name=str(tmp_path / "net"))
+    assert re.search(b"Gemm|MatMul", (tmp_path / "net.onnx").read_bytes())
+
+
+@pytest.mark.cpu_only
 def test_onnx_export_asks_for_revert_and_then_works(tmp_path):
     net = ms_ops.convert(nn.SequentialCell(nn.Dense(4, 3), nn.GELU()))
     with pytest.raises(RuntimeError, match=r"dense: ONNX .* Call ms_ops.revert\(net\)"):
         ms.onnx.export(net, _input(2, 4), file_name=str(tmp_path / "net"))
     ms.onnx.export(ms_ops.revert(net), _input(2, 4), file_name=str(tmp_path / "net"))
-    assert (
-        b"Gemm" in (tmp_path / "net.onnx").read_bytes()
-        or b"MatMul" in (tmp_path / "net.onnx").read_bytes()
-    )
+    assert re.search(b"Gemm|MatMul", (tmp_path / "net.onnx").read_bytes())
 
 
 def test_help_lists_every_operator():
@@ -224,15 +235,19 @@ def test_a_converted_vit_is_the_original(level, tmp_path, monkeypatch, launched)
     ms.save_checkpoint(converted, "converted.ckpt")
     assert (tmp_path / "converted.ckpt").read_bytes() == (tmp_path / "original.ckpt").read_bytes()
 
-    x = _input(2, 3, 8, 8)
-    exact = _results(original, x)
-    theirs, ours = (_results(_under_amp(net, level), x) for net in (original, converted))
-    assert {"Gelu", "BiasAdd"} <= launched
-    assert [each.dtype for each in ours] == [each.dtype for each in theirs]
+    # One batch's rounding errors can be twice another's.
+    batches = [_input(2, 3, 8, 8, seed=seed) for seed in range(8)]
+    exact = _results_of_each(original, batches)
+    theirs, ours = (_results_of_each(_under_amp(x, level), batches) for x in (original, converted))
+    assert launched >= DENSE_AND_GELU
+    assert [each.dtype for each in ours[0]] == [each.dtype for each in theirs[0]]
+
+    def worst(results, wanted):
+        pairs = zip(results, wanted)
+        return max(np.linalg.norm(a.values - b.values) / np.linalg.norm(b.values) for a, b in pairs)
 
     def error(results):
-        pairs = zip(results, exact)
-        return max(np.linalg.norm(a.values - b.values) / np.linalg.norm(b.values) for a, b in pairs)
+        return np.mean(list(map(worst, results, exact)))
 
     # In half types the two round at different places, and ours must lose no more.
     assert error(ours) <= max(1e-5, 1.5 * error(theirs))

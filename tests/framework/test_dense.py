@@ -1,4 +1,4 @@
-"""dense and its layer. They have no kernel of their own, and so no row in the case table."""
+"""dense and its layer, with our product on the CPU target and MindSpore's on the GPU's."""
 
 import contextlib
 
@@ -8,7 +8,7 @@ import pytest
 from mindspore import amp, nn, ops
 
 import ms_ops
-from ms_ops._runtime.launch import widened
+from ms_ops._runtime.launch import BoundCall, widened
 from tests.harness.arrays import FLOATS, Array, assert_close, compute_type, normal
 from tests.harness.framework import TARGET, Net, array, tensor, tensors
 from tests.harness.ways import graph_mode
@@ -101,13 +101,15 @@ def test_an_activation_without_a_bias():
     ],
     ids=["batch", "two-axes", "one-of-two-axes", "rank"],
 )
-@pytest.mark.parametrize("dtype", FLOATS)
-def test_dynamic_shapes(declared, shapes, dtype):
-    net = _net("relu")
+@pytest.mark.parametrize(
+    ("dtype", "activation"), [*((each, "relu") for each in FLOATS), ("float32", None)]
+)
+def test_dynamic_shapes(declared, shapes, dtype, activation):
+    net = _net(activation)
 
     # MindSpore refuses a sens of dynamic shape.
     def loss(x, weight, bias, dout):
-        return widened(ms_ops.dense(x, weight, bias, "relu")) * widened(dout)
+        return widened(ms_ops.dense(x, weight, bias, activation)) * widened(dout)
 
     gradient = Net(ms.grad(loss, (0, 1, 2)))
     parameters = tensors(_draw((4,), dtype=dtype)[0][1:])
@@ -118,7 +120,7 @@ def test_dynamic_shapes(declared, shapes, dtype):
     net.set_inputs(x, *parameters)
     gradient.set_inputs(x, *parameters, dout)
     for shape in shapes:
-        _check(net, gradient, *_draw(shape, dtype=dtype), "relu")
+        _check(net, gradient, *_draw(shape, dtype=dtype), activation)
 
 
 @pytest.mark.parametrize(
@@ -159,12 +161,77 @@ def test_an_unknown_rank(way, tmp_path):
             assert_close(array(net(tensor(x))), expected)
 
 
-@pytest.mark.parametrize("declared", [(2, None, 4), (2, None, 3, 4)], ids=str)
+def test_an_activation_without_a_bias_on_a_weight_of_unknown_rank():
+    (x, weight, _), _ = _draw((2, 4))
+
+    def call(x, weight):
+        return ms_ops.dense(x, weight, activation="silu")
+
+    with graph_mode(strict=True):
+        net = Net(call)
+        net.set_inputs(tensor(x), ms.Tensor(shape=None, dtype=ms.float32))
+        out = net(tensor(x), tensor(weight))
+    assert_close(array(out), reference.forward(x.values, weight.values, 0, None, "silu"))
+
+
+@pytest.mark.parametrize(
+    "declared",
+    [(2, None, 4), (2, None, 3, 4), pytest.param((2, None, None, 4), marks=pytest.mark.cpu_only)],
+    ids=str,
+)
 def test_vmap_with_a_dynamic_size(declared):
     operands, dout = _draw([5 if size is None else size for size in declared])
     net = Net(ms.vmap(_net("relu"), (0, None, None)))
     net.set_inputs(ms.Tensor(shape=declared, dtype=ms.float32), *tensors(operands[1:]))
     assert_close(array(net(*tensors(operands))), _expected(operands, dout, "relu")[0])
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("axis", [0, 2])
+def test_vmap_over_the_input_alone_makes_one_gradient_of_the_weight(axis, monkeypatch):
+    """One for each item would take the weight's memory that many times."""
+    launches, for_graph = set(), BoundCall.for_graph
+
+    def watched(self, operands):
+        launches.add((self.call.kernel.name, self.call.vmap_axes, tuple(operands[0]["shape"])))
+        return for_graph(self, operands)
+
+    monkeypatch.setattr(BoundCall, "for_graph", watched)
+    (x, weight, bias), dout = _draw((5, 2, 4))
+    moved = tensor(np.moveaxis(x.values, 0, axis))
+    gradient = DIFFERENTIATE(Net(ms.vmap(_net(), (axis, None, None))))
+    dx, *dparameters = Net(gradient)(moved, tensor(weight), tensor(bias), tensor(dout))
+    _, want_dx, *wanted = _expected([x, weight, bias], dout, None)
+    for got, want in zip([dx, *dparameters], [np.moveaxis(want_dx, 0, axis), *wanted]):
+        assert_close(array(got), want)
+    assert ("DenseWeightGrad", 0, (5, 2, 3)) in launches
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner"),
+    [((0, None, None), (None, 0, 0)), ((None, 0, 0), (0, None, None))],
+    ids=["examples-outside", "ensemble-outside"],
+)
+def test_nested_vmap_over_examples_and_an_ensemble(outer, inner):
+    x, (weights, biases) = (
+        _draw((5, 2, 4))[0][0],
+        zip(*(_draw((4,), seed=i)[0][1:] for i in (1, 2))),
+    )
+    stacked = [tensor([each.values for each in members]) for members in (weights, biases)]
+    out = ms.vmap(ms.vmap(_net(), inner), outer)(tensor(x), *stacked)
+    expected = [x.values @ weight.values.T + bias.values for weight, bias in zip(weights, biases)]
+    assert_close(array(out), np.stack(expected, 1 if outer[0] == 0 else 0))
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("activation", [None, "relu"])
+@pytest.mark.parametrize("to_float", [False, True])
+def test_a_half_result_is_rounded_once(activation, to_float):
+    """The product is 2049, which float16 lacks."""
+    layer = ms_ops.nn.Dense(2, 1, tensor([[1, 1]]), tensor([1]), activation=activation)
+    net = layer.to_float(ms.float16) if to_float else layer
+    out = net(tensor([[2048, 1]], "float16"))
+    assert (out.dtype, out.item()) == (ms.float16, 2050)
 
 
 def _replace_activation(layer):

@@ -102,6 +102,16 @@ def test_only_the_wanted_gradients_kernels_run(launched, position, kernels):
     assert sorted(launched) == sorted({"GridSample", *kernels})
 
 
+@pytest.mark.cpu_only
+@pytest.mark.parametrize(
+    ("position", "kernel"), list(enumerate(["DenseInputGrad", "DenseWeightGrad", "BiasAddGrad"]))
+)
+def test_dense_runs_only_the_wanted_gradients_kernel(launched, position, kernel):
+    weight, bias = Parameter(ops.ones((3, 4)), name="weight"), Parameter(ops.ones(3), name="bias")
+    ms.grad(ms_ops.dense, position)(ops.ones((2, 4)), weight, bias)
+    assert launched == ["Dense", kernel]
+
+
 def test_a_constant_bias_gets_no_gradient_kernel(launched):
     bias = ops.ones(2)
     ms.grad(lambda x: ms_ops.bias_add(x, bias))(ops.ones((1, 2)))

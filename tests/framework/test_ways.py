@@ -12,12 +12,9 @@ import ms_ops
 from tests.cases import examples
 from tests.harness import ways
 from tests.harness.arrays import Array, assert_close, normal
-from tests.harness.dense import DENSE
 from tests.harness.framework import Net, array, tensor, tensors
 
-pytestmark = pytest.mark.parametrize(
-    ("operator", "case"), [*examples(), pytest.param(DENSE, DENSE.cases[0], id="dense")]
-)
+pytestmark = pytest.mark.parametrize(("operator", "case"), examples(on_every_target=True))
 
 
 @pytest.mark.parametrize("kind", ways.KINDS)
@@ -37,8 +34,8 @@ def test_value_and_gradients(operator, case, way, kind, tmp_path, monkeypatch):
     out, gradients = ways.run(way, kind, operator.function(ms_ops, case.options), operands, dout)
 
     assert out.dtype == (ms.float16 if way == "to_float" else ms.float32)
-    if way == "to_float" and operator is DENSE:
-        # Its product is a built-in's, whose operands to_float is meant to round.
+    if way == "to_float" and operator.name == "dense":
+        # As in MindSpore's own layer, to_float is meant to round both factors of the product.
         np.testing.assert_allclose(array(out).values, expected, atol=2e-2)
         return
     assert_close(array(out), expected)

@@ -51,6 +51,8 @@ class Operator:
     parameters: tuple = ()
     # The inputs whose first axis is the batch.
     batched: tuple = (0,)
+    # False where the GPU target calls a built-in. The shared tests then keep to the CPU.
+    has_cuda_kernels: bool = True
     # Patterns of mangled CUDA kernel names, and the accesses that must be 128 bits wide in each.
     wide_accesses: ClassVar[dict] = {}
     # The largest values to draw at random, for options that a kernel's time grows with.
@@ -70,6 +72,9 @@ class Operator:
     def kernel_calls(self, case, inputs, rng):
         """Yields a KernelCall for each of the operator's kernels that applies to the case."""
         raise NotImplementedError
+
+    def runs_on(self, backend):
+        return self.has_cuda_kernels or backend.is_cpu
 
     def case_with_batch_first(self):
         """An example whose results have the batch as their first axis."""

@@ -6,9 +6,9 @@ import math
 import numpy as np
 import pytest
 
-from tests.cases import OPERATORS
+from tests.cases import on_backends
 from tests.harness import fuzzing
-from tests.harness.backends import poison
+from tests.harness.backends import all_backends, poison
 from tests.harness.fuzzing import pick
 from tools.libraries import Spec
 
@@ -81,7 +81,7 @@ def _attempt(rng, operator, backend, call):
 
 
 @pytest.mark.level0
-@pytest.mark.parametrize("operator", OPERATORS, ids=lambda operator: operator.name)
+@pytest.mark.parametrize(("operator", "backend"), on_backends(all_backends()))
 def test_damaged_calls(operator, backend, record_property):
     rng = np.random.default_rng(list(backend.name.encode()))
     calls = _valid_calls(operator, rng)

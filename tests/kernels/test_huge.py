@@ -11,7 +11,7 @@ import os
 import numpy as np
 import pytest
 
-from tests.cases import OPERATORS
+from tests.cases import on_backends
 from tests.harness.arrays import Array, assert_close, storage_type
 from tests.harness.backends import all_backends
 from tools.libraries import Spec
@@ -63,8 +63,7 @@ def _check_repeated(backend, call, pieces):
 
 
 @pytest.mark.parametrize("least", [1, 2**31], ids=["one-piece", "over-2^31"])
-@pytest.mark.parametrize("backend", BACKENDS, ids=lambda backend: backend.name)
-@pytest.mark.parametrize("operator", OPERATORS, ids=lambda operator: operator.name)
+@pytest.mark.parametrize(("operator", "backend"), on_backends(BACKENDS))
 def test_a_repeated_batch(operator, backend, least):
     if least > 1 and "MS_OPS_TEST_LONG" not in os.environ:
         pytest.skip("takes minutes or hours; set MS_OPS_TEST_LONG to run it")

@@ -25,5 +25,5 @@ add_library(simulated_host OBJECT ${common_sources})
 target_link_libraries(simulated_host PRIVATE ms_ops_settings)
 target_compile_definitions(simulated_host PUBLIC MS_OPS_CUDA)
 
-add_simulated_library(ms_ops_simulated ${entry_sources} ${cuda_sources})
+add_simulated_library(ms_ops_simulated ${cuda_entry_sources} ${cuda_sources})
 add_simulated_library(ms_ops_simulated_bugs ../planted_bugs.cu)

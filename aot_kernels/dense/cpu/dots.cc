@@ -1,0 +1,67 @@
+#include "common/core/dtype.h"
+#include "dense/cpu/block.h"
+
+namespace ms_ops::dense::MS_OPS_ISA {
+namespace {
+
+// A tile is up to kNarrow lines of the factor that has fewer, against kWide lines of the other.
+constexpr int kNarrow = 3, kWide = 4;
+
+/// Calls `put(narrow line, wide line, dot product)` for one tile.
+template <int kLines, class T, class Put>
+MS_OPS_INLINE void multiply_tile(Lines<T> narrow, Lines<T> wide, int wide_lines, int64_t depth,
+                                 Put put) {
+  // Lines beyond the edge repeat the last one, and their results are dropped.
+  const T* lines[kWide];
+  MS_OPS_UNROLL
+  for (int j = 0; j < kWide; ++j) lines[j] = wide.from(min(j, wide_lines - 1), 0).data;
+  Vec<T> sums[kLines][kWide] = {};
+  for_each_vector<T>(0, depth, [&](int64_t step, auto lanes) MS_OPS_LAMBDA {
+    Vec<T> shared[kLines];
+    MS_OPS_UNROLL
+    for (int i = 0; i < kLines; ++i) shared[i] = load(narrow.from(i, 0).data + step, lanes);
+    MS_OPS_UNROLL
+    for (int j = 0; j < kWide; ++j) {
+      const Vec<T> own = load(lines[j] + step, lanes);
+      MS_OPS_UNROLL
+      for (int i = 0; i < kLines; ++i) sums[i][j] = mul_add(shared[i], own, sums[i][j]);
+    }
+  });
+  MS_OPS_UNROLL
+  for (int i = 0; i < kLines; ++i) {
+    MS_OPS_UNROLL
+    for (int j = 0; j < kWide; ++j) {
+      if (j < wide_lines) put(i, j, sum_lanes(sums[i][j]));
+    }
+  }
+}
+
+}  // namespace
+
+template <class T>
+void multiply_by_dots(const Block<T>& block) {
+  const bool has_few_rows = block.rows <= block.columns;
+  const Lines<T> narrow = has_few_rows ? block.left : block.right;
+  const Lines<T> wide = has_few_rows ? block.right : block.left;
+  const int64_t narrow_lines = min(block.rows, block.columns);
+  const int64_t wide_lines = max(block.rows, block.columns);
+  for (int64_t first_wide = 0; first_wide < wide_lines; first_wide += kWide) {
+    for (int64_t first_narrow = 0; first_narrow < narrow_lines; first_narrow += kNarrow) {
+      const auto put = [&](int i, int j, T sum) MS_OPS_LAMBDA {
+        const int64_t row = has_few_rows ? first_narrow + i : first_wide + j;
+        const int64_t column = has_few_rows ? first_wide + j : first_narrow + i;
+        block.out[row * block.out_stride + column] = block.bias ? sum + block.bias[column] : sum;
+      };
+      dispatch_value<1, 2, kNarrow>(
+          min<int64_t>(narrow_lines - first_narrow, kNarrow), [&](auto n) {
+            multiply_tile<n>(narrow.from(first_narrow, 0), wide.from(first_wide, 0),
+                             min<int64_t>(wide_lines - first_wide, kWide), block.depth, put);
+          });
+    }
+  }
+}
+
+template void multiply_by_dots(const Block<float>&);
+template void multiply_by_dots(const Block<double>&);
+
+}  // namespace ms_ops::dense::MS_OPS_ISA

@@ -1,0 +1,204 @@
+// Cuts a product into blocks for the threads, and keeps long sums from drifting.
+//
+// The order of a result's sum depends on how the depth is cut, so that follows from the shapes
+// alone. How the rows and columns are cut changes no bit, and may follow the thread count.
+
+#include <algorithm>
+
+#include "common/core/paths.h"
+#include "common/cpu/buffer.h"
+#include "common/cpu/parallel.h"
+#include "common/cpu/wide_sum.h"
+#include "dense/cpu/block.h"
+#include "dense/dense.h"
+
+namespace ms_ops::dense::MS_OPS_ISA {
+namespace {
+
+enum class Method { kPanels, kDots };
+
+/// The longest depth that is summed in the operands' type. Such spans are added up in float64.
+int64_t max_span(Method method) {
+  constexpr int64_t kSlabsPerSpan = 16;
+  return kMaxTermsPerLane * (method == Method::kDots ? kLanes<float> : kSlabsPerSpan);
+}
+
+Method choose_method(const Product& product) {
+  constexpr int64_t kFewLines = 12, kShortestDot = 64;
+  const bool has_dots = product.left.depth_stride == 1 && product.right.depth_stride == 1;
+  const bool is_narrow = min(product.rows, product.columns) <= kFewLines;
+  return choose_path(
+      has_dots && is_narrow && product.depth >= kShortestDot ? Method::kDots : Method::kPanels,
+      {{"panels"}, {"dots", has_dots}});
+}
+
+/// An axis in nearly equal parts of at most `most`, each but the last a multiple of `unit`.
+struct Cut {
+  int64_t length, step, parts;
+
+  Cut(int64_t axis_length, int64_t most, int64_t unit = 1)
+      : length(axis_length), step(round_up(ceil_div(length, ceil_div(length, most)), unit)),
+        parts(ceil_div(length, step)) {}
+
+  int64_t begin(int64_t part) const { return part * step; }
+  int64_t size(int64_t part) const { return min(step, length - begin(part)); }
+};
+
+/// Few results of long sums, as in a weight's gradient, would leave threads idle. So the depth is
+/// cut into segments, whose partial results are added afterwards.
+Cut cut_depth(const Product& product) {
+  constexpr int64_t kShortestSegment = 512, kWantedBlocks = 32;
+  constexpr int64_t kBlockRows = 192, kBlockColumns = 128;  // of a block that packs little
+  const int64_t blocks =
+      ceil_div(product.rows, kBlockRows) * ceil_div(product.columns, kBlockColumns);
+  const int64_t segments = min(product.depth / kShortestSegment, kWantedBlocks / blocks);
+  return Cut(product.depth, ceil_div(product.depth, max<int64_t>(segments, 1)));
+}
+
+template <class T>
+struct Tiling {
+  Cut rows, columns, depth;
+  int64_t cost, tasks;
+
+  /// Large blocks pack less. They are halved until each thread has a few, to even out their ends.
+  explicit Tiling(const Product& product)
+      : rows(product.rows, kMaxBlockRows, kTileRows),
+        columns(product.columns, max_panel_columns<T>(product.depth), kTileColumns<T>),
+        depth(cut_depth(product)) {
+    // A multiply-add costs about 1, and reading an element from memory about 24 of them.
+    const double multiply_adds = (product.rows + 24.0) * (product.columns + 24.0) * product.depth;
+    cost = min(multiply_adds * product.vmap_items, 1e18);
+    const int workers = workers_for(INT64_MAX, cost);
+    for (;;) {
+      tasks = product.vmap_items * depth.parts * columns.parts * rows.parts;
+      if (workers == 1 || tasks >= kTasksPerWorker * workers) break;
+      const bool can_halve_columns = columns.step >= 2 * kMinBlockColumns;
+      if (rows.step >= 2 * kMinBlockRows && (rows.step >= columns.step || !can_halve_columns)) {
+        rows = Cut(rows.length, ceil_div(rows.step, 2), kTileRows);
+      } else if (can_halve_columns) {
+        columns = Cut(columns.length, ceil_div(columns.step, 2), kTileColumns<T>);
+      } else {
+        break;
+      }
+    }
+  }
+
+ private:
+  static constexpr int64_t kMaxBlockRows = 768, kMinBlockRows = 48, kMinBlockColumns = 64;
+  static constexpr int64_t kTasksPerWorker = 4;
+};
+
+/// A thread's scratch, and its way through a block of up to the given sizes.
+template <class T>
+class Multiplier {
+ public:
+  Multiplier(Method method, int64_t rows, int64_t columns, int64_t depth)
+      : method_(method),
+        panels_(method == Method::kPanels ? panel_scratch_size<T>(columns, depth) : 0),
+        totals_(depth > max_span(method) ? rows * columns : 0) {}
+
+  void operator()(const Block<T>& block) {
+    const Cut spans(block.depth, max_span(method_));
+    if (spans.parts == 1) return multiply_span(block);
+    std::fill_n(totals_.data(), block.rows * block.columns, 0);
+    for (int64_t index = 0; index < spans.parts; ++index) {
+      Block<T> span = block;
+      span.depth = spans.size(index);
+      span.left = block.left.from(0, spans.begin(index));
+      span.right = block.right.from(0, spans.begin(index));
+      if (index > 0) span.bias = nullptr;
+      multiply_span(span);
+      for (int64_t row = 0; row < block.rows; ++row) {
+        T* out = block.out + row * block.out_stride;
+        double* totals = totals_.data() + row * block.columns;
+        for (int64_t i = 0; i < block.columns; ++i) out[i] = totals[i] += out[i];
+      }
+    }
+  }
+
+ private:
+  void multiply_span(const Block<T>& span) {
+    method_ == Method::kDots ? multiply_by_dots(span) : multiply_in_panels(span, panels_.data());
+  }
+
+  Method method_;
+  Buffer<T> panels_;
+  Buffer<double> totals_;
+};
+
+/// From an array (vmap items, segments, size) to (vmap items, size).
+template <class T>
+void add_segments(const T* partials, int64_t vmap_items, int64_t segments, int64_t size, T* out) {
+  const Cut chunks(size, 4096, kLanes<T>);
+  const int64_t cost = vmap_items * segments * size * 4 * sizeof(T);
+  parallel_for(vmap_items * chunks.parts, cost, [&](int64_t task) {
+    const int64_t item = task / chunks.parts, chunk = task % chunks.parts;
+    const int64_t begin = chunks.begin(chunk);
+    for_each_vector<T>(begin, begin + chunks.size(chunk), [&](int64_t i, auto lanes) MS_OPS_LAMBDA {
+      WideSum<T> sum;
+      for (int64_t segment = 0; segment < segments; ++segment) {
+        sum.add(load(partials + (item * segments + segment) * size + i, lanes));
+      }
+      store(out + item * size + i, sum.rounded(), lanes);
+    });
+  });
+}
+
+template <class T>
+Lines<T> lines_of(const Factor& factor, int64_t vmap_item) {
+  return {factor.operand.as<T>()[vmap_item], factor.line_stride, factor.depth_stride};
+}
+
+/// The result of a product with no depth.
+template <class T>
+void repeat_bias(const Product& product) {
+  for (int64_t row = 0; row < product.vmap_items * product.rows; ++row) {
+    T* out = product.out.as<T>().data + row * product.columns;
+    if (product.bias.data) {
+      std::copy_n(product.bias.as<T>()[row / product.rows], product.columns, out);
+    } else {
+      std::fill_n(out, product.columns, 0);
+    }
+  }
+}
+
+template <class T>
+void multiply(const Product& product) {
+  const int64_t size = product.rows * product.columns;
+  if (size == 0) return;
+  if (product.depth == 0) return repeat_bias<T>(product);
+  const Method method = choose_method(product);
+  const Tiling<T> tiling(product);
+  const Cut &rows = tiling.rows, &columns = tiling.columns, &depth = tiling.depth;
+  const bool has_segments = depth.parts > 1;
+  const Buffer<T> partials(has_segments ? product.vmap_items * depth.parts * size : 0);
+  T *const out = product.out.as<T>().data, *const results = has_segments ? partials.data() : out;
+
+  const auto make = [&] { return Multiplier<T>(method, rows.step, columns.step, depth.step); };
+  parallel_for(tiling.tasks, tiling.cost, make, [&](int64_t task, auto& multiplier) {
+    const int64_t column_part = task % columns.parts, row_part = task / columns.parts % rows.parts;
+    const int64_t matrix = task / (columns.parts * rows.parts);
+    const int64_t segment = matrix % depth.parts, item = matrix / depth.parts;
+    const int64_t row = rows.begin(row_part), column = columns.begin(column_part);
+    const bool adds_bias = product.bias.data && segment == 0;
+    multiplier({rows.size(row_part), columns.size(column_part), depth.size(segment),
+                lines_of<T>(product.left, item).from(row, depth.begin(segment)),
+                lines_of<T>(product.right, item).from(column, depth.begin(segment)),
+                adds_bias ? product.bias.as<T>()[item] + column : nullptr,
+                results + matrix * size + row * product.columns + column, product.columns});
+  });
+  if (has_segments) add_segments(results, product.vmap_items, depth.parts, size, out);
+}
+
+void multiply(const Product& product) {
+  dispatch(ProductTypes{}, product.out.type,
+           [&](auto tag) { multiply<TypeOf<decltype(tag)>>(product); });
+}
+
+}  // namespace
+
+void run(const Dense& problem) { multiply(problem); }
+void run(const DenseInputGrad& problem) { multiply(problem); }
+void run(const DenseWeightGrad& problem) { multiply(problem); }
+
+}  // namespace ms_ops::dense::MS_OPS_ISA

@@ -1,0 +1,71 @@
+"""What the case table leaves open about dense's products."""
+
+import numpy as np
+import pytest
+
+from tests.harness.arrays import Array, assert_close
+from tests.harness.properties import for_all, generators, strategies
+
+
+def _products(x, weight, bias, dout):
+    """Each kernel's name, operands and right answer."""
+    yield "Dense", (x, weight, bias), x @ weight.T + bias
+    yield "DenseInputGrad", (dout, weight), dout @ weight
+    yield "DenseWeightGrad", (dout, x), dout.T @ x
+
+
+def _check_exactly(backend, dtype, *values):
+    for kernel, operands, expected in _products(*values):
+        for path in backend.paths():
+            (got,) = backend.run(kernel, {}, [Array.of(each, dtype) for each in operands])
+            np.testing.assert_array_equal(got.values, expected, f"{kernel} through {path}")
+
+
+def _small_integers(rng, rows, depth, width):
+    shapes = (rows, depth), (width, depth), (width,), (rows, width)
+    return [rng.integers(-3, 4, shape).astype(np.float64) for shape in shapes]
+
+
+def test_every_result_gets_exactly_its_terms(cpu_backend):
+    """On small whole numbers every sum is exact, in any order."""
+    sizes = strategies.tuples(*(strategies.integers(1, most) for most in (20, 150, 1200)))
+    dtypes = strategies.sampled_from(["float32", "float64"])
+
+    @for_all(40, sizes.flatmap(strategies.permutations), dtypes, generators)
+    def _(sizes, dtype, rng):
+        _check_exactly(cpu_backend, dtype, *_small_integers(rng, *sizes))
+
+
+@pytest.mark.level0
+def test_nan_and_infinity_reach_only_their_own_results(cpu_backend):
+    """The last lines are those that a partial tile repeats or pads."""
+    x, weight, bias, dout = _small_integers(np.random.default_rng(0), 7, 19, 21)
+    x[-1, -1], weight[-1, 0], dout[0, -1] = np.inf, np.nan, -np.inf
+    with np.errstate(invalid="ignore"):
+        _check_exactly(cpu_backend, "float32", x, weight, bias, dout)
+
+
+def test_the_weights_gradient_does_not_drift_with_the_batch(cpu_backend):
+    """Each 256 terms sum exactly, so any error comes from adding those sums up."""
+    rows, term = 2**23, 1 + 2.0**-15
+    dout, x = Array.of(np.full((rows, 1), term), "float32"), Array.of(np.ones((rows, 1)), "float32")
+    for path in cpu_backend.paths():
+        (got,) = cpu_backend.run("DenseWeightGrad", {}, [dout, x])
+        assert_close(got, [[rows * term]], path)
+
+
+@pytest.mark.level0
+@pytest.mark.parametrize(
+    ("kernel", "shapes", "message"),
+    [
+        ("Dense", [(), (3, 4)], "input must have 1 or more axes"),
+        ("Dense", [(2, 4), (4,)], "weight must have 2 axes, got 1"),
+        ("Dense", [(2, 5), (3, 4)], "the last axis of input must match weight's 4, got 5"),
+        ("Dense", [(2, 4), (3, 4), (4,)], r"bias must have shape \(3,\), got \(4,\)"),
+        ("DenseInputGrad", [(2, 4), (3, 4)], "the last axis of dout must match weight's 3, got 4"),
+        ("DenseWeightGrad", [(2, 3), (5, 4)], r"dout's leading axes must have shape \(5,\)"),
+    ],
+)
+def test_shapes_that_do_not_fit(cpu_backend, kernel, shapes, message):
+    with pytest.raises(ValueError, match=f"dense: {message}"):
+        cpu_backend.run(kernel, {}, [Array.of(np.ones(shape), "float32") for shape in shapes])
