@@ -83,6 +83,7 @@ def page(parts: Parts) -> str:
     return Template(Path(__file__).with_name("page.md").read_text()).substitute(
         summary=report.summary(entries),
         models=report.comparisons(_rows(parts, "models")),
+        dense=report.comparisons(_rows(parts, "dense")),
         training=report.comparisons(_rows(parts, "training")),
         tiny_calls=report.comparisons(_rows(parts, "tiny calls"), unit="µs"),
         sweep_summary=sweep.summary(swept),

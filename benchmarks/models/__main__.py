@@ -12,10 +12,10 @@ import mindspore as ms
 import numpy as np
 
 from .. import measure, published, report
-from . import mask2former, moving_average, vit
+from . import dense, mask2former, moving_average, vit
 from .job import Job
 
-_MODELS = {"vit": vit, "mask2former": mask2former, "moving_average": moving_average}
+_MODELS = {"vit": vit, "mask2former": mask2former, "moving_average": moving_average, "dense": dense}
 
 
 def _compare(job: Job, jit: bool, seconds: float) -> report.Comparison:
@@ -37,7 +37,7 @@ def _compare(job: Job, jit: bool, seconds: float) -> report.Comparison:
 def main() -> None:
     parser = argparse.ArgumentParser("./build.sh models", description=__doc__)
     parser.add_argument("models", nargs="*", help=f"any of {', '.join(_MODELS)}")
-    parser.add_argument("--seconds", type=float, default=3, help="how long to time each step for")
+    parser.add_argument("--seconds", type=float, default=10, help="how long to time each step for")
     published.add_option(parser)
     arguments = parser.parse_args()
     if set(arguments.models) - set(_MODELS):
@@ -45,14 +45,17 @@ def main() -> None:
     if arguments.publish and arguments.models:
         parser.error("--publish takes all the models")
     ms.set_device("CPU")
-    jobs = [job for name in arguments.models or _MODELS for job in _MODELS[name].JOBS]
-    rows = []
-    for job, jit in itertools.product(jobs, (False, True)):
-        print(job.label, "jit" if jit else "eager", file=sys.stderr, flush=True)
-        rows.append(_compare(job, jit, arguments.seconds))
-    print(report.comparisons(rows))
+    parts: dict[str, list[report.Comparison]] = {}
+    for name in arguments.models or _MODELS:
+        rows = parts.setdefault("dense" if name == "dense" else "models", [])
+        for job, jit in itertools.product(_MODELS[name].JOBS, (False, True)):
+            print(job.label, "jit" if jit else "eager", file=sys.stderr, flush=True)
+            rows.append(_compare(job, jit, arguments.seconds))
+    print(*map(report.comparisons, parts.values()), sep="\n\n")
     if arguments.publish:
-        published.publish({"models": rows})
+        published.publish(parts)
+    # At exit MindSpore's Cell.__del__ fails once for each layer, which would bury the table.
+    sys.unraisablehook = lambda failure: None
 
 
 if __name__ == "__main__":
