@@ -45,8 +45,18 @@ def test_nan_and_infinity_reach_only_their_own_results(cpu_backend):
         _check_exactly(cpu_backend, "float32", x, weight, bias, dout)
 
 
+@pytest.mark.parametrize("depth", [128, 256, 2048, 4096, 20_000])
+def test_equal_terms_keep_the_promised_accuracy(cpu_backend, depth):
+    """Their rounding errors all lean one way, where those of random terms cancel."""
+    for term in (0.1, 0.7, 1 / 3, 0.999):
+        x, weight = (Array.of(np.full((2, depth), each), "float32") for each in (1, term))
+        for path in cpu_backend.paths():
+            (got,) = cpu_backend.run("Dense", {}, [x, weight])
+            assert_close(got, x.values @ weight.values.T, f"{term} through {path}")
+
+
 def test_the_weights_gradient_does_not_drift_with_the_batch(cpu_backend):
-    """Each 256 terms sum exactly, so any error comes from adding those sums up."""
+    """Each slab of these terms sums exactly, so any error comes from adding those sums up."""
     rows, term = 2**23, 1 + 2.0**-15
     dout, x = Array.of(np.full((rows, 1), term), "float32"), Array.of(np.ones((rows, 1)), "float32")
     for path in cpu_backend.paths():

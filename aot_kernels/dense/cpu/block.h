@@ -5,9 +5,6 @@
 
 namespace ms_ops::dense::MS_OPS_ISA {
 
-/// The most terms that one lane of a register sums, which bounds the rounding error.
-inline constexpr int64_t kMaxTermsPerLane = 256;
-
 /// Element `step` of line `line` is `data[line * line_stride + step * depth_stride]`.
 template <class T>
 struct Lines {
@@ -30,7 +27,7 @@ struct Block {
 };
 
 /// Each result is a dot product with the depth across the lanes. Nothing is copied, which suits a
-/// factor of few lines. Both factors need a depth stride of 1.
+/// factor of few lines. Both factors need a depth stride of 1. Long sums are finished in float64.
 template <class T>
 void multiply_by_dots(const Block<T>& block);
 
@@ -38,6 +35,9 @@ void multiply_by_dots(const Block<T>& block);
 inline constexpr int kTileRows = 6, kTileVectors = kVectorRegisters / 8;
 template <class T>
 inline constexpr int kTileColumns = kTileVectors * kLanes<T>;
+
+/// The panels path cuts the depth into slabs, and sums each in registers.
+inline constexpr int64_t kMaxSlabDepth = kLongestNarrowSum;
 
 /// The widest block whose packed right factor stays in the L2 cache.
 template <class T>
@@ -48,7 +48,7 @@ template <class T>
 int64_t panel_scratch_size(int64_t columns, int64_t depth);
 
 /// Goto's algorithm: the right factor is packed into panels, with the columns across the lanes, and
-/// each element of the left one is broadcast against them.
+/// each element of the left one is broadcast against them. The slabs' sums are added up in T.
 template <class T>
 void multiply_in_panels(const Block<T>& block, T* scratch);
 

@@ -15,24 +15,30 @@ MS_OPS_INLINE void multiply_tile(Lines<T> narrow, Lines<T> wide, int wide_lines,
   const T* lines[kWide];
   MS_OPS_UNROLL
   for (int j = 0; j < kWide; ++j) lines[j] = wide.from(min(j, wide_lines - 1), 0).data;
-  Vec<T> sums[kLines][kWide] = {};
-  for_each_vector<T>(0, depth, [&](int64_t step, auto lanes) MS_OPS_LAMBDA {
-    Vec<T> shared[kLines];
-    MS_OPS_UNROLL
-    for (int i = 0; i < kLines; ++i) shared[i] = load(narrow.from(i, 0).data + step, lanes);
-    MS_OPS_UNROLL
-    for (int j = 0; j < kWide; ++j) {
-      const Vec<T> own = load(lines[j] + step, lanes);
+  constexpr int64_t kSpan = kLongestNarrowSum * kLanes<T>;
+  double totals[kLines][kWide] = {};
+  for (int64_t begin = 0; begin < depth; begin += kSpan) {
+    Vec<T> sums[kLines][kWide] = {};
+    const int64_t end = min(begin + kSpan, depth);
+    for_each_vector<T>(begin, end, [&](int64_t step, auto lanes) MS_OPS_LAMBDA {
+      Vec<T> shared[kLines];
       MS_OPS_UNROLL
-      for (int i = 0; i < kLines; ++i) sums[i][j] = mul_add(shared[i], own, sums[i][j]);
-    }
-  });
-  MS_OPS_UNROLL
-  for (int i = 0; i < kLines; ++i) {
+      for (int i = 0; i < kLines; ++i) shared[i] = load(narrow.from(i, 0).data + step, lanes);
+      MS_OPS_UNROLL
+      for (int j = 0; j < kWide; ++j) {
+        const Vec<T> own = load(lines[j] + step, lanes);
+        MS_OPS_UNROLL
+        for (int i = 0; i < kLines; ++i) sums[i][j] = mul_add(shared[i], own, sums[i][j]);
+      }
+    });
     MS_OPS_UNROLL
-    for (int j = 0; j < kWide; ++j) {
-      if (j < wide_lines) put(i, j, sum_lanes(sums[i][j]));
+    for (int i = 0; i < kLines; ++i) {
+      MS_OPS_UNROLL
+      for (int j = 0; j < kWide; ++j) totals[i][j] += sum_lanes(sums[i][j]);
     }
+  }
+  for (int i = 0; i < kLines; ++i) {
+    for (int j = 0; j < wide_lines; ++j) put(i, j, totals[i][j]);
   }
 }
 
@@ -47,7 +53,7 @@ void multiply_by_dots(const Block<T>& block) {
   const int64_t wide_lines = max(block.rows, block.columns);
   for (int64_t first_wide = 0; first_wide < wide_lines; first_wide += kWide) {
     for (int64_t first_narrow = 0; first_narrow < narrow_lines; first_narrow += kNarrow) {
-      const auto put = [&](int i, int j, T sum) MS_OPS_LAMBDA {
+      const auto put = [&](int i, int j, double sum) MS_OPS_LAMBDA {
         const int64_t row = has_few_rows ? first_narrow + i : first_wide + j;
         const int64_t column = has_few_rows ? first_wide + j : first_narrow + i;
         block.out[row * block.out_stride + column] = block.bias ? sum + block.bias[column] : sum;

@@ -8,7 +8,6 @@
 namespace ms_ops::dense::MS_OPS_ISA {
 namespace {
 
-constexpr int64_t kMaxSlabDepth = kMaxTermsPerLane;
 /// A left factor that lies across its lines is packed so many lines at a time: whole tiles, and
 /// whole cache lines.
 constexpr int kPackedRows = 144;
@@ -63,9 +62,8 @@ struct Tile {
   int64_t out_stride;
 };
 
-/// Inlined, it would have too few registers left for the rows' offsets.
 template <int kVectors, class T>
-__attribute__((noinline)) void multiply_tile(const Tile<T>& tile) {
+MS_OPS_INLINE void multiply_tile(const Tile<T>& tile) {
   // Rows beyond the edge repeat the last one, and their results are dropped.
   int64_t offsets[kTileRows];
   MS_OPS_UNROLL

@@ -1,7 +1,10 @@
 // Cuts a product into blocks for the threads, and keeps long sums from drifting.
 //
-// The order of a result's sum depends on how the depth is cut, so that follows from the shapes
-// alone. How the rows and columns are cut changes no bit, and may follow the thread count.
+// The depth is cut at three levels. A segment goes to one thread. It is made of spans, which are
+// summed in the operands' type and added up in float64. A span of the panels path is made of slabs.
+//
+// The order of a result's sum depends on these cuts, so they follow from the shapes alone. How the
+// rows and columns are cut changes no bit, and may follow the thread count.
 
 #include <algorithm>
 
@@ -17,11 +20,7 @@ namespace {
 
 enum class Method { kPanels, kDots };
 
-/// The longest depth that is summed in the operands' type. Such spans are added up in float64.
-int64_t max_span(Method method) {
-  constexpr int64_t kSlabsPerSpan = 16;
-  return kMaxTermsPerLane * (method == Method::kDots ? kLanes<float> : kSlabsPerSpan);
-}
+constexpr int64_t kMaxPanelSpan = 16 * kMaxSlabDepth;
 
 Method choose_method(const Product& product) {
   constexpr int64_t kFewLines = 12, kShortestDot = 64;
@@ -48,7 +47,8 @@ struct Cut {
 /// cut into segments, whose partial results are added afterwards.
 Cut cut_depth(const Product& product) {
   constexpr int64_t kShortestSegment = 512, kWantedBlocks = 32;
-  constexpr int64_t kBlockRows = 192, kBlockColumns = 128;  // of a block that packs little
+  // Smaller blocks would spend much of their time on packing.
+  constexpr int64_t kBlockRows = 192, kBlockColumns = 128;
   const int64_t blocks =
       ceil_div(product.rows, kBlockRows) * ceil_div(product.columns, kBlockColumns);
   const int64_t segments = min(product.depth / kShortestSegment, kWantedBlocks / blocks);
@@ -95,11 +95,12 @@ class Multiplier {
   Multiplier(Method method, int64_t rows, int64_t columns, int64_t depth)
       : method_(method),
         panels_(method == Method::kPanels ? panel_scratch_size<T>(columns, depth) : 0),
-        totals_(depth > max_span(method) ? rows * columns : 0) {}
+        totals_(method == Method::kPanels && depth > kMaxPanelSpan ? rows * columns : 0) {}
 
   void operator()(const Block<T>& block) {
-    const Cut spans(block.depth, max_span(method_));
-    if (spans.parts == 1) return multiply_span(block);
+    if (method_ == Method::kDots) return multiply_by_dots(block);
+    const Cut spans(block.depth, kMaxPanelSpan);
+    if (spans.parts == 1) return multiply_in_panels(block, panels_.data());
     std::fill_n(totals_.data(), block.rows * block.columns, 0);
     for (int64_t index = 0; index < spans.parts; ++index) {
       Block<T> span = block;
@@ -107,7 +108,7 @@ class Multiplier {
       span.left = block.left.from(0, spans.begin(index));
       span.right = block.right.from(0, spans.begin(index));
       if (index > 0) span.bias = nullptr;
-      multiply_span(span);
+      multiply_in_panels(span, panels_.data());
       for (int64_t row = 0; row < block.rows; ++row) {
         T* out = block.out + row * block.out_stride;
         double* totals = totals_.data() + row * block.columns;
@@ -117,10 +118,6 @@ class Multiplier {
   }
 
  private:
-  void multiply_span(const Block<T>& span) {
-    method_ == Method::kDots ? multiply_by_dots(span) : multiply_in_panels(span, panels_.data());
-  }
-
   Method method_;
   Buffer<T> panels_;
   Buffer<double> totals_;
