@@ -100,15 +100,15 @@ def _find_kernel(path: Path, attributes: dict[str, Any], library: Library) -> Ke
             f"{library.version} reads up to version {library.format_version}; upgrade ms_ops"
         )
     exported_with, _, kernel = attributes["func_name"].s.decode().rpartition(":")
-    if kernel not in library.kernels:
-        raise ValueError(
-            f"load_mindir: {path} needs the kernel {kernel}, which ms_ops {library.version} does "
-            "not have; upgrade ms_ops"
-        )
     if Path(exported_with).name != library.path.name:
         raise ValueError(
             f"load_mindir: {path} was exported with {Path(exported_with).name}, but this device "
             f"target uses {library.path.name}; export it again on this target"
+        )
+    if kernel not in library.kernels:
+        raise ValueError(
+            f"load_mindir: {path} needs the kernel {kernel}, which ms_ops {library.version} does "
+            "not have; upgrade ms_ops"
         )
     return library.kernels[kernel]
 

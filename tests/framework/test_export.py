@@ -10,11 +10,14 @@ from mindspore import ops
 from mindspore.train import serialization
 
 import ms_ops
+from ms_ops._runtime.devices import current_library
 from tests.harness.arrays import assert_close
 from tests.harness.framework import Net, array, run_python, tensor
 from tests.harness.fuzzing import TYPES
 from tests.harness.mindir import edit_attributes, export
 from tests.harness.network import ANY_BATCH, Network, frames
+
+LIBRARY = current_library().path.name.encode()
 
 
 @pytest.mark.usefixtures("mode")
@@ -145,8 +148,10 @@ result = net(frames(3))
     ("attribute", "field", "value", "message"),
     [
         ("ms_ops_format", "i", 99, "format version 99.*upgrade ms_ops"),
-        ("func_name", "s", b"/lib/libms_ops_cpu.so:Unheard", "needs the kernel Unheard"),
+        ("func_name", "s", b"/lib/%s:Unheard" % LIBRARY, "needs the kernel Unheard"),
         ("func_name", "s", b"/lib/libms_ops_other.so:BiasAdd", "export it again on this target"),
+        # As when the GPU target meets dense's product, which only the CPU has.
+        ("func_name", "s", b"/lib/libms_ops_other.so:Unheard", "export it again on this target"),
     ],
 )
 def test_a_graph_that_cannot_run_is_refused(tmp_path, attribute, field, value, message):
