@@ -93,7 +93,8 @@ def dense(
 
 
 class _HasOwnProduct(CompileTimeStep):
-    """On a GPU cuBLAS is the one to use, and ONNX can hold a dense that is a bare MatMul."""
+    """A GPU uses MindSpore's product, which is cuBLAS. So does ONNX export, which can then hold a
+    dense with no bias or activation."""
 
     def __call__(self) -> bool:
         return context.device_target() == "CPU"

@@ -1,4 +1,4 @@
-"""dense's product on a GPU: MindSpore's own, made right for empty axes; and the reshapes round it.
+"""MindSpore's matrix product, which dense uses on a GPU and for ONNX, and the reshapes round it.
 
 An empty batch gives zeros, as BLAS defines it, but a depth or width of 0 gives cuBLAS a leading
 dimension that it refuses.

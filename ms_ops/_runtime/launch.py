@@ -44,7 +44,8 @@ _LONG_KERNEL_ELEMENTS = 1 << 18
 def launcher(operator: Operator, follows_to_float: bool = True) -> Launch:
     """Gives an operator its `launch(kernel_name, display_name, options, *operands)`, which returns
     the kernel's result, or a tuple if it has several. See KernelCall for the arguments. Without
-    `follows_to_float`, results keep their type inside `to_float`, for a later step to round."""
+    `follows_to_float`, an eager result keeps its type inside `to_float`, for a later step to round.
+    """
     find_primitive = _FindByName(operator)
 
     def launch(kernel_name: str, display_name: str, options: Options, *operands: Tensor) -> Any:

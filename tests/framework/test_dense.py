@@ -161,6 +161,19 @@ def test_an_unknown_rank(way, tmp_path):
             assert_close(array(net(tensor(x))), expected)
 
 
+def test_one_bias_for_all_outputs_with_a_dynamic_batch():
+    weight, bias = _draw((4,))[0][1], tensor(np.array(0.5))
+    step = Net(ms.value_and_grad(_net(), (1, 2)))
+    with graph_mode():
+        step.set_inputs(ms.Tensor(shape=(None, 4), dtype=ms.float32), tensor(weight), bias)
+        for rows in (5, 0, 1):
+            x = _draw((rows, 4))[0][0]
+            out, (dweight, dbias) = step(tensor(x), tensor(weight), bias)
+            assert_close(array(out), x.values @ weight.values.T + 0.5)
+            assert_close(array(dweight), np.ones((3, rows)) @ x.values)
+            assert_close(array(dbias), 3 * rows)
+
+
 def test_an_activation_without_a_bias_on_a_weight_of_unknown_rank():
     (x, weight, _), _ = _draw((2, 4))
 
