@@ -82,13 +82,17 @@ def time_calls(
     return _statistics(sample_calls(call, seconds, timer))
 
 
-def time_in_turns(samplers: Mapping[str, Sampler], seconds: float) -> dict[str, dict[str, Any]]:
-    """Gives each `seconds`, in short turns: a shared machine's speed can halve within a minute."""
+def time_in_turns(
+    samplers: Mapping[str, Sampler], seconds: float, min_calls: int = 1
+) -> dict[str, dict[str, Any]]:
+    """Gives each `seconds`, or longer if `min_calls` need it, in short turns: a shared machine's
+    speed can halve within a minute."""
     samples: dict[str, list[float]] = {name: [] for name in samplers}
-    for _ in range(_TURNS):
+    turns = max(_TURNS, min_calls)
+    for _ in range(turns):
         for name, sampler in samplers.items():
-            if not samples[name] or sum(samples[name]) < seconds:
-                samples[name] += sampler(seconds / _TURNS)
+            if len(samples[name]) < min_calls or sum(samples[name]) < seconds:
+                samples[name] += sampler(seconds / turns)
     return {name: _statistics(each) for name, each in samples.items()}
 
 

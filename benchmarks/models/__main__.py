@@ -16,6 +16,8 @@ from . import dense, mask2former, moving_average, vit
 from .job import Job
 
 _MODELS = {"vit": vit, "mask2former": mask2former, "moving_average": moving_average, "dense": dense}
+# On a shared machine, the ratio from four training steps moves by a fifth between runs.
+_MIN_STEPS = 16
 
 
 def _compare(job: Job, jit: bool, seconds: float) -> report.Comparison:
@@ -29,7 +31,8 @@ def _compare(job: Job, jit: bool, seconds: float) -> report.Comparison:
         if not np.linalg.norm(got - want) <= job.tolerance * np.linalg.norm(want):
             sys.exit(f"{job.label}: the two models disagree")
     samplers = {name: partial(measure.sample_calls, step) for name, step in steps.items()}
-    theirs, ours = (each["ms"] for each in measure.time_in_turns(samplers, seconds).values())
+    times = measure.time_in_turns(samplers, seconds, _MIN_STEPS)
+    theirs, ours = (each["ms"] for each in times.values())
     row = report.comparison(job.label, "jit" if jit else "eager", theirs, ours)
     return {**row, "first_seconds": first_seconds}
 
