@@ -103,4 +103,11 @@ MS_OPS_INLINE constexpr I round_up(I count, J step) {
   return ceil_div(count, step) * step;
 }
 
+/// The step that cuts `count` into as few parts as `most` does, but evened out, so that the last
+/// part is not nearly empty.
+template <class I, class J>
+MS_OPS_INLINE constexpr I balanced_step(I count, J most) {
+  return ceil_div(count, ceil_div(count, most));
+}
+
 }  // namespace ms_ops

@@ -143,7 +143,7 @@ int64_t panel_scratch_size(int64_t columns, int64_t depth) {
 
 template <class T>
 void multiply_in_panels(const Block<T>& block, T* scratch) {
-  const int64_t slab_depth = ceil_div(block.depth, ceil_div(block.depth, kMaxSlabDepth));
+  const int64_t slab_depth = balanced_step(block.depth, kMaxSlabDepth);
   T *const packed_left = scratch, *const panels = scratch + kPackedRows * slab_depth;
   const bool packs_left = block.left.depth_stride != 1;
   for (int64_t step = 0; step < block.depth; step += slab_depth) {

@@ -36,7 +36,7 @@ struct Cut {
   int64_t length, step, parts;
 
   Cut(int64_t axis_length, int64_t most, int64_t unit = 1)
-      : length(axis_length), step(round_up(ceil_div(length, ceil_div(length, most)), unit)),
+      : length(axis_length), step(round_up(balanced_step(length, most), unit)),
         parts(ceil_div(length, step)) {}
 
   int64_t begin(int64_t part) const { return part * step; }

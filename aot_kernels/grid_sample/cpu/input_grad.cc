@@ -149,7 +149,7 @@ class Scatter {
       return round_up(pixels, kBandAlignment);
     mean_footprint_ = footprints_.measure_chunks();
     const int64_t for_cache = clamp(8 * mean_footprint_, kCachedPixels, kMaxCells);
-    return round_up(ceil_div(for_threads, ceil_div(for_threads, for_cache)), kBandAlignment);
+    return round_up(balanced_step(for_threads, for_cache), kBandAlignment);
   }
 
   /// Where each chunk would be planned for many bands, each band picks out its own points instead.

@@ -148,8 +148,8 @@ template <bool kHasMask, class C>
 void differentiate_window(const IntegratedConvGrad& problem, const Tiling& tiling, const Step& step,
                           Workspace<C>& space, bool is_last_step) {
   const Axis &y = tiling.y, &x = tiling.x;
-  const int64_t width = ceil_div(x.tile, ceil_div(x.tile, kPixelBlockVectors));
-  const int64_t height = ceil_div(y.tile, ceil_div(y.tile, kPixelBlockVectors / width));
+  const int64_t width = balanced_step(x.tile, kPixelBlockVectors);
+  const int64_t height = balanced_step(y.tile, kPixelBlockVectors / width);
   TapBlock<C>& tap_block = space.tap_block;
   const auto lanes = lane_numbers<MaskOf<Vec<C>>>();
   space.is_duplicate_lane = lanes >= step.place_count * tiling.group_size;

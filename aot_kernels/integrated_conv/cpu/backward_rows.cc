@@ -45,7 +45,7 @@ class BandGradients {
   /// `above` and `below` are the numbers of halo rows that lie inside the image.
   void differentiate(int64_t rows, int64_t above, int64_t below) {
     for (const Copy copy : {kDsrc, kDdest}) std::fill_n((*this)[copy], rows * bands_.pitch, C{});
-    const int64_t height = ceil_div(rows, ceil_div(rows, kPixelBlockRows)),
+    const int64_t height = balanced_step(rows, kPixelBlockRows),
                   width = kPixelBlockVectors / height;
     for (int64_t top = 0; top < rows; top += height) {
       for (int64_t left = 0; left < bands_.row_vectors; left += width) {

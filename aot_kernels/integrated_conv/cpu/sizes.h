@@ -14,7 +14,7 @@ inline constexpr int kMaxRun = kVectorRegisters == 32 ? 5 : 3;
 
 /// The length of the next run when `taps` taps remain in a row or column of the window. The runs
 /// come out nearly equal.
-constexpr int run_length(int taps) { return ceil_div(taps, ceil_div(taps, kMaxRun)); }
+constexpr int run_length(int taps) { return balanced_step(taps, kMaxRun); }
 
 /// Taller windows get taller tiles, so that the halo does not outweigh the tile. The cap bounds the
 /// scratch memory.

@@ -28,21 +28,18 @@ using Quad = Pack<C, kQuad>;
 
 struct ConvTiling {
   explicit ConvTiling(const ConvLayout& problem) : layout(problem) {
-    // As large as allowed, then evened out so that the last part is not nearly empty.
-    const auto balanced = [](int64_t size, int64_t most) {
-      return static_cast<int>(ceil_div(size, ceil_div(size, most)));
-    };
     const int64_t all_strips = ceil_div(layout.width, kStrip);
-    const int strip_count = balanced(all_strips, max<int64_t>(8, kTileThreads / layout.height));
-    block_width = balanced(layout.window_width, kBlockTaps);
+    const int strip_count =
+        balanced_step(all_strips, max<int64_t>(8, kTileThreads / layout.height));
+    block_width = balanced_step(layout.window_width, kBlockTaps);
     const int quad_count = strip_count * kStrip / kQuad + max(ceil_div(block_width - 1, kQuad), 1);
     const int room = kPanelElements / (quad_count * kQuad);
-    block_height = balanced(layout.window_height, min(kBlockTaps / block_width, room / 2));
+    block_height = balanced_step(layout.window_height, min(kBlockTaps / block_width, room / 2));
     const int row_count =
-        balanced(layout.height, min(kTileThreads / strip_count, room - (block_height - 1)));
+        balanced_step(layout.height, min(kTileThreads / strip_count, room - (block_height - 1)));
     const int panel_row_count = row_count + block_height - 1;
-    images = balanced(layout.batch,
-                      min(kTileThreads / (strip_count * row_count), room / panel_row_count));
+    images = balanced_step(layout.batch,
+                           min(kTileThreads / (strip_count * row_count), room / panel_row_count));
     const int64_t across = ceil_div(all_strips, strip_count),
                   down = ceil_div(layout.height, row_count);
     tiles = ceil_div(layout.batch, images) * down * across;
