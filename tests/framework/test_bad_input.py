@@ -61,7 +61,9 @@ def test_damaged_calls(operator, record_property):
 def test_wrong_types_are_type_errors_in_both_modes(operator, case):
     inputs = operator.inputs(case, case.rng(), "float32")
     function, (first, *rest) = operator.function(ms_ops, case.options), tensors(inputs)
-    with pytest.raises(TypeError, match=f"{operator.name}: .*[Bb]ool"):
+    # dense checks in Python, where MindSpore spells the type.
+    type_name = "Bool" if operator.name == "dense" else "bool"
+    with pytest.raises(TypeError, match=f"{operator.name}: .*{type_name}"):
         Net(function)(first > 0, *rest)
     assert_close(array(Net(function)(first, *rest)), operator.forward(case, inputs))
 
