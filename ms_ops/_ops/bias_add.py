@@ -7,6 +7,7 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, ops
 
+from .. import _twins as twins
 from .._abi.library import Spec
 from .._runtime.arguments import as_parameter, require_tensor
 from .._runtime.call import KernelCall, Operator
@@ -90,3 +91,12 @@ def has_channels_last(display_name: str, data_format: str, *shapes: Any) -> bool
     if all(shape is not None and None not in shape for shape in shapes):
         call.infer([header, *(Spec(shape, "int32") for shape in shapes)])
     return data_format == "NHWC"
+
+
+_FORMATS = {"data_format": ("NCHW", "NHWC", "NCDHW")}
+twins.declare(
+    twins.Function("ops.bias_add"),
+    twins.Primitive("ops.BiasAdd", ["data_format"], _FORMATS),
+    twins.Primitive("ops.BiasAddGrad", ["data_format"], _FORMATS),
+    changes="The bias gradient does not drift with the batch size.",
+)

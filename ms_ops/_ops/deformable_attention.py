@@ -11,6 +11,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
+from .. import _twins as twins
 from .._runtime.arguments import as_parameter_or_half, is_deterministic, require_tensor
 from .._runtime.call import Operator
 from .._runtime.compiling import has_unknown_rank
@@ -138,3 +139,12 @@ def _check_levels(shapes: Any, starts: Any, value_shape: Any) -> None:
                 f"{_NAME}: level {number} must have pixels and lie within the {rows} rows of "
                 f"value, got {height}x{width} from row {start}"
             )
+
+
+twins.declare(
+    twins.Function(
+        "ops.multi_scale_deformable_attn_function", multi_scale_deformable_attn_function
+    ),
+    changes="It runs on CPU and GPU. By hand, call `ms_ops.deformable_attention`, whose arguments "
+    "are in the usual models' order.",
+)

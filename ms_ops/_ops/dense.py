@@ -7,6 +7,7 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn, ops
 
+from .. import _twins as twins
 from .._mindspore import context, onnx
 from .._mindspore.amp import enclosing_float_type
 from .._mindspore.cells import can_be_fused
@@ -254,3 +255,21 @@ def _check_shapes(shape: Any, weight_shape: Any) -> None:
         fail(
             "ValueError", f"dense: the last axis of input must match weight's {wanted}, got {given}"
         )
+
+
+twins.declare(
+    twins.Function("ops.dense"),
+    twins.Function("mint.nn.functional.linear"),
+    twins.Layer(
+        "nn.Dense",
+        bypassed={
+            "matmul": ops.MatMul(transpose_b=True),
+            "bias_add": ops.BiasAdd(),
+            "reshape": ops.Reshape(),
+            "shape_op": ops.Shape(),
+        },
+    ),
+    twins.Layer("mint.nn.Linear", bypassed={"dense": ops.Dense()}),
+    changes="A fused relu keeps NaN. On CPU the weight's gradient does not drift with the batch "
+    "size.",
+)

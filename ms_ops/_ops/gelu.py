@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from mindspore import Tensor, nn
 
+from .. import _twins as twins
 from .._runtime.arguments import as_flag, require_tensor
 from .._runtime.call import Operator
 from .._runtime.launch import launcher
@@ -72,3 +73,13 @@ class GELU(nn.GELU):
 
     def extend_repr(self) -> str:
         return f"approximate={self.approximate == 'tanh'}"
+
+
+twins.declare(
+    twins.Function("ops.gelu"),
+    twins.Function("mint.nn.functional.gelu"),
+    twins.Layer("nn.GELU"),
+    twins.Layer("mint.nn.GELU"),
+    twins.Primitive("ops.GeLU"),
+    changes="Accurate for large negative inputs. mint's also runs on CPU.",
+)

@@ -10,6 +10,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor
 
+from .. import _twins as twins
 from .._mindspore.state import takes_exact_floats
 from .._runtime.arguments import as_parameter_or_half, is_deterministic, require_tensor
 from .._runtime.call import Operator
@@ -94,3 +95,19 @@ def _fill_tensor(value: Any) -> Tensor:
 def _scalar(digits: str) -> Tensor:
     """Keyed by text, which unlike a float tells -0.0 from 0.0 and equals itself for NaN."""
     return Tensor(np.array(float.fromhex(digits)))
+
+
+_MODES = {
+    "interpolation_mode": ("bilinear", "nearest", "bicubic"),
+    "padding_mode": ("zeros", "border", "reflection"),
+}
+_ARGUMENTS = (*_MODES, "align_corners")
+twins.declare(
+    twins.Function("ops.grid_sample"),
+    twins.Function("mint.nn.functional.grid_sample"),
+    twins.Primitive("ops.GridSampler2D", _ARGUMENTS, _MODES),
+    twins.Primitive("ops.GridSampler3D", _ARGUMENTS, _MODES),
+    twins.Primitive("ops.GridSampler2DGrad", (*_ARGUMENTS, "output_mask"), _MODES),
+    twins.Primitive("ops.GridSampler3DGrad", (*_ARGUMENTS, "output_mask"), _MODES),
+    changes="Nearest mode rounds ties to even and float64 is exact, as in PyTorch.",
+)

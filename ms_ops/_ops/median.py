@@ -6,6 +6,7 @@ from typing import Any
 
 from mindspore import Tensor
 
+from .. import _twins as twins
 from .._runtime.arguments import require_tensor
 from .._runtime.axes import Axis, axis_options
 from .._runtime.call import Operator
@@ -108,3 +109,14 @@ def median_options(
         "ignore_nan": ignore_nan,
         "splits_evenly": axis is None or isinstance(axis, (tuple, list)),
     }
+
+
+twins.declare(
+    twins.Function("ops.median"),
+    twins.Function("ops.nanmedian"),
+    twins.Function("mint.median"),
+    twins.Primitive("ops.Median", ("global_median", "axis", "keep_dims", "ignore_nan")),
+    twins.Primitive("ops.MedianGrad", ("global_median", "axis", "keep_dims")),
+    changes="At ties the index is a stable sort's. An empty axis is a `ValueError`. mint's also "
+    "runs on CPU.",
+)

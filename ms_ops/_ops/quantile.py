@@ -11,6 +11,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
+from .. import _twins as twins
 from .._mindspore.state import takes_exact_floats
 from .._runtime.arguments import is_float, require_tensor, targets_gpu
 from .._runtime.axes import Axis, axis_options
@@ -149,3 +150,10 @@ def _checked(name: str, q: Any) -> float | tuple[float, ...]:
 def _tensor_of(values: float | tuple[float, ...]) -> Tensor:
     """Cached, so that eager calls do not copy it to a GPU each time."""
     return Tensor(np.array(values, np.float64))
+
+
+twins.declare(
+    twins.Function("ops.quantile"),
+    twins.Function("ops.nanquantile"),
+    changes="They run on CPU, in every float type.",
+)
