@@ -9,6 +9,7 @@ from typing import Any
 
 from mindspore import nn
 
+from . import _pickling
 from ._mindspore import bytecode
 
 
@@ -39,3 +40,5 @@ def introduce(package: str) -> None:
     for name, value in members.items():
         if inspect.isclass(value):
             _print_as(value, name)
+            _pickling.pickle_as(value, name)
+    _pickling.keep_old_names(package, members)

@@ -13,12 +13,9 @@ from .._runtime.arguments import as_parameter, require_tensor
 from .._runtime.call import KernelCall, Operator
 from .._runtime.launch import launcher
 from ..bprop.bias_add import rules
-from . import drop_ins_for_old_pickles
 
 _OPERATOR = Operator(rules)
 launch = launcher(_OPERATOR)
-__getattr__ = drop_ins_for_old_pickles(__name__)
-
 #: The types that MindSpore's BiasAdd takes and our kernels do not.
 BUILT_IN_TYPES = (
     ms.int8,

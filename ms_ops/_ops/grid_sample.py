@@ -16,10 +16,8 @@ from .._runtime.arguments import as_parameter_or_half, is_deterministic, require
 from .._runtime.call import Operator
 from .._runtime.launch import launcher
 from ..bprop.grid_sample import rules
-from . import drop_ins_for_old_pickles
 
 launch = launcher(Operator(rules))
-__getattr__ = drop_ins_for_old_pickles(__name__)
 
 
 @takes_exact_floats

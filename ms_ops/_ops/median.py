@@ -12,10 +12,8 @@ from .._runtime.axes import Axis, axis_options
 from .._runtime.call import Operator
 from .._runtime.launch import launcher
 from ..bprop.median import rules
-from . import drop_ins_for_old_pickles
 
 launch = launcher(Operator(rules, rule_options=("splits_evenly",)))
-__getattr__ = drop_ins_for_old_pickles(__name__)
 
 
 def median(

@@ -18,10 +18,8 @@ from .._runtime.in_place import PLAIN_TENSOR, prepare_writes
 from .._runtime.launch import launcher
 from .._runtime.scalars import as_vector, constant, require_number
 from ..bprop.weighted_sum import rules
-from . import drop_ins_for_old_pickles
 
 launch = launcher(Operator(rules))
-__getattr__ = drop_ins_for_old_pickles(__name__)
 
 
 @state.takes_exact_floats

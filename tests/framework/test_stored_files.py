@@ -1,9 +1,12 @@
 """What users stored with an earlier release still opens.
 
-The files in tests/fixtures are never rewritten. A new format version adds a folder, which
-`./build.sh virtual -m tests.framework.test_stored_files FOLDER CPU`, and again with `GPU`, fills.
+The files in tests/fixtures are never rewritten. A new kernel adds files and a new format version a
+folder. `./build.sh virtual -m tests.framework.test_stored_files FOLDER CPU`, and again with `GPU`,
+writes those that are missing.
 """
 
+import copy
+import io
 import pickle
 import sys
 from pathlib import Path
@@ -17,6 +20,7 @@ from packaging.version import Version
 
 import ms_ops
 from ms_ops._runtime import devices
+from tests.harness import stored_calls
 from tests.harness.arrays import assert_close
 from tests.harness.framework import TARGET, array
 from tests.harness.mindir import edit_attributes, export
@@ -26,6 +30,7 @@ from tools.libraries import ROOT
 FIXTURES = sorted((ROOT / "tests" / "fixtures").glob("format*"))
 pytestmark = [pytest.mark.level0, pytest.mark.usefixtures("mode")]
 every_format = pytest.mark.parametrize("folder", FIXTURES, ids=lambda folder: folder.name)
+STORED_CALLS = [path for folder in FIXTURES for path in sorted(folder.glob("calls/*.npz"))]
 
 
 class _Gradients(nn.Cell):
@@ -92,11 +97,45 @@ def test_a_graph_whose_kernels_now_need_other_scratch(folder):
         assert_close(array(got), want.asnumpy())
 
 
-@every_format
-def test_pickled_layers(folder):
+def _graph_for(record, target):
+    return record.with_name(f"{record.stem}_{target.lower()}.mindir")
+
+
+@pytest.mark.parametrize("record", STORED_CALLS, ids=lambda x: f"{x.parents[1].name}-{x.stem}")
+def test_a_graph_computes_what_it_did(record):
+    with np.load(record) as stored:
+        inputs, expected = ([stored[x] for x in stored if x.startswith(k)] for k in ("in", "out"))
+    results = _load_graph(_graph_for(record, TARGET), TARGET)(*map(ms.Tensor, inputs))
+    assert len(results) == len(expected)
+    for index, (got, want) in enumerate(zip(results, expected)):
+        assert_close(array(got), want, f"result {index}")
+
+
+def test_every_entry_point_is_in_a_stored_graph():
+    graphs = FIXTURES[-1].glob(f"calls/*_{TARGET.lower()}.mindir")
+    primitives = (x for path in graphs for x in ModelProto.FromString(path.read_bytes()).primitives)
+    names = (x.s.decode() for each in primitives for x in each.attribute if x.name == "func_name")
+    assert {name.rpartition(":")[2] for name in names} == set(devices.current_library().kernels)
+
+
+def _unpickle(path):
     if Version(ms.__version__) < Version("2.10"):
         pytest.skip("they hold the state of MindSpore 2.10's Cells")
-    stored, fresh = pickle.loads((folder / "layers.pickle").read_bytes()), _layers()
+    return pickle.loads(path.read_bytes())
+
+
+@every_format
+def test_more_pickled_layers(folder):
+    stored, fresh = _unpickle(folder / "more_layers.pickle"), stored_calls.layers()
+    assert stored["holder"].function is ms_ops.gelu
+    for name, layer in stored.items():
+        assert type(layer) is type(fresh[name])
+        assert_close(array(layer(frames(2)[0])), fresh[name](frames(2)[0]).asnumpy())
+
+
+@every_format
+def test_pickled_layers(folder):
+    stored, fresh = _unpickle(folder / "layers.pickle"), _layers()
     x, volume = frames(2)[0], frames(2)
     grid, grid3d, medians = x[..., :2], volume[..., :3], fresh["Median"](x)
     arguments = {
@@ -121,27 +160,69 @@ def test_pickled_layers(folder):
             assert_close(array(got), want.asnumpy())
 
 
+@pytest.mark.parametrize("protocol", [2, pickle.HIGHEST_PROTOCOL])
+def test_a_new_pickle_names_only_public_modules(protocol):
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add(module)
+            return super().find_class(module, name)
+
+    layers, modules = {**_layers(), **stored_calls.layers()}, set()
+    del layers["holder"]
+    loaded = Recorder(io.BytesIO(pickle.dumps(layers, protocol))).load()
+    ours = {each for each in modules if each.startswith("ms_ops")}
+    assert ours == {"ms_ops.nn", "ms_ops.operations", "ms_ops.mint.nn"}
+    assert list(map(type, loaded.values())) == list(map(type, layers.values()))
+    x, layer = frames(2)[0], layers["conv2d"]
+    for twin in (loaded["conv2d"], copy.copy(layer), copy.deepcopy(layer)):
+        assert_close(array(twin(x)), layer(x).asnumpy())
+
+
+class _Subclass(ms_ops.nn.MedianFilter):
+    def construct(self, x):
+        return super().construct(x) + 1
+
+
+def test_a_users_subclass_is_pickled_as_itself():
+    loaded, x = pickle.loads(pickle.dumps(_Subclass(3))), frames(2)[0]
+    assert type(loaded) is _Subclass
+    assert_close(array(loaded(x)), ms_ops.median_filter(x, 3).asnumpy() + 1)
+
+
 def _write_fixtures(folder, target):
     def forget_this_machine(attribute):
         if attribute.s:
             attribute.s = attribute.s.replace(bytes(Path(ms_ops.__file__).parent), b"/elsewhere")
 
+    def write(path, writer):
+        if not path.exists():
+            writer(path)
+
+    def write_graph(path, net, *inputs):
+        if not path.exists():
+            edit_attributes(export(net, path.with_suffix(""), *inputs), forget_this_machine)
+
     ms.set_device(target)
-    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "calls").mkdir(parents=True, exist_ok=True)
     any_batch = ms.Tensor(shape=ANY_BATCH, dtype=ms.float32)
     if target == "CPU":
-        ms.save_checkpoint(Network(), str(folder / "network.ckpt"))
-        np.save(folder / "output.npy", Network()(frames(3)).asnumpy())
-        (folder / "layers.pickle").write_bytes(pickle.dumps(_layers()))
-        graphs = [("network", Network(), any_batch)]
+        write(folder / "network.ckpt", lambda path: ms.save_checkpoint(Network(), str(path)))
+        write(folder / "output.npy", lambda path: np.save(path, Network()(frames(3)).asnumpy()))
+        for name, layers in {"layers": _layers(), "more_layers": stored_calls.layers()}.items():
+            write(folder / f"{name}.pickle", lambda x, y=layers: x.write_bytes(pickle.dumps(y)))
+        write_graph(folder / "network.mindir", Network(), any_batch)
     else:
-        graphs = [
-            ("network_gpu", Network(), any_batch),
-            ("network_gpu_static", Network(), frames(3)),
-            ("gradients_gpu", _Gradients(), frames(3)),
-        ]
-    for name, net, example in graphs:
-        edit_attributes(export(net, folder / name, example), forget_this_machine)
+        write_graph(folder / "network_gpu.mindir", Network(), any_batch)
+        write_graph(folder / "network_gpu_static.mindir", Network(), frames(3))
+        write_graph(folder / "gradients_gpu.mindir", _Gradients(), frames(3))
+
+    ms.set_context(mode=ms.GRAPH_MODE)
+    for name, (net, inputs) in stored_calls.calls().items():
+        record, tensors = folder / "calls" / f"{name}.npz", [ms.Tensor(x) for x in inputs]
+        write_graph(_graph_for(record, target), net, *tensors)
+        if not record.exists():
+            results = {f"out{i}": x.asnumpy() for i, x in enumerate(net(*tensors))}
+            np.savez(record, **{f"in{i}": x for i, x in enumerate(inputs)}, **results)
 
 
 if __name__ == "__main__":
