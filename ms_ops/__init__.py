@@ -3,7 +3,8 @@
 To switch a model::
 
     convert, revert      its layers and primitives to ours, and back
-    patch                MindSpore's functions to ours
+    patch                MindSpore's functions to ours, with the mint calls that lack a kernel
+    report               what is switched, what is not and why, and what it gains
 
 Operators::
 
@@ -41,8 +42,10 @@ from ._ops.weighted_sum import weighted_sum, weighted_sum_
 from ._runtime import devices as _devices
 from ._runtime.mindir import load_mindir
 from ._settings import build_info, get_num_threads, set_num_threads
+from ._switching import transformer as _transformer  # noqa: F401 (imported for its effect)
 from ._switching.convert import convert, revert
 from ._switching.patch import patch
+from ._switching.report import report
 
 __all__ = [
     "bias_add",
@@ -66,6 +69,7 @@ __all__ = [
     "operations",
     "patch",
     "quantile",
+    "report",
     "revert",
     "set_num_threads",
     "weighted_sum",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 import types
+from collections.abc import Callable
 from typing import Any
 
 from mindspore import nn
@@ -17,10 +18,16 @@ _HOOKS = ("_forward_pre_hook", "_forward_hook", "_backward_pre_hook", "_backward
 
 
 def can_be_fused(cell: nn.Cell, parent: nn.Cell) -> bool:
-    """Whether the Cell has no hooks, and no `to_float` but its parent's. False if that cannot be
-    told, which costs a fusion and nothing else."""
+    """Whether the Cell has its class's `construct` and gradient, no hooks, and no `to_float` but
+    its parent's. False if that cannot be told, which costs a fusion and nothing else."""
+    if "construct" in vars(cell) or "bprop" in vars(cell):
+        return False
     own_type, parents_type = (getattr(x, "mixed_precision_type", x) for x in (cell, parent))
     return own_type in (None, parents_type) and not any(getattr(cell, x, True) for x in _HOOKS)
+
+
+def is_sharded(cell: nn.Cell) -> bool:
+    return getattr(cell, "_shard_fn", None) is not None
 
 
 def children(parent: nn.Cell) -> list[tuple[str, Any]]:
@@ -42,16 +49,30 @@ def change_class(cell: nn.Cell, new_class: type) -> None:
                 variable.cell_contents = cell.construct
 
 
-def put_cell_for_primitive(parent: nn.Cell, name: str, child: nn.Cell) -> None:
-    """The child gets the settings that it would have had if it had always been there."""
+def put_cell_for_primitive(parent: nn.Cell, name: str, cell: nn.Cell) -> None:
+    """As a plain attribute and no child, since a network may call each of its `cells()`."""
     parent._primitives.pop(name, None)
-    setattr(parent, name, child)
-    child.set_train(parent.training)
+    vars(parent)[name] = cell
     if parent._has_config_recompute:
-        _mark_recomputed(child, False, True)
+        _mark_recomputed(cell, False, True)
 
 
 def forget_compiled_graphs(cell: nn.Cell) -> None:
     """MindSpore finds a Cell's graphs by its time of creation."""
     vars(cell)["_create_time"] = time.time_ns()
     cell.phase_cache.clear()
+
+
+def snapshot(cell: nn.Cell) -> Callable[[], None]:
+    """A function that gives the Cell back its class, attributes and compiled graphs."""
+    old_class, attributes = type(cell), dict(vars(cell))
+    tables = [(each, dict(each)) for each in (cell._primitives, cell._buffers, cell.phase_cache)]
+
+    def restore() -> None:
+        if type(cell) is not old_class:
+            change_class(cell, old_class)
+        for table, entries in ((vars(cell), attributes), *tables):
+            table.clear()
+            table.update(entries)
+
+    return restore

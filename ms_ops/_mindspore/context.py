@@ -20,3 +20,10 @@ def _reader(setting: str) -> Callable[[], str]:
 
 device_target = _reader("device_target")
 deterministic = _reader("deterministic")
+
+
+_runtime = private("_c_expression", "RuntimeConf.get_instance", "report")
+
+
+def is_launch_blocking() -> bool:
+    return bool(_runtime().is_launch_blocking())

@@ -6,43 +6,39 @@ user has attached to it. A primitive cannot, since its twin is a Cell, and is re
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from mindspore import mint, nn, ops
+from mindspore import nn, ops
 
-from .. import mint as our_mint
-from .. import nn as our_nn
-from .. import operations
 from .._mindspore import cells
-from . import primitives
+from . import primitives, survey
+from .counterparts import BUILT_IN_CLASSES, BUILT_IN_FUNCTIONS, LAYERS, OUR_FUNCTIONS, PRIMITIVES
+from .primitives import PrimitiveCell
 
 Net = TypeVar("Net", bound=nn.Cell)
 
-_OUR_LAYERS = {
-    nn.Dense: our_nn.Dense,
-    nn.GELU: our_nn.GELU,
-    mint.nn.Linear: our_mint.nn.Linear,
-    mint.nn.GELU: our_mint.nn.GELU,
-}
-_BUILT_IN_LAYERS = {ours: theirs for theirs, ours in _OUR_LAYERS.items()}
 
+def convert(net: Net, *, skip: Iterable[str | type] = ()) -> Net:
+    """Switches a network's layers, and the primitives and functions that it stores, to ours.
 
-def convert(net: Net) -> Net:
-    """Switches a network's layers and primitives to ours, in place.
-
-    Those are ``nn.Dense``, ``mint.nn.Linear``, both GELUs, and the primitives that have a namesake
-    in :mod:`ms_ops.operations`. Parameters and their names, hooks, `to_float`, `recompute` and the
-    training flag are kept. Subclasses of those layers, and the insides of MindSpore's other layers,
-    are left alone. For calls of functions, see :func:`patch`.
+    It works in place, and the network computes what it did before. Parameters and their names,
+    hooks, `to_float`, `recompute` and the training flag are kept. Whatever has been customised in a
+    way that our twin would not honour is left alone, and :func:`report` says why. For the functions
+    that a network calls by name, see :func:`patch`.
 
     Args:
         net (Cell): A network, or a single layer.
+        skip (Iterable[str | type]): Cells to leave alone with all that is in them: their names, as
+            `cells_and_names` gives them, or their classes.
 
     Returns:
         `net`.
 
     Raises:
-        TypeError: If `net` is not a Cell.
+        TypeError: If `net` is not a Cell, or `skip` holds something else than names and classes.
+        ValueError: If a name in `skip` is not in the network.
 
     Supported Platforms:
         ``GPU`` ``CPU``
@@ -56,26 +52,20 @@ def convert(net: Net) -> Net:
           (1): Flatten()
         )
     """
-    for cell in _all_cells("convert", net):
-        if type(cell) in _OUR_LAYERS:
-            cells.change_class(cell, _OUR_LAYERS[type(cell)])
-        elif isinstance(cell, PrimitiveCell):
-            cells.change_class(cell, getattr(operations, cell.primitive.name))
-            del cell.primitive
-        elif _may_change_primitives(cell):
-            for name, primitive in list(vars(cell).items()):
-                if isinstance(primitive, ops.Primitive) and (
-                    twin := primitives.our_twin(primitive)
-                ):
-                    cells.put_cell_for_primitive(cell, name, twin)
+    everything = survey.all_cells("convert", net)
+    for site in survey.sites(net, skip):
+        if not site.is_ours and not site.obstacle:
+            switch_to_ours(site)
+    for cell in everything:
         cells.forget_compiled_graphs(cell)
     return net
 
 
 def revert(net: Net) -> Net:
-    """Switches our layers back to MindSpore's, in place, for ONNX export or another device.
+    """Undoes :func:`convert` in place, for ONNX export or another device.
 
-    It keeps what :func:`convert` keeps. Layers that MindSpore lacks stay as they are.
+    It also switches the twins that were made by hand or under :func:`patch`, and keeps what
+    `convert` keeps. Layers that MindSpore lacks, and customised ones, stay as they are.
 
     Args:
         net (Cell): A network, or a single layer.
@@ -94,40 +84,63 @@ def revert(net: Net) -> Net:
         >>> print(ms_ops.revert(ms_ops.nn.Dense(4, 3)))
         Dense(input_channels=4, output_channels=3, has_bias=True)
     """
-    everything = _all_cells("revert", net)
+    everything = survey.all_cells("revert", net)
+    for site in survey.sites(net):
+        if site.is_ours and not site.obstacle:
+            switch_to_built_in(site)
     for cell in everything:
-        if type(cell) in _BUILT_IN_LAYERS:
-            cells.change_class(cell, _BUILT_IN_LAYERS[type(cell)])
-        elif (twin := primitives.built_in_twin(cell)) is not None:
-            cell.primitive = twin
-            cells.change_class(cell, PrimitiveCell)
         cells.forget_compiled_graphs(cell)
-    for parent in filter(_may_change_primitives, everything):
-        for name, child in cells.children(parent):
-            if isinstance(child, PrimitiveCell) and cells.can_be_fused(child, parent):
-                delattr(parent, name)
-                setattr(parent, name, child.primitive)
     return net
 
 
-class PrimitiveCell(nn.Cell):
-    """A built-in primitive where it must be a Cell: in a container, or with hooks."""
-
-    def construct(self, *inputs: Any) -> Any:
-        return self.primitive(*inputs)
-
-    def extend_repr(self) -> str:
-        return self.primitive.name
-
-
-def _all_cells(display_name: str, net: Any) -> list[nn.Cell]:
-    if not isinstance(net, nn.Cell):
-        raise TypeError(f"{display_name}: net must be a Cell, got {type(net)}")
-    return [cell for _, cell in net.cells_and_names()]
+def switch_to_ours(site: survey.Site) -> None:
+    cell, value = site.cell, site.value
+    if type(value) is PrimitiveCell:
+        cells.change_class(cell, PRIMITIVES[type(vars(cell).pop("primitive"))].find_ours())
+    elif site.attribute is None:
+        cells.change_class(cell, LAYERS[type(cell)].find_ours())
+    elif isinstance(value, ops.Primitive):
+        cells.put_cell_for_primitive(cell, site.attribute, primitives.our_twin(value))
+    else:
+        vars(cell)[site.attribute] = _with_function_from(OUR_FUNCTIONS, value)
 
 
-def _may_change_primitives(cell: nn.Cell) -> bool:
-    """MindSpore's own layers rely on theirs being primitives: it fuses a convolution with its
-    BiasAdd, for one."""
-    built_in = (each for each in type(cell).__mro__ if each.__module__.startswith("mindspore."))
-    return next(built_in) is nn.Cell
+def switch_to_built_in(site: survey.Site) -> None:
+    cell, value = site.cell, site.value
+    if not isinstance(value, nn.Cell):
+        vars(cell)[site.attribute] = _with_function_from(BUILT_IN_FUNCTIONS, value)
+    elif BUILT_IN_CLASSES[type(value)] in LAYERS:
+        cells.change_class(cell, BUILT_IN_CLASSES[type(cell)])
+    elif (primitive := primitives.built_in_twin(value)) is None:
+        return
+    elif site.attribute is None:
+        vars(cell)["primitive"] = primitive
+        cells.change_class(cell, PrimitiveCell)
+    else:
+        setattr(cell, site.attribute, primitive)
+
+
+def _with_function_from(counterparts: dict[Any, Any], value: Any) -> Any:
+    function = counterparts[survey.stored_function(value)]
+    if isinstance(value, functools.partial):
+        return functools.partial(function, *value.args, **value.keywords)
+    return function
+
+
+def _become_built_in_when_customised(ours: type[nn.Cell], parts: Iterable[str]) -> None:
+    """Our layer would pass over a part that is replaced after `convert`, and the built-in calls
+    it."""
+
+    def set_attribute(self: nn.Cell, name: str, value: Any) -> None:
+        is_customised = name in parts and type(self) is ours and name in vars(self)
+        nn.Cell.__setattr__(self, name, value)
+        if is_customised:
+            cells.change_class(self, BUILT_IN_CLASSES[ours])
+            cells.forget_compiled_graphs(self)
+
+    ours.__setattr__ = set_attribute  # type: ignore[assignment]
+
+
+for _layer in LAYERS.values():
+    if _layer.bypassed:
+        _become_built_in_when_customised(_layer.find_ours(), _layer.bypassed)

@@ -3,86 +3,118 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import threading
 from collections.abc import Callable, Iterator
-from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar, cast
 
-from mindspore import mint, ops
+from .replacements import replacements
 
-from .. import mint as our_mint
-from .._ops.bias_add import bias_add
-from .._ops.deformable_attention import multi_scale_deformable_attn_function
-from .._ops.dense import dense
-from .._ops.gelu import gelu
-from .._ops.grid_sample import grid_sample
-from .._ops.median import median, nanmedian
-from .._ops.quantile import nanquantile, quantile
+Function = TypeVar("Function", bound=Callable[..., Any])
 
-_IN_OPS = {
-    each.__name__: each
-    for each in (
-        bias_add,
-        dense,
-        gelu,
-        grid_sample,
-        median,
-        multi_scale_deformable_attn_function,
-        nanmedian,
-        nanquantile,
-        quantile,
-    )
-}
-_IN_MINT = {name: getattr(our_mint.nn.functional, name) for name in our_mint.nn.functional.__all__}
-_REPLACEMENTS: dict[ModuleType, dict[str, Callable[..., Any]]] = {
-    ops: _IN_OPS,
-    ops.functional: _IN_OPS,
-    ops.function: _IN_OPS,
-    mint: {"median": our_mint.median},
-    mint.nn.functional: _IN_MINT,
-}
-
-_originals: dict[tuple[ModuleType, str], Any] = {}
-#: Patches may end in any order, and the last one to end restores the originals.
-_active: set[object] = set()
+_INHERITED = object()
+_lock = threading.RLock()
+#: Patches may end in any order and on any thread. The last one to end restores the originals.
+_holders = 0
+#: Each owner and name that was replaced, with what it held before and what it holds now.
+_replaced: list[tuple[Any, str, Any, Any]] = []
 
 
-def patch() -> contextlib.AbstractContextManager[None]:
-    """Makes MindSpore's functions ours, from this call on.
+def patch() -> Patch:
+    """Makes MindSpore's functions ours, and supplies those that the device target lacks.
 
-    They are ``ops.bias_add``, ``dense``, ``gelu``, ``grid_sample``, ``median``, ``nanmedian``,
-    ``quantile``, ``nanquantile`` and ``multi_scale_deformable_attn_function``, and those that
-    :mod:`ms_ops.mint` has. A name that was imported with ``from`` before the call, and a graph that
-    was compiled before it, keep MindSpore's.
+    The first are the twins, such as ``ops.gelu`` and ``mint.nn.functional.linear``. The second are
+    the functions, layers and Tensor methods of ``mindspore.mint`` that have a kernel only on
+    Ascend. A patch holds for all threads, from this call on. A graph that was compiled before it
+    keeps MindSpore's functions, and so does a name that `from` gave to one that has a twin.
 
     Returns:
-        A context manager that undoes the patch when its block ends. Without one, it lasts.
+        An object that, in a `with` statement, undoes the patch when its block ends. As a decorator
+        it patches for the length of each call. If it is used as neither, the patch lasts.
 
     Supported Platforms:
         ``GPU`` ``CPU``
 
     Examples:
         >>> import ms_ops
-        >>> from mindspore import Tensor, mint
+        >>> from mindspore import mint
         >>> with ms_ops.patch():
-        ...     print(mint.median(Tensor([3.0, 1.0, 2.0])))
-        2.0
+        ...     print(mint.median(mint.arange(5)))
+        2
     """
-    if not _active:
-        for module, functions in _REPLACEMENTS.items():
-            for name in functions.keys() & vars(module):
-                _originals[module, name] = getattr(module, name)
-                setattr(module, name, functions[name])
-    token = object()
-    _active.add(token)
-    return _undo_afterwards(token)
+    return Patch()
+
+
+class Patch:
+    def __init__(self) -> None:
+        _hold()
+        #: Until a `with` block or a decorated function takes that first hold over.
+        self._is_for_good = True
+
+    def __enter__(self) -> None:
+        with _lock:
+            if not self._is_for_good:
+                _hold()
+            self._is_for_good = False
+
+    def __exit__(self, *error: object) -> None:
+        _release()
+
+    def __call__(self, function: Function) -> Function:
+        @functools.wraps(function)
+        def patched(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return function(*args, **kwargs)
+
+        with self:  # Ends the hold that making this object took.
+            return cast(Function, patched)
+
+
+def is_patched() -> bool:
+    return _holders > 0
 
 
 @contextlib.contextmanager
-def _undo_afterwards(token: object) -> Iterator[None]:
+def suspended() -> Iterator[None]:
+    """MindSpore's own functions for the length of the block, whatever patches hold."""
+    with _lock:
+        _restore()
     try:
         yield
     finally:
-        _active.discard(token)
-        while _originals and not _active:
-            (module, name), function = _originals.popitem()
-            setattr(module, name, function)
+        with _lock:
+            if _holders and not _replaced:
+                _replace()
+
+
+def _hold() -> None:
+    global _holders
+    with _lock:
+        if not _holders:
+            _replace()
+        _holders += 1
+
+
+def _release() -> None:
+    global _holders
+    with _lock:
+        _holders -= 1
+        if not _holders:
+            _restore()
+
+
+def _replace() -> None:
+    for owner, name, value in replacements():
+        _replaced.append((owner, name, vars(owner).get(name, _INHERITED), value))
+        setattr(owner, name, value)
+
+
+def _restore() -> None:
+    while _replaced:
+        owner, name, original, ours = _replaced.pop()
+        if vars(owner).get(name) is not ours:
+            continue  # Someone else has replaced it since.
+        if original is _INHERITED:
+            delattr(owner, name)
+        else:
+            setattr(owner, name, original)

@@ -6,62 +6,45 @@ from typing import Any
 
 from mindspore import nn, ops
 
-from .. import operations
-from .._mindspore.primitives import gradient_primitive
-
-_SAMPLER = ("interpolation_mode", "padding_mode", "align_corners")
-#: The arguments that each pair has in common, which both keep as attributes.
-_ARGUMENTS = {
-    "BiasAdd": ("data_format",),
-    "BiasAddGrad": ("data_format",),
-    "GeLU": (),
-    "GridSampler2D": _SAMPLER,
-    "GridSampler3D": _SAMPLER,
-    "GridSampler2DGrad": (*_SAMPLER, "output_mask"),
-    "GridSampler3DGrad": (*_SAMPLER, "output_mask"),
-    "Median": ("global_median", "axis", "keep_dims", "ignore_nan"),
-    "MedianGrad": ("global_median", "axis", "keep_dims"),
-}
-#: A primitive keeps these as codes, which a new primitive of each spelling reveals.
-_SPELLINGS = {
-    "data_format": ("NCHW", "NHWC", "NCDHW"),
-    "interpolation_mode": ("bilinear", "nearest", "bicubic"),
-    "padding_mode": ("zeros", "border", "reflection"),
-}
+from .counterparts import BUILT_IN_CLASSES, PRIMITIVES
 
 
-def _built_in(name: str) -> Any:
-    return gradient_primitive(name) if name.endswith("Grad") else getattr(ops, name)
+class PrimitiveCell(nn.Cell):
+    """A built-in primitive in the place of a twin that was a child of another Cell."""
+
+    def construct(self, *inputs: Any) -> Any:
+        return self.primitive(*inputs)
+
+    def extend_repr(self) -> str:
+        return self.primitive.name
 
 
-def _argument(primitive: ops.Primitive, name: str) -> Any:
-    value = getattr(primitive, name)
-    for spelling in _SPELLINGS.get(name, ()):
-        if getattr(type(primitive)(**{name: spelling}), name) == value:
-            return spelling
-    return value
+def arguments_of(primitive: ops.Primitive) -> dict[str, Any]:
+    """What a primitive that has a twin was made with. It keeps a string as a code, which a new
+    primitive of each spelling reveals."""
+    twin = PRIMITIVES[type(primitive)]
+    arguments = {name: getattr(primitive, name) for name in twin.arguments}
+    for name, choices in twin.choices.items():
+        code = arguments[name]
+        spellings = (x for x in choices if getattr(type(primitive)(**{name: x}), name) == code)
+        arguments[name] = next(spellings, code)
+    return arguments
 
 
-def our_twin(primitive: ops.Primitive) -> nn.Cell | None:
-    """None also for a subclass, and for one with settings that a Cell cannot carry, such as
-    `shard`, `set_device` or its own `recompute`."""
-    name = primitive.name
-    if name not in _ARGUMENTS or type(primitive) is not _built_in(name):
-        return None
-    arguments = {each: _argument(primitive, each) for each in _ARGUMENTS[name]}
-    if set(primitive.attrs) & {"in_strategy", "primitive_target", "recompute", "offload"}:
-        return None
-    return getattr(operations, name)(**arguments)
+def our_twin(primitive: ops.Primitive) -> nn.Cell:
+    return PRIMITIVES[type(primitive)].find_ours()(**arguments_of(primitive))
 
 
 def built_in_twin(cell: nn.Cell) -> ops.Primitive | None:
     """None also where the built-in lacks one of the Cell's options."""
-    name = type(cell).__name__
-    if name not in _ARGUMENTS or type(cell) is not getattr(operations, name):
+    built_in = BUILT_IN_CLASSES.get(type(cell))
+    if built_in not in PRIMITIVES:
         return None
-    arguments = {each: getattr(cell, each) for each in _ARGUMENTS[name]}
-    if any(arguments[each] not in _SPELLINGS[each] for each in arguments.keys() & _SPELLINGS):
-        return None
+    twin = PRIMITIVES[built_in]
+    arguments = {name: getattr(cell, name) for name in twin.arguments}
     if "output_mask" in arguments:
         arguments["output_mask"] = tuple(map(int, cell.output_mask))
-    return _built_in(name)(**arguments)
+    try:
+        return built_in(**arguments)
+    except ValueError:
+        return None

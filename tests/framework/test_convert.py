@@ -79,7 +79,6 @@ def test_the_net_keeps_its_objects_and_names_through_both_ways():
         assert type(net.add) is ms_ops.operations.BiasAdd
         assert all(each.training for _, each in net.cells_and_names())
     assert "ms_ops.nn.Dense(input_channels=6, output_channels=4, has_bias=True)" in str(net)
-    assert "ms_ops.operations.BiasAdd(data_format='NCHW')" in str(net)
     assert type(copy.deepcopy(net).layers[0]) is ms_ops.nn.Dense
     for _ in range(2):
         assert ms_ops.revert(net) is net

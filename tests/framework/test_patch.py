@@ -1,5 +1,11 @@
 """patch."""
 
+import gc
+import sys
+import time
+import types
+from concurrent.futures import ThreadPoolExecutor
+
 import mindspore as ms
 import numpy as np
 import pytest
@@ -49,3 +55,64 @@ def test_it_is_undone_by_its_last_block_even_after_an_error():
     with pytest.raises(KeyError), second:
         raise KeyError
     assert _functions() == originals
+
+
+def _is_patched():
+    return ops.gelu is ms_ops.gelu
+
+
+def test_as_a_decorator_it_patches_each_call_and_nothing_else():
+    @ms_ops.patch()
+    def depth(remaining):
+        return _is_patched() and (not remaining or depth(remaining - 1)) and _is_patched()
+
+    for _ in range(2):
+        assert not _is_patched()
+        assert depth(2)
+    assert not _is_patched()
+
+
+def test_threads_may_enter_and_leave_in_any_order():
+    originals = _functions()
+
+    def work(_):
+        for _ in range(20):
+            with ms_ops.patch():
+                time.sleep(0)
+                assert _is_patched()
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+    assert _functions() == originals
+
+
+def test_a_context_that_is_dropped_is_not_undone():
+    context = ms_ops.patch()
+    context.__enter__()
+    del context
+    gc.collect()
+    assert _is_patched()
+    ms_ops._switching.patch._release()
+
+
+def test_all_is_restored_but_what_someone_else_has_replaced_since(monkeypatch):
+    owners = [ms.Tensor, mint, mint.nn.functional, mint.nn.Conv2d, mint.nn.Dropout, ops]
+    before = [dict(vars(each)) for each in owners]
+    with ms_ops.patch():
+        assert all(vars(each) != old for each, old in zip(owners, before))
+    assert [dict(vars(each)) for each in owners] == before
+    monkeypatch.setattr(mint, "stack", mint.stack)
+    with ms_ops.patch():
+        mint.stack = print
+    assert mint.stack is print
+
+
+def test_a_supplied_function_is_replaced_in_a_module_that_imported_it(monkeypatch):
+    module = types.ModuleType("someones_model")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    with ms_ops.patch():
+        pass
+    module.count_to = original = mint.arange
+    with ms_ops.patch():
+        assert module.count_to(2).tolist() == [0, 1]
+    assert module.count_to is original

@@ -1,0 +1,128 @@
+"""Activations."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mindspore import Tensor, mint, ops
+
+from ..._runtime.compiling import fail
+from ..._runtime.launch import cast, widened
+from .common import axis_of, fill, like, log_of_one_plus_exp, scaled
+from .table import supplies
+from .writing import deliver, operand
+
+_relu, _silu = mint.nn.functional.relu, mint.nn.functional.silu
+_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+
+
+@supplies("F.relu", partly=True)
+def relu(input: Tensor, inplace: bool = False) -> Tensor:
+    return deliver(_relu(operand(input, inplace)), input, inplace)
+
+
+@supplies("F.relu_")
+def relu_(input: Tensor) -> Tensor:
+    return relu(input, True)
+
+
+@supplies("F.silu", partly=True)
+def silu(input: Tensor, inplace: bool = False) -> Tensor:
+    return deliver(_silu(operand(input, inplace)), input, inplace)
+
+
+@supplies("F.hardtanh")
+def hardtanh(
+    input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
+) -> Tensor:
+    """Unlike a clamp, it has a gradient of 0 at its limits."""
+    if min_val > max_val:
+        fail("ValueError", "hardtanh: min_val is above max_val: ", min_val, " and ", max_val)
+    x = widened(operand(input, inplace))
+    clamped = fill(fill(x, x <= min_val, min_val), x >= max_val, max_val)
+    return deliver(like(clamped, input), input, inplace)
+
+
+@supplies("F.hardtanh_")
+def hardtanh_(input: Tensor, min_val: float = -1.0, max_val: float = 1.0) -> Tensor:
+    return hardtanh(input, min_val, max_val, True)
+
+
+@supplies("mint.nn.Hardtanh.construct")
+def _hardtanh_layer(self: Any, input: Tensor) -> Tensor:
+    return hardtanh(input, self.min_val, self.max_val, self.inplace)
+
+
+@supplies("F.relu6")
+def relu6(input: Tensor, inplace: bool = False) -> Tensor:
+    return hardtanh(input, 0.0, 6.0, inplace)
+
+
+@supplies("F.threshold")
+def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
+    x = widened(operand(input, inplace))
+    return deliver(like(fill(x, x <= threshold, value), input), input, inplace)
+
+
+@supplies("F.threshold_")
+def threshold_(input: Tensor, threshold: float, value: float) -> Tensor:
+    return _threshold(input, threshold, value, True)
+
+
+_threshold = threshold
+
+
+@supplies("F.leaky_relu")
+def leaky_relu(input: Tensor, negative_slope: float = 0.01) -> Tensor:
+    x = widened(input)
+    return like(mint.where(x > 0, x, scaled(x, negative_slope)), input)
+
+
+@supplies("F.elu")
+def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    x = widened(operand(input, inplace))
+    return deliver(like(mint.where(x > 0, x, scaled(ops.Elu()(x), alpha)), input), input, inplace)
+
+
+@supplies("F.elu_")
+def elu_(input: Tensor, alpha: float = 1.0) -> Tensor:
+    return elu(input, alpha, True)
+
+
+@supplies("F.selu")
+def selu(input: Tensor) -> Tensor:
+    return like(scaled(elu(widened(input), _SELU_ALPHA), _SELU_SCALE), input)
+
+
+@supplies("F.softplus")
+def softplus(input: Tensor, beta: float = 1, threshold: float = 20) -> Tensor:
+    """MindSpore's has no gradient."""
+    x = widened(input)
+    steep = scaled(x, beta)
+    return like(
+        mint.where(steep > threshold, x, scaled(log_of_one_plus_exp(steep), 1 / beta)), input
+    )
+
+
+@supplies("F.mish")
+def mish(input: Tensor) -> Tensor:
+    """tanh(softplus(x)) is n / (n + 2), which avoids the built-in tanh's error of 1e-4."""
+    x = widened(input)
+    growth = ops.exp(fill(x, x > 20, 20))
+    n = growth * (growth + 2)
+    return like(x * n / (n + 2), input)
+
+
+@supplies("F.logsigmoid")
+def logsigmoid(input: Tensor) -> Tensor:
+    return like(-log_of_one_plus_exp(-widened(input)), input)
+
+
+@supplies("F.log_softmax", "mint.special.log_softmax", "mint.nn.LogSoftmax().log_softmax")
+def log_softmax(input: Tensor, dim: int | None = None, *, dtype: Any = None) -> Tensor:
+    given = input if dtype is None else cast(input, dtype)
+    # PyTorch's guess, when it is not told the axis.
+    axis = (0 if input.ndim in (0, 1, 3) else 1) if dim is None else axis_of(dim, input.ndim)
+    x = widened(given)
+    shifted = x - ops.stop_gradient(ops.amax(x, axis, True))
+    return like(shifted - ops.log(mint.sum(ops.exp(shifted), axis, True)), given)

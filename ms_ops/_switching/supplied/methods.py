@@ -1,0 +1,68 @@
+"""Tensor methods that MindSpore runs in some forms. Those forms stay MindSpore's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import mindspore as ms
+from mindspore import Tensor
+
+from . import elementwise, indexing, ordering, products, reductions
+from .table import supplies
+
+#: Of the tensor, the other arguments, and the keyword arguments.
+Condition = Callable[[Tensor, tuple[Any, ...], dict[str, Any]], bool]
+
+
+def _supply_when(is_lacking: Condition, *stand_ins: Callable[..., Any]) -> None:
+    """Each stand-in serves the method of its own name."""
+
+    def method_for(ours: Callable[..., Any], built_in: Callable[..., Any]) -> Callable[..., Any]:
+        def method(self: Tensor, *args: Any, **kwargs: Any) -> Any:
+            return (ours if is_lacking(self, args, kwargs) else built_in)(self, *args, **kwargs)
+
+        return method
+
+    for ours in stand_ins:
+        supplies(f"Tensor.{ours.__name__}")(method_for(ours, getattr(Tensor, ours.__name__)))
+
+
+def _has_mints_keywords(x: Tensor, args: Any, kwargs: Any) -> bool:
+    """And not the older `axis`, `ddof` and `keepdims`."""
+    return not kwargs.keys().isdisjoint(("dim", "correction", "keepdim"))
+
+
+def _has_long_index(x: Tensor, args: Any, kwargs: Any) -> bool:
+    index = args[1] if len(args) > 1 else kwargs.get("index")
+    return isinstance(index, Tensor) and index.dtype == ms.int64 and "axis" not in kwargs
+
+
+def _scatters_a_number(x: Tensor, args: Any, kwargs: Any) -> bool:
+    """MindSpore's takes only a number of the tensor's own kind."""
+    source = args[2] if len(args) > 2 else kwargs.get("src")
+    return isinstance(source, (bool, int, float)) and "axis" not in kwargs
+
+
+def _is_not_float(x: Tensor, args: Any, kwargs: Any) -> bool:
+    return not x.is_floating_point()
+
+
+def _is_bool(x: Tensor, args: Any, kwargs: Any) -> bool:
+    return x.dtype == ms.bool_ and kwargs.keys() <= {"dim", "keepdim"}
+
+
+def _is_not_bool(x: Tensor, args: Any, kwargs: Any) -> bool:
+    return x.dtype != ms.bool_ and kwargs.keys() <= {"dim", "keepdim"}
+
+
+_supply_when(_has_mints_keywords, reductions.var, reductions.std)
+_supply_when(_has_long_index, indexing.index_add, indexing.index_fill)
+_supply_when(_is_bool, ordering.max, ordering.min)
+_supply_when(_is_not_bool, reductions.any)
+_supply_when(_is_not_float, elementwise.log, elementwise.exp, elementwise.sin, elementwise.cos)
+_supply_when(_is_not_float, elementwise.floor, elementwise.isinf)
+_supply_when(lambda x, args, kwargs: bool(kwargs.get("rounding_mode")), elementwise.div)
+_supply_when(lambda x, args, kwargs: len(args) + len(kwargs) == 3, indexing.scatter_add)
+_supply_when(_scatters_a_number, indexing.scatter)
+_supply_when(lambda x, args, kwargs: x.ndim == 1, products.dot)

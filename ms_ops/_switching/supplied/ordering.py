@@ -1,0 +1,153 @@
+"""Sorting, and the largest and smallest elements. NaN is the largest, and indices are int64."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import mindspore as ms
+import numpy as np
+from mindspore import Tensor, mint, ops
+
+from ..._ops.kthvalue import kthvalue as _kthvalue
+from ..._runtime.arguments import is_float
+from ..._runtime.compiling import fail
+from .common import (
+    axis_of,
+    computable,
+    fill,
+    from_numpy,
+    like,
+    movable,
+    require_eager,
+    resized,
+)
+from .creation import zeros_like
+from .table import supplies
+
+_max, _min = mint.max, mint.min
+
+
+def _keys(input: Tensor, reverse: bool = False) -> Tensor:
+    """In the input's order or its reverse, with inf for NaN, which the built-ins cannot compare."""
+    x = computable(ops.stop_gradient(input))
+    if is_float(x):
+        keys = fill(x, ops.isnan(x), float("inf"))
+        return -keys if reverse else keys
+    return -1 - ops.cast(x, ms.int64) if reverse else x
+
+
+def _take(input: Tensor, axis: int, indices: Tensor) -> Tensor:
+    return like(ops.gather_elements(movable(input), axis, indices), input)
+
+
+@supplies("mint.argmax")
+def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    return _first_largest(_keys(input), dim, keepdim)
+
+
+@supplies("mint.argmin")
+def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """A NaN wins here too."""
+    return _first_largest(_keys(-input) if is_float(input) else _keys(input, True), dim, keepdim)
+
+
+def _first_largest(keys: Tensor, dim: int | None, keepdim: bool) -> Tensor:
+    if dim is None or keys.ndim == 0:
+        index = ops.Argmax(0, ms.int64)(keys.reshape(-1))
+        return index.reshape((1,) * keys.ndim) if keepdim else index
+    axis = axis_of(dim, keys.ndim)
+    index = ops.Argmax(axis, ms.int64)(keys)
+    return index.reshape(resized(keys.shape, axis, 1)) if keepdim else index
+
+
+@supplies("mint.argsort")
+def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = False) -> Tensor:
+    """Always stable."""
+    axis = axis_of(dim, input.ndim)
+    if input.size <= 1:
+        return zeros_like(input, dtype=ms.int64)
+    order = ops.Sort(axis, descending)(_keys(input))[1]
+    if is_float(input):
+        # NaN and inf had the same key.
+        is_nan = ops.gather_elements(ops.isnan(movable(input)).int(), axis, order)
+        order = ops.gather_elements(order, axis, ops.Sort(axis, descending)(is_nan)[1])
+    return order.long()
+
+
+@supplies("mint.sort")
+def sort(
+    input: Tensor, *, dim: int = -1, descending: bool = False, stable: bool = False
+) -> tuple[Tensor, Tensor]:
+    order = argsort(input, dim, descending)
+    return input if input.size <= 1 else _take(input, dim, order), order
+
+
+@supplies("mint.topk")
+def topk(
+    input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> tuple[Tensor, Tensor]:
+    """Always sorted."""
+    axis = axis_of(dim, input.ndim)
+    if not 0 <= k <= input.shape[axis]:
+        fail("ValueError", "topk: k must be from 0 to ", input.shape[axis], ", got ", k)
+    if k == 0 or input.size == 0:
+        shape = resized(input.shape, axis, k)
+        return ops.zeros(shape, input.dtype), ops.zeros(shape, ms.int64)
+    keys = ops.swapaxes(_keys(input, not largest), axis, -1)
+    indices = ops.swapaxes(ops.TopK(True)(keys, k)[1], axis, -1).long()
+    return _take(input, axis, indices), indices
+
+
+@supplies("mint.kthvalue", "Tensor.kthvalue")
+def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
+    return _kthvalue(input, k, dim, keepdim)
+
+
+@supplies("mint.cummax")
+def cummax(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    indices = ops.cummax(computable(ops.stop_gradient(input)), dim)[1].long()
+    return _take(input, dim, indices), indices
+
+
+@supplies("mint.cummin")
+def cummin(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    indices = ops.cummin(computable(ops.stop_gradient(input)), dim)[1].long()
+    return _take(input, dim, indices), indices
+
+
+def _also_for_bools(extreme: Any, input: Tensor, args: Any, kwargs: Any) -> Any:
+    if input.dtype != ms.bool_:
+        return extreme(input, *args, **kwargs)
+    result = extreme(input.int(), *args, **kwargs)
+    return (result[0].bool(), result[1]) if isinstance(result, tuple) else result.bool()
+
+
+@supplies("mint.max", partly=True)
+def max(input: Tensor, *args: Any, **kwargs: Any) -> Any:
+    return _also_for_bools(_max, input, args, kwargs)
+
+
+@supplies("mint.min", partly=True)
+def min(input: Tensor, *args: Any, **kwargs: Any) -> Any:
+    return _also_for_bools(_min, input, args, kwargs)
+
+
+@supplies("mint.unique", "Tensor.unique")
+def unique(
+    input: Tensor,
+    sorted: bool = True,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+) -> Any:
+    """Always sorted."""
+    require_eager("unique")
+    values, inverse, counts = np.unique(
+        movable(input).asnumpy(), False, True, True, dim, equal_nan=False
+    )
+    results = [from_numpy(values, input.dtype)]
+    if return_inverse:
+        results.append(Tensor(inverse.reshape(input.shape) if dim is None else inverse))
+    if return_counts:
+        results.append(Tensor(counts))
+    return tuple(results) if len(results) > 1 else results[0]

@@ -1,0 +1,117 @@
+"""Writes a result into a tensor or a view, as every in-place call must.
+
+On CPU and GPU no built-in does that well. `copy_` misses any view that is not all of its memory in
+order, and `x[...] = y` reaches the base only of a view that indexing made.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+import mindspore as ms
+from mindspore import Tensor, ops
+
+from ..._mindspore import views
+from ..._mindspore.autograd import Function
+from ..._runtime.compiling import is_compiling
+from ..._runtime.launch import cast
+from .common import like, require_eager, scaled
+from .creation import clone
+
+_copy = Tensor.copy_
+
+
+def write(target: Tensor, values: Tensor) -> Tensor:
+    if target.size == 0:
+        return target
+    if target.has_init:
+        target.init_data()
+    values = cast(values, target.dtype)
+    if values.shape != target.shape:
+        values = ops.broadcast_to(values, target.shape)
+    if isinstance(target, ms.Parameter) or not any(map(views.needs_gradient, (target, values))):
+        _write_memory(target, values)
+    else:
+        _write_with_gradient(target, values)
+    return target
+
+
+def store(parameter: Tensor, value: Tensor) -> None:
+    """Updates a layer's or an optimizer's state, in a graph too."""
+    if is_compiling():
+        ops.assign(parameter, cast(value, parameter.dtype))
+    else:
+        write(parameter, value)
+
+
+def moving_average(state: Tensor, value: Tensor, decay: float) -> Tensor:
+    """Updates a moving average, and returns it before it is rounded to its own type."""
+    average = scaled(like(state, value), decay) + scaled(value, 1 - decay)
+    store(state, average)
+    return average
+
+
+def operand(input: Tensor, inplace: bool) -> Tensor:
+    """What to compute from. The backward pass may need the values that a write will replace."""
+    if not inplace:
+        return input
+    require_eager("inplace=True")
+    return clone(input) if views.is_recording() else input
+
+
+def deliver(result: Tensor, input: Tensor, inplace: bool) -> Tensor:
+    return write(input, result) if inplace else result
+
+
+def _is_whole(tensor: Tensor) -> bool:
+    return tensor.is_contiguous() and tensor.untyped_storage().size() == tensor.nbytes
+
+
+def _write_memory(target: Tensor, values: Tensor) -> None:
+    target, values = ops.stop_gradient(target), ops.stop_gradient(values)
+    if _is_whole(target):
+        _copy(target, values)
+    elif target.dtype == ms.bfloat16:
+        raise TypeError("MindSpore cannot write into a part of a bfloat16 tensor on this target")
+    else:
+        # The values may be another view of the same memory.
+        views.copy_into_memory(target, clone(values))
+
+
+class _AlreadyWritten(Function):
+    """`memory`, which holds a copy of `values`, with the history of `values`."""
+
+    @staticmethod
+    def forward(context: Any, values: Tensor, memory: Tensor) -> Tensor:
+        return ops.stop_gradient(memory)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient, None
+
+
+def _write_with_gradient(target: Tensor, values: Tensor) -> None:
+    if origin := views.indexed_from(target):
+        parent, index = origin
+        updated = clone(parent)
+        updated[index] = values
+        write(parent, updated)
+        target.assign_value(parent[index])
+    elif _is_whole(target):
+        # The target may be a reshaped view, and MindSpore's gradient through its base would be
+        # wrong. So the base gets a copy that refuses gradients, and the target one that does not.
+        guarded = clone(values)
+        if views.needs_gradient(guarded):
+            guarded.register_hook(_refuse)
+        _copy(target, guarded)
+        target.assign_value(_AlreadyWritten.apply(values, ops.stop_gradient(target)))
+    else:
+        _refuse()
+
+
+def _refuse(gradient: Tensor | None = None) -> NoReturn:
+    raise RuntimeError(
+        "On this device target there is no gradient through an in-place write to a reshaped, "
+        "transposed or split view, nor through a view that is older than a write to its base. "
+        "Write to the base or an index of it, or clone the view first."
+    )

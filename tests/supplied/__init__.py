@@ -1,0 +1,1 @@
+"""The calls that `patch` supplies, against PyTorch."""
