@@ -63,8 +63,8 @@ def test_relu_keeps_nan_and_has_no_slope_at_zero(backend):
 
 @pytest.mark.parametrize("activation", ["gelu", "gelu_erf", "silu"])
 def test_gates_saturate(backend, activation):
-    x = Array.of([[-3e38, -1e10, -200, 200, 1e10, 3e38]], "float32")
-    bias, dout = Array.of([0] * 6, "float32"), Array.of([[1] * 6], "float32")
+    x = Array.of([[-np.inf, -3e38, -1e10, -200, 200, 1e10, 3e38, np.inf]], "float32")
+    bias, dout = Array.of([0] * 8, "float32"), Array.of([[1] * 8], "float32")
     (out,) = backend.run("BiasAdd", {"activation": activation}, [x, bias])
     np.testing.assert_array_equal(out.values, np.maximum(x.values, 0))
     for order, expected in ((1, x.values > 0), (2, 0), (3, 0)):

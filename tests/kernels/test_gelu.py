@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.harness.arrays import HALVES, Array, storage_type
+from tests.harness.arrays import FLOATS, HALVES, Array, storage_type
 from tests.reference import gelu as reference
 
 pytestmark = pytest.mark.level0
@@ -44,11 +44,16 @@ def test_every_element_keeps_its_digits(backend, approximate, dtype, reach, tole
 
 
 @pytest.mark.parametrize("approximate", ["none", "tanh"])
-def test_the_ends_of_the_range(backend, approximate):
-    x = Array.of([-3e38, -50, 50, 3e38, np.inf, np.nan], "float32")
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_the_ends_of_the_range(backend, approximate, dtype):
+    x = Array.of([-np.inf, -3e38, -50, 50, 3e38, np.inf, np.nan], dtype)
     value, slope = _value_and_slope(backend, x, approximate)
     np.testing.assert_array_equal(value, np.maximum(x.values, 0))
-    np.testing.assert_array_equal(slope, [0, 0, 1, 1, np.nan, np.nan])
+    np.testing.assert_array_equal(slope, [0, 0, 0, 1, 1, 1, np.nan])
+    for order in (2, 3):
+        options, ones = {"approximate": approximate, "order": order}, Array(np.ones(7), dtype)
+        (higher,) = backend.run("GeluGrad", options, [x, ones])
+        np.testing.assert_array_equal(higher.values, [0] * 6 + [np.nan])
 
 
 @pytest.mark.parametrize("approximate", ["none", "tanh"])

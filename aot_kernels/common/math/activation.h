@@ -19,30 +19,31 @@ MS_OPS_INLINE V times_sigmoid(V z, int order) {
   using T = Lane<V>;
   constexpr bool kGelu = kActivation == Activation::kGelu;
   constexpr T a = kGelu ? 1.5957691216057307118 : 1, b = kGelu ? a * 0.044715 : 0;
-  // The sigmoid is saturated long before this; unbounded, its derivatives would be 0 * inf.
-  const V bounded = order == 0 ? z : clamp(z, splat<V>(-1000), splat<V>(1000));
+  // The sigmoid is 0 or 1 long before this bound, which keeps an infinite z from giving 0 * inf.
+  const V bound = splat<V>(1000);
+  const V bounded = order == 0 ? z : clamp(z, -bound, bound);
   const V square = bounded * bounded;
   const V u = kGelu ? bounded * mul_add(square, splat<V>(b), splat<V>(a)) : bounded;
   // Both sigmoid(|u|) and its complement come without cancellation.
   const V decay = exp_minus(abs(u));
   const V large = T{1} / (T{1} + decay), small = decay * large;
   const V sigmoid = u < 0 ? small : large;
-  if (order == 0) return z * sigmoid;
+  if (order == 0) return max(z, -bound) * sigmoid;
 
   // The sigmoid's derivatives are s1, s2, s3 by u and sigmoid1, ... by z. u1, u2 are u's by z.
   const V s1 = large * small;
   const V u1 = kGelu ? mul_add(square, splat<V>(3 * b), splat<V>(a)) : splat<V>(1);
   const V sigmoid1 = s1 * u1;
-  if (order == 1) return mul_add(z, sigmoid1, sigmoid);
+  if (order == 1) return mul_add(bounded, sigmoid1, sigmoid);
 
   const V s2 = s1 * (u < 0 ? large - small : small - large);
   const V u2 = bounded * (6 * b);
   const V sigmoid2 = s2 * u1 * u1 + s1 * u2;
-  if (order == 2) return z * sigmoid2 + T{2} * sigmoid1;
+  if (order == 2) return bounded * sigmoid2 + T{2} * sigmoid1;
 
   const V s3 = s1 * (T{1} - T{6} * s1);
   const V sigmoid3 = s3 * u1 * u1 * u1 + T{3} * s2 * u1 * u2 + s1 * (6 * b);
-  return z * sigmoid3 + T{3} * sigmoid2;
+  return bounded * sigmoid3 + T{3} * sigmoid2;
 }
 
 /// Horner's rule, from the highest power's coefficient down.
@@ -87,16 +88,17 @@ template <class V>
 MS_OPS_INLINE V times_normal_distribution(V z, int order) {
   using T = Lane<V>;
   constexpr T kPeakDensity = 0.39894228040143267794;
+  // Whatever multiplies `decay` is bounded, so that an infinite z does not give 0 * inf.
   const V a = min(abs(z), splat<V>(kNormalReach<T>)), square = a * a;
   // The exponential magnifies the square's rounding error, which a fused multiply-add recovers.
   const V rounded = exp_minus(T{0.5} * square);
   const V decay = mul_add(T{-0.5} * mul_add(a, a, -square), rounded, rounded);
   if (order == 2) return decay * (kPeakDensity * (T{2} - square));
-  if (order == 3) return decay * (kPeakDensity * (square - T{4})) * z;
+  if (order == 3) return decay * (kPeakDensity * (square - T{4})) * (z < 0 ? -a : a);
 
   const V scaled_tail = scaled_normal_tail(a);
-  if (order == 0) return z < 0 ? z * scaled_tail * decay : z * (T{1} - scaled_tail * decay);
-  const V slope_at_minus_a = decay * mul_add(abs(z), splat<V>(-kPeakDensity), scaled_tail);
+  if (order == 0) return z < 0 ? -a * scaled_tail * decay : z * (T{1} - scaled_tail * decay);
+  const V slope_at_minus_a = decay * mul_add(a, splat<V>(-kPeakDensity), scaled_tail);
   return z < 0 ? slope_at_minus_a : T{1} - slope_at_minus_a;
 }
 
