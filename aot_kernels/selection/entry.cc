@@ -170,7 +170,7 @@ KthValue::KthValue(const Call& call)
     : Selection(call, {{Method::kLower, Nans::kSortLast, 0, call.option("k") - 1}, 1, false, {}}) {}
 
 Types Quantile::types(const Types& inputs) {
-  require_type("q", inputs[kQ], {DType::kFloat32, DType::kFloat64});
+  require_type("q", inputs[kQ], FloatTypes{});
   return {inputs[kX], DType::kInt64, DType::kInt64, DType::kInt64};
 }
 
@@ -213,6 +213,7 @@ Shapes QuantileGather::shapes(const Call& call) {
 
 Types QuantileSlope::types(const Types& inputs) {
   check_derivative(inputs, true);
+  require_type("for its gradient, q", inputs[kQ], {DType::kFloat32, DType::kFloat64});
   return {inputs[kQ]};
 }
 

@@ -34,9 +34,9 @@ def quantile(
 ) -> Tensor:
     """Finds quantiles along some axes, in linear time and at any length.
 
-    Of `n` sorted elements, quantile `q` lies at position ``q * (n - 1)``. Where there is a NaN, the
-    result is NaN. The gradient goes to the one or two elements that were read, and a tensor `q`
-    gets the slope between them.
+    Of `n` sorted elements, quantile `q` lies at position ``q * (n - 1)``, or at the whole number
+    that this is within `q`'s rounding of. Where there is a NaN, the result is NaN. The gradient
+    goes to the one or two elements that were read, and a tensor `q` gets the slope between them.
 
     Args:
         input (Tensor): Up to 16 axes, of a float type, int8, uint8, int16, uint16, int32 or int64.
@@ -110,22 +110,25 @@ def _find(
     options = {
         "axes": axes,
         "negative_axes": negative_axes,
-        "keepdims": keepdims,
+        "keepdims": False if keepdims is None else keepdims,
         "method": method,
         "ignore_nan": ignore_nan,
         "q_is_constant": is_constant,
     }
-    fractions = _constant(name, q) if is_constant else _variable(name, input, q)
+    fractions = _constant(name, q) if is_constant else _variable(name, input, q, method)
     return launch("Quantile", name, options, input, fractions)[0]
 
 
-def _variable(name: str, input: Tensor, q: Any) -> Tensor:
+def _variable(name: str, input: Tensor, q: Any, method: str) -> Tensor:
     require_number(name, "q", q)
-    fractions = widened(q) if isinstance(q, Tensor) else ops.scalar_to_tensor(q, ms.float64)
+    fractions = q if isinstance(q, Tensor) else ops.scalar_to_tensor(q, ms.float64)
+    # q's type tells the kernel how it was rounded. Only interpolation has a gradient to keep exact.
+    if method == "linear":
+        fractions = widened(fractions)
     # Integers have no NaN to stand for a q that is out of range, and a GPU cannot raise.
     if input.dtype in _INTEGER_TYPES and is_float(fractions):
         if not is_compiling():
-            _checked(name, fractions.asnumpy().tolist())
+            _checked(name, widened(fractions).asnumpy().tolist())
         elif targets_gpu():
             fail("TypeError", name, ": in a graph on GPU, integer input needs a constant q")
     return fractions

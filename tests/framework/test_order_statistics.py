@@ -6,7 +6,8 @@ import pytest
 from mindspore import ops
 
 import ms_ops
-from tests.harness.framework import TARGET, Net, tensor
+from tests.harness.arrays import FLOATS
+from tests.harness.framework import TARGET, Net, array, tensor
 
 pytestmark = pytest.mark.usefixtures("mode")
 
@@ -43,6 +44,28 @@ def test_q_as_numbers_keeps_float64():
 
 def test_q_as_a_variable_number():
     assert Net(ms_ops.quantile)(tensor([0, 8]), ms.mutable(0.25)).item() == 2
+
+
+def test_a_q_that_a_graph_computes_finds_its_rank():
+    def call(x, percent):
+        fractions = (35 / 100, percent / 100, percent * 0.01, (x.shape[0] + 14) / 100, single)
+        lower = [ms_ops.quantile(x, q, method="lower") for q in fractions]
+        return lower + [ms_ops.quantile(x, q, method="higher") for q in fractions]
+
+    single = np.float32(0.35)
+    assert [each.item() for each in Net(call)(tensor(np.arange(21)), ms.mutable(35))] == [7] * 10
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_a_rounded_tensor_q_finds_its_rank(dtype):
+    def call(x, q):
+        return ms_ops.quantile(x, q, method="midpoint")
+
+    x, q = tensor(np.arange(21)), tensor([0.35, 0.55], dtype)
+    assert Net(call)(x, q).tolist() == [7, 11]
+    dx, dq = ms.grad(Net(call), (0, 1))(x, q)
+    assert dx.tolist() == [each in (7, 11) for each in range(21)]
+    assert (array(dq).values.tolist(), dq.dtype) == ([0, 0], q.dtype)
 
 
 def test_the_gradient_with_a_constant_q():

@@ -77,6 +77,62 @@ def test_the_ends_of_the_ranges(backend, dtype, values, q, expected):
     np.testing.assert_array_equal(found.values, expected)
 
 
+def _of_a_ramp(backend, length, q, method):
+    """By each path, the quantiles of 0, 1, 2, ... in a random order."""
+    x = Array.of(np.random.default_rng(0).permutation(length), "float64")
+    for _ in backend.paths():
+        yield backend.run("Quantile", {"method": method}, [x, q])[0].values
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("method", METHODS)
+def test_a_position_within_the_rounding_of_q_is_the_one_meant(backend, method, dtype):
+    """Hundredths of 21 elements fall on ranks and between them, and of 11 on ties too."""
+    hundredths = np.arange(0, 101, 1 if backend.is_cpu else 5)
+    q = Array.of(hundredths / 100, dtype)
+    for last in (10, 20):
+        exact = hundredths * last / 100
+        down, up = np.floor(exact), np.ceil(exact)
+        ranks = {
+            "lower": down,
+            "higher": up,
+            "nearest": np.rint(exact),
+            "midpoint": (down + up) / 2,
+        }
+        expected = ranks.get(method, np.where(down == up, exact, q.values * last))
+        for found in _of_a_ramp(backend, last + 1, q, method):
+            np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "q", "length", "expected"),
+    [
+        ("float32", 0.35, 20_001, 7000),
+        ("float32", 0.349_999_8, 21, 6),
+        ("float64", 0.349_999_999_999, 21, 6),
+        ("float64", 0.29, 101, 29),
+        ("float64", np.float32(0.35), 21, 7),
+        ("float64", 4095 / 4096, 4098, 4095),
+        ("bfloat16", 0.25, 4004, 1000),
+    ],
+)
+def test_only_rounding_is_forgiven(backend, dtype, q, length, expected):
+    for found in _of_a_ramp(backend, length, Array.of(q, dtype), "lower"):
+        assert found == expected
+
+
+def test_a_rounded_q_reads_one_element_and_keeps_its_slope(backend):
+    values, q = np.arange(21.0), Array.of(0.35, "float32")
+    x, options = Array.of(values, "float64"), {"method": "linear"}
+    operands = [x, q, *backend.run("Quantile", options, [x, q])[1:], Array.of(1, "float64")]
+    np.testing.assert_array_equal(
+        backend.run("QuantileScatter", options, operands)[0].values, values == 7
+    )
+    assert backend.run("QuantileSlope", options, operands)[0].values == 20
+    beside_infinity = Array.of(np.where(values < 7, -INF, values), "float64")
+    assert backend.run("Quantile", options, [beside_infinity, q])[0].values == 7
+
+
 def test_integers_have_no_nan_for_a_bad_q(cpu_backend):
     with pytest.raises(ValueError, match=r"quantile: q must be from 0 to 1, got 1\.5"):
         cpu_backend.run("Quantile", {}, [Array.of([1, 2], "int8"), Array.of([0, 1.5], "float32")])

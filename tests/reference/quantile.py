@@ -5,6 +5,15 @@ import numpy as np
 from .median import as_rows, from_rows, shaped
 
 
+def _as_meant(position, q, step):
+    """The nearest multiple of `step`, if rounding q to float32 or float64 explains the distance."""
+    q = np.real(q).reshape((-1,) + (1,) * (position.ndim - 1))
+    was_float32 = (q == q.astype(np.float32)) & (q * 4096 % 1 != 0)
+    nearest = np.rint(position.real / step) * step
+    is_near = abs(position.real - nearest) <= position.real * np.where(was_float32, 2**-23, 2**-51)
+    return position + np.where(is_near, nearest - position.real, 0)
+
+
 def marks(x, q, axis=None, method="linear", ignore_nan=False, **_):
     """The positions of the lower and the upper element, the count of numbers, and the upper one's
     weight. Each has the shape (q.size, *kept axes)."""
@@ -12,7 +21,9 @@ def marks(x, q, axis=None, method="linear", ignore_nan=False, **_):
     order, numbers = np.argsort(keys, axis=-1, kind="stable"), np.sum(keys == keys, axis=-1)
     is_nan = numbers == 0 if ignore_nan else numbers < keys.shape[-1]
     position = np.multiply.outer(np.ravel(q), numbers - 1)
-    down, up, near = (each(position.real) for each in (np.floor, np.ceil, np.rint))
+    meant = _as_meant(position, np.ravel(q), 0.5 if method == "nearest" else 1)
+    between = np.real(position if method == "linear" else meant)
+    down, up, near = (each(between) for each in (np.floor, np.ceil, np.rint))
     ranks = {"lower": (down, down), "higher": (up, up), "nearest": (near, near)}
     lower, upper = (
         np.take_along_axis(order[None], np.where(is_nan, numbers, rank).astype(int)[..., None], -1)[
@@ -20,7 +31,7 @@ def marks(x, q, axis=None, method="linear", ignore_nan=False, **_):
         ]
         for rank in ranks.get(method, (down, up))
     )
-    weight = np.where(lower == upper, 0, position - down if method == "linear" else 0.5)
+    weight = np.where(lower == upper, 0, meant - down if method == "linear" else 0.5)
     return lower, upper, np.broadcast_to(numbers, lower.shape), weight
 
 
@@ -38,8 +49,8 @@ def as_result(values, x, q, axis=None, keepdims=False, **_):
 def forward(x, q, compute, **options):
     lower, upper, _, weight = marks(x, q, **options)
     a, b = (_read(x, each, options.get("axis")) for each in (lower, upper))
-    is_same = (lower == upper) | (a == b)
-    return as_result(np.where(is_same, a, a * (1 - weight) + b * weight), x, q, **options)
+    blend = np.where(weight == 1, b, a * (1 - weight) + b * weight)
+    return as_result(np.where((weight == 0) | (a == b), a, blend), x, q, **options)
 
 
 @np.errstate(invalid="ignore")

@@ -226,7 +226,7 @@ struct Wanted {
 
   Wanted() = default;
   Wanted(const Statistic& given, Key length) : statistic(given), rounded_down(given) {
-    rounded_down.method = Method::kLower;
+    if (given.method != Method::kLinear) rounded_down.method = Method::kLower;
     floor = rounded_down.rank(0, length, length);
     for (int side = 0; side < 2; ++side) ranks[side] = statistic.rank(side, length, length);
   }
