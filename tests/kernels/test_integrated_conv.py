@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.cases.integrated_conv import OPERATOR, conv_case
-from tests.harness.arrays import Array, assert_close, normal
+from tests.harness.arrays import FLOATS, Array, assert_close, normal
 from tools.libraries import Spec
 
 
@@ -50,6 +50,23 @@ def test_a_special_value_reaches_just_the_outputs_that_see_it(backend, shape, sp
             expected = OPERATOR.forward(case, inputs)
         for path in backend.paths():
             assert_close(backend.run("IntegratedConv", {}, inputs)[0], expected, f"{index} {path}")
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 2, 3), (2, 3, 5, 7), (1, 2, 9, 70)], ids=str)
+@pytest.mark.parametrize("special", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_a_special_value_spoils_just_the_gradients_that_see_it(backend, shape, special, dtype):
+    """In src, in dest and in each weight; without a mask and with one."""
+    case = conv_case(shape, (3, 3))
+    places = [(0, (0, 0, -1, -1)), (0, (0, -1, 0, 0)), (1, (1, 0, 2)), (2, (1, 0, 2))]
+    for index, place in places:
+        rng = case.rng()
+        inputs = OPERATOR.inputs(case, rng, dtype)
+        inputs[index].values[place] = special
+        with np.errstate(invalid="ignore"):
+            calls = list(OPERATOR.kernel_calls(case, inputs, rng))
+        for call in calls[1::2]:
+            backend.check_every_path(call, f"with {special} in input {index}")
 
 
 @pytest.mark.parametrize("shape", [(2, 3, 5, 7), (1, 1, 9, 200)], ids=str)

@@ -103,5 +103,7 @@ void store_weight_gradients(const IntegratedConvGrad& problem, int64_t vmap_item
 void backward_by_channels(const IntegratedConvGrad& problem);
 void backward_by_patches(const IntegratedConvGrad& problem);
 void backward_by_rows(const IntegratedConvGrad& problem);
+/// Follows any of them (see by_formula.h).
+void redo_by_formula(const IntegratedConvGrad& problem);
 
 }  // namespace ms_ops::integrated_conv::MS_OPS_ISA

@@ -136,8 +136,10 @@ void run(const IntegratedConv& problem) {
 void run(const IntegratedConvGrad& problem) {
   if (!problem.layout.is_empty()) {
     const LaneLayout lanes = choose_lane_layout(problem);
-    if (lanes == LaneLayout::kChannels) return backward_by_channels(problem);
-    return lanes == LaneLayout::kRows ? backward_by_rows(problem) : backward_by_patches(problem);
+    if (lanes == LaneLayout::kChannels) backward_by_channels(problem);
+    if (lanes == LaneLayout::kRows) backward_by_rows(problem);
+    if (lanes == LaneLayout::kPatches) backward_by_patches(problem);
+    return redo_by_formula(problem);
   }
   dispatch(TypeList<float, double>{}, problem.dadd.type, [&](auto tag) {
     for (const Output& gradient : {problem.dadd, problem.dmul}) {

@@ -28,4 +28,7 @@ inline constexpr int kForwardTensors = 2, kBackwardTensors = 5;
 void forward_by_small_planes(const IntegratedConv& problem, Stream& stream);
 WeightSums backward_by_small_planes(const IntegratedConvGrad& problem, Stream& stream);
 
+/// Follows either backward pass, once the weights' gradients are written (see by_formula.h).
+void redo_by_formula(const IntegratedConvGrad& problem, Stream& stream);
+
 }  // namespace ms_ops::integrated_conv::cuda

@@ -46,6 +46,7 @@ void run(const IntegratedConvGrad& problem, Stream& stream) {
     finish_sums(stream, sums.rows, {layout.all_channels(), sums.splits, 2 * layout.taps(), 1},
                 write);
   });
+  if (!layout.is_empty()) redo_by_formula(problem, stream);
 }
 
 }  // namespace ms_ops::integrated_conv::cuda

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "card/card.h"
+#include "card/profile.h"
 #include "common/abi/kernel.h"
 
 namespace virtual_gpu {
@@ -18,7 +19,8 @@ size_t tensor_bytes(const ms_ops::RawCall& call, int index) {
          ms_ops::element_bytes(ms_ops::parse_type(call.types[index]));
 }
 
-/// Also fills the outputs with NaN, so that an element that no kernel writes shows.
+/// Also fills the outputs with NaN, so that an element that no kernel writes shows. A profile
+/// runs only some blocks and gets zeros, since NaN would send a later kernel down a rare path.
 std::vector<Region> tensors_of(const ms_ops::Kernel& kernel, const ms_ops::RawCall& call) {
   const int64_t inputs = call.ranks[0] > kInputCountAxis ? call.shapes[0][kInputCountAxis] : 0;
   std::vector<Region> tensors;
@@ -34,7 +36,7 @@ std::vector<Region> tensors_of(const ms_ops::Kernel& kernel, const ms_ops::RawCa
           throw Fault(kernel.name, ": an output overlaps another tensor");
         }
       }
-      memset(tensor.storage, 0xff, bytes);
+      memset(tensor.storage, profiled_blocks() > 0 ? 0 : 0xff, bytes);
     }
     tensors.push_back(tensor);
   }
