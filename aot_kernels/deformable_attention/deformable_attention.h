@@ -11,9 +11,12 @@
 
 namespace ms_ops::deformable_attention {
 
+/// Where the levels start. Unless that is given they follow one another, and the operand for it is
+/// not read. kCovering levels must also end where `value` does, which older exports did not ask.
+enum class Starts { kConsecutive, kGiven, kCovering };
+
 inline constexpr Option kOptions[] = {
-    // Without it the levels follow one another, and the operand for the starts is not read.
-    Option::flag("has_level_start"),
+    Option::choice("has_level_start", "False True covering"),
     Option::flag("deterministic"),
 };
 
@@ -29,17 +32,28 @@ constexpr Signature signature(int inputs, int outputs) {
 /// The tensors that describe the levels. They may hold anything.
 struct LevelTable {
   Input shapes, starts;
-  bool has_starts;
+  Starts kind;
   int64_t count, value_rows;
 
   /// Calls `take(number, level)` for each level of one vmap item.
   template <class Take>
   MS_OPS_INLINE void read(int64_t vmap_item, Take take) const {
+    const auto ignore = [](int64_t, Level<int32_t>) {};
+    const bool leaves_rows = kind == Starts::kCovering && walk(vmap_item, ignore) != value_rows;
+    walk(vmap_item, [&](int64_t number, Level<int32_t> level) {
+      take(number, leaves_rows ? Level<int32_t>{} : level);
+    });
+  }
+
+ private:
+  /// Gives the row after the last level, or -1 if that level does not fit.
+  template <class Take>
+  MS_OPS_INLINE int64_t walk(int64_t vmap_item, Take take) const {
     int64_t start = 0;
     for (int64_t number = 0; number < count; ++number) {
       const int64_t height = entry(shapes, vmap_item, 2 * number),
                     width = entry(shapes, vmap_item, 2 * number + 1);
-      if (has_starts) start = entry(starts, vmap_item, number);
+      if (kind == Starts::kGiven) start = entry(starts, vmap_item, number);
       const bool fits = 0 < min(height, width) && max(height, width) <= kMaxLevelSide &&
                         0 <= start && start <= value_rows - height * width;
       take(number, fits ? Level<int32_t>{static_cast<int32_t>(width), static_cast<int32_t>(height),
@@ -47,9 +61,9 @@ struct LevelTable {
                         : Level<int32_t>{});
       start = fits ? start + height * width : -1;
     }
+    return start;
   }
 
- private:
   static MS_OPS_INLINE int64_t entry(const Input& table, int64_t vmap_item, int64_t index) {
     index += table.map(vmap_item) * table.item_size;
     return table.type == DType::kInt32 ? static_cast<const int32_t*>(table.data)[index]

@@ -32,7 +32,7 @@ Shape check_shapes(const Call& call, int first_direction) {
                 {value[0], queries, value[2], levels, locations[4], 2});
   require_shape("attention_weights", call.shape(kWeights), locations.slice(0, 5));
   require_shape("spatial_shapes", call.shape(kShapes), {levels, 2});
-  if (call.option<bool>("has_level_start"))
+  if (call.option<Starts>("has_level_start") == Starts::kGiven)
     require_shape("level_start", call.shape(kStarts), {levels});
   require(call.inputs() - first_direction <= kMaxDirections,
           "derivatives beyond the fourth are not implemented");
@@ -50,7 +50,7 @@ Attention::Attention(const Call& call, int first_direction)
       queries(call.shape(kLocations)[1]), points(call.shape(kLocations)[4]),
       samples(call.shape(kLocations).elements(3, 5)), value(call.input(kValue)),
       locations(call.input(kLocations)), weights(call.input(kWeights)),
-      levels{call.input(kShapes), call.input(kStarts), call.option<bool>("has_level_start"),
+      levels{call.input(kShapes), call.input(kStarts), call.option<Starts>("has_level_start"),
              call.shape(kLocations)[3], rows},
       direction_count(call.inputs() - first_direction) {
   for (int index = 0; index < direction_count; ++index)

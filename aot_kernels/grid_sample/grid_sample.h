@@ -60,6 +60,13 @@ struct Sampling {
   int64_t terms_per_plane() const {
     return samples_per_image() * points * stencil_size() * terms();
   }
+  /// Whether one pixel can get too many terms for a float32 sum. A point reads a pixel once, unless
+  /// padding folds its stencil: a cubic one at an edge, or any on an axis of one pixel.
+  bool can_crowd() const {
+    int64_t most = samples_per_image() * points * terms();
+    for (int axis = 0; axis < rank; ++axis) most *= taps == kCubic || sizes[axis] == 1 ? taps : 1;
+    return most > kLongestNarrowSum;
+  }
   bool has_fill() const { return padding_ == Padding::kConstant; }
 
  private:

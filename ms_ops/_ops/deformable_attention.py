@@ -14,7 +14,7 @@ from mindspore import Tensor, ops
 from .. import _twins as twins
 from .._runtime.arguments import as_parameter_or_half, is_deterministic, require_tensor
 from .._runtime.call import Operator
-from .._runtime.compiling import has_unknown_rank
+from .._runtime.compiling import has_unknown_rank, is_compiling
 from .._runtime.launch import launcher
 from ..bprop.deformable_attention import rules
 
@@ -42,16 +42,18 @@ def deformable_attention(
         sampling_locations (Tensor): Shape :math:`(N, Q, heads, L, P, 2)`, of any float type, x
             first. 0 and 1 are a level's outer edges.
         attention_weights (Tensor): Shape :math:`(N, Q, heads, L, P)`, of any float type.
-        level_start (Union[Tensor, list, tuple], optional): Each level's first row in `value`. By
-            default they follow one another. Levels may overlap.
+        level_start (Union[Tensor, list, tuple], optional): Each level's first row in `value`.
+            Levels may then overlap or leave rows out. By default they follow one another, and must
+            fill `value`.
 
     Returns:
-        Tensor of shape :math:`(N, Q, heads \\cdot C)` with the type of `value`. It is NaN if a
-        level that is given as a tensor does not fit `value`.
+        Tensor of shape :math:`(N, Q, heads \\cdot C)` with the type of `value`. It is NaN if
+        levels that only the kernel sees do not fit `value`.
 
     Raises:
         TypeError: If an argument has another type than the above.
-        ValueError: If the shapes do not fit, or a level that is given as ints does not fit `value`.
+        ValueError: If the shapes do not fit, a level that is given as ints does not fit `value`, or
+            the levels leave rows over and there is no `level_start`.
 
     Supported Platforms:
         ``GPU`` ``CPU``
@@ -72,7 +74,10 @@ def deformable_attention(
     starts = shapes if level_start is None else _as_table("level_start", level_start)
     if _is_known(spatial_shapes) and _is_known(level_start) and not has_unknown_rank(value.shape):
         _check_levels(spatial_shapes, level_start, value.shape)
-    options = {"has_level_start": level_start is not None, "deterministic": is_deterministic()}
+    elif level_start is None and not is_compiling():
+        _check_table_covers(shapes, value.shape)
+    has_starts = "covering" if level_start is None else True
+    options = {"has_level_start": has_starts, "deterministic": is_deterministic()}
     locations = as_parameter_or_half(sampling_locations, value)
     weights = as_parameter_or_half(attention_weights, value)
     return launch("DeformableAttention", _NAME, options, value, locations, weights, shapes, starts)
@@ -126,8 +131,8 @@ def _tensor_of(shape: tuple[int, ...], entries: tuple[int, ...]) -> Tensor:
 @ms.constexpr(check=False)
 def _check_levels(shapes: Any, starts: Any, value_shape: Any) -> None:
     """Wrong shapes and unknown sizes are left to the kernel's rules."""
-    has_starts = starts is not None
-    if np.shape(shapes)[1:] != (2,) or (has_starts and np.shape(starts) != (len(shapes),)):
+    has_starts, has_pairs = starts is not None, np.shape(shapes)[1:] == (2,) or len(shapes) == 0
+    if not has_pairs or (has_starts and np.shape(starts) != (len(shapes),)):
         return
     rows = value_shape[1] if value_shape and len(value_shape) == 4 else None
     end = 0
@@ -139,6 +144,23 @@ def _check_levels(shapes: Any, starts: Any, value_shape: Any) -> None:
                 f"{_NAME}: level {number} must have pixels and lie within the {rows} rows of "
                 f"value, got {height}x{width} from row {start}"
             )
+    if not has_starts and rows is not None:
+        _check_covered(end, rows)
+
+
+def _check_table_covers(shapes: Tensor, value_shape: tuple[int, ...]) -> None:
+    """Wrong shapes and types are left to the kernel's rules."""
+    if len(value_shape) == 4 and shapes.shape[1:] == (2,) and shapes.dtype in (ms.int32, ms.int64):
+        pixels = sum(height * width for height, width in shapes.asnumpy().tolist())
+        _check_covered(pixels, value_shape[1])
+
+
+def _check_covered(pixels: int, rows: int) -> None:
+    if pixels < rows:
+        raise ValueError(
+            f"{_NAME}: without level_start, spatial_shapes must cover the {rows} rows of value, "
+            f"got {pixels} pixels"
+        )
 
 
 twins.declare(

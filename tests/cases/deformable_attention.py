@@ -23,7 +23,7 @@ def level_tables(spatial_shapes, level_start, dtype="int64"):
     """The kernels' options and their two operands for the levels."""
     shapes = Array.of(np.reshape(spatial_shapes, (-1, 2)), dtype)
     starts = shapes if level_start is None else Array.of(level_start, dtype)
-    return {"has_level_start": level_start is not None}, [shapes, starts]
+    return {"has_level_start": "covering" if level_start is None else True}, [shapes, starts]
 
 
 class DeformableAttention(Operator):

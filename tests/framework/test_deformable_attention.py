@@ -48,6 +48,25 @@ def test_a_table_may_change_between_calls_of_one_graph(dtype):
     assert np.isnan(net(value, too_large, *given[2:]).asnumpy()).all()
 
 
+@pytest.mark.parametrize("hidden", ["levels", "rows"])
+def test_rows_left_over_are_nan_where_only_the_kernel_sees_them(mode, hidden):
+    def call(value, locations, weights):
+        return ms_ops.deformable_attention(value, levels, locations, weights)
+
+    levels, net, inputs = (
+        ms.Tensor([(1, 3)]) if hidden == "levels" else [(1, 3)],
+        Net(call),
+        _example(),
+    )
+    if hidden == "rows":
+        net.set_inputs(ms.Tensor(shape=(1, None, 1, 1), dtype=ms.float32), *inputs[1:])
+    if mode == "graph":
+        assert np.isnan(net(*inputs).item())
+        return
+    with pytest.raises(ValueError, match="must cover the 4 rows of value, got 3 pixels"):
+        net(*inputs)
+
+
 def test_levels_from_the_dynamic_shape_of_a_map():
     def call(image, locations, weights):
         levels = [(image.shape[0], image.shape[1])]
@@ -63,6 +82,7 @@ def test_levels_from_the_dynamic_shape_of_a_map():
     ("shapes", "starts", "error", "message"),
     [
         ([(2, 3)], None, ValueError, "level 0 must .* within the 4 rows of value, got 2x3"),
+        ([(1, 3)], None, ValueError, "must cover the 4 rows of value, got 3 pixels"),
         ([(0, 2)], None, ValueError, "level 0 must have pixels"),
         ([(2, 2)], [1], ValueError, "got 2x2 from row 1"),
         ([(2, 1), (1, 2)], None, ValueError, r"spatial_shapes must have shape \(1, 2\)"),

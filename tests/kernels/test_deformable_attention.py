@@ -5,7 +5,6 @@ import pytest
 
 from tests.cases.deformable_attention import OPERATOR, level_tables, make_case
 from tests.harness.arrays import HALVES, Array, assert_close, normal
-from tests.harness.operator import KernelCall
 
 CASE = make_case(1, 5, 2, 6, ((3, 4), (2, 2)), 3)
 
@@ -14,6 +13,7 @@ CASE = make_case(1, 5, 2, 6, ((3, 4), (2, 2)), 3)
     ("shapes", "starts"),
     [
         (((3, 4), (2, 3)), None),
+        (((3, 4), (1, 3)), None),
         (((3, 4), (0, 2)), None),
         (((-3, -4), (2, 2)), None),
         (((2**32, 2**32), (2, 2)), None),
@@ -37,6 +37,13 @@ def test_a_level_that_does_not_fit_gives_nan(backend, shapes, starts):
         assert np.isnan(gradients[2].values).any(-1).any(-1).all()
 
 
+def test_an_older_export_may_leave_rows_over(backend):
+    case = make_case(1, 5, 2, 6, ((3, 4), (2, 2)), 3, spare_rows=2)
+    inputs, tables = OPERATOR.inputs(case, case.rng(), "float32"), level_tables(**case.options)[1]
+    (out,) = backend.run("DeformableAttention", {"has_level_start": False}, [*inputs, *tables])
+    assert_close(out, OPERATOR.forward(case, inputs))
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_special_locations_follow_grid_sample(backend, dtype):
     case = make_case(1, 60, 1, 3, ((3, 4),), 1)
@@ -55,18 +62,6 @@ def test_locations_and_weights_of_the_half_type(backend, dtype):
     inputs = [Array.of(x.values, dtype) for x in OPERATOR.inputs(CASE, CASE.rng(), dtype)]
     for call in OPERATOR.kernel_calls(CASE, inputs, CASE.rng()):
         assert {each.dtype for each in backend.check(call)} == {dtype}
-
-
-@pytest.mark.parametrize("deterministic", [False, True])
-def test_many_samples_on_one_pixel_do_not_drift(backend, deterministic):
-    samples = (1, 500 if backend.is_simulated else 20_000, 1, 1, 4)
-    options, tables = level_tables(((2, 2),), None)
-    given = np.ones((1, 4, 1, 1)), np.full((*samples, 2), 0.25), np.ones(samples)
-    dout = Array.of(np.full(samples[:3], 0.1), "float32")
-    inputs = [*(Array.of(each, "float32") for each in given), *tables, dout]
-    expected = np.reshape([4 * dout.values.sum(), 0, 0, 0], (1, 4, 1, 1))
-    options = {**options, "deterministic": deterministic}
-    backend.check(KernelCall("DeformableAttentionGrad", options, inputs, [expected, None, None]))
 
 
 def test_each_direction_differentiates_once_more(backend):

@@ -148,22 +148,6 @@ def test_a_shared_image_does_not_drift_with_the_batch(backend, deterministic):
     assert_close(dx, np.full((1, 1, 2), batch * 8 * float(tenth)))
 
 
-@pytest.mark.parametrize("batch", [1, 256], ids=["one-sample", "shared"])
-@pytest.mark.parametrize("channels", [1, 5])
-@both_summations
-def test_points_that_crowd_in_a_large_image_do_not_drift(backend, deterministic, channels, batch):
-    if batch == 1 and not (backend.is_cpu or deterministic):
-        pytest.skip("a limit that the manual states: one sample's atomic additions are float32")
-    points, tenth = 2**16 // batch, np.float32(0.1)
-    image, grid = np.zeros((1, channels, 128, 128)), np.full((batch, points, 2), 7.0)
-    inputs = [image, grid, np.full((batch, channels, points), tenth)]
-    options = {**PIXELS, "mode": "nearest", "deterministic": deterministic}
-    (dx,) = backend.run("GridSampleInputGrad", options, [Array.of(x, "float32") for x in inputs])
-    expected = np.zeros_like(image)
-    expected[..., 7, 7] = 2**16 * float(tenth)
-    assert_close(dx, expected)
-
-
 @pytest.mark.parametrize("fill", [-np.inf, np.nan, 0.1, 1e30])
 @pytest.mark.parametrize("channels", [1, 3, 17])
 @every_variant

@@ -6,6 +6,7 @@
 #include "common/cuda/pack.cuh"
 #include "common/cuda/reduce.cuh"
 #include "common/cuda/scatter.cuh"
+#include "deformable_attention/cuda/settling_sums.cuh"
 #include "deformable_attention/deformable_attention.h"
 
 namespace ms_ops::deformable_attention::cuda {
@@ -98,6 +99,20 @@ class OwnSample {
   __device__ __forceinline__ Tap<C> tap_of(int turn, int corner) const {
     return {__shfl_sync(kAllLanes, sample_.rows[corner], turn, kTeam),
             __shfl_sync(kAllLanes, factors_[corner], turn, kTeam)};
+  }
+
+  /// Counts the sample's taps, where `first_pixel` is the number of its head's in row 0. Bit i says
+  /// whether corner i is to settle its pixel's sums.
+  __device__ __forceinline__ unsigned count_taps(const SettlingSums& sums,
+                                                 int64_t first_pixel) const {
+    unsigned settles = 0;
+    MS_OPS_UNROLL
+    for (int corner = 0; corner < kCorners; ++corner) {
+      const uint32_t row = sample_.rows[corner];
+      if (exists_ && row != kOutside)
+        settles |= sums.count_term(first_pixel + row * attention_.heads) << corner;
+    }
+    return settles;
   }
 
   __device__ __forceinline__ void store_gradients(const C (&dots)[kCorners],
@@ -200,10 +215,14 @@ __global__ void __launch_bounds__(kThreads, kFewestBlocks)
   const Slot slot(work);
   const auto channels = static_cast<int>(work.attention.channels),
              samples = static_cast<int>(work.attention.samples);
+  constexpr bool kSettles = std::is_same_v<Summation, SettlingSums>;
   const int64_t stride = work.attention.row_stride();
+  const int64_t head_start = slot.vmap_item * value.item_size + slot.head_offset;
   MS_OPS_NO_UNROLL
   for (int first = 0; first < samples; first += kTeam) {
     const OwnSample<C> own(work, slot, first);
+    [[maybe_unused]] unsigned own_settles = 0;
+    if constexpr (kSettles) own_settles = own.count_taps(dvalue, dvalue.pixel_of(head_start));
     C dots[kCorners] = {};
     MS_OPS_NO_UNROLL
     for (int block = 0; block < channels; block += kTeamChannels) {
@@ -211,7 +230,7 @@ __global__ void __launch_bounds__(kThreads, kFewestBlocks)
       const auto gradients =
           load_pack<kQuad>(dout[slot.vmap_item] + slot.in_item * channels + channel, available);
       const T* first_row = value[slot.vmap_item] + slot.head_offset + channel;
-      const int64_t first_sum = slot.vmap_item * value.item_size + slot.head_offset + channel;
+      const int64_t first_sum = head_start + channel;
       MS_OPS_NO_UNROLL
       for (int turn = 0; turn < min(samples - first, kTeam); ++turn) {
         Tap<C> taps[kCorners];
@@ -230,10 +249,25 @@ __global__ void __launch_bounds__(kThreads, kFewestBlocks)
           dot = warp_sum<kTeam>(dot);
           if (turn == member()) dots[corner] += dot;
         }
+        if constexpr (kSettles) {
+          const unsigned settles = __shfl_sync(kAllLanes, own_settles, turn, kTeam);
+          if (settles == 0) continue;
+          MS_OPS_UNROLL
+          for (int corner = 0; corner < kCorners; ++corner) {
+            if (settles >> corner & 1)
+              dvalue.template settle<kQuad>(first_sum + taps[corner].row * stride, available);
+          }
+        }
       }
     }
     own.store_gradients(dots, dlocations, dweights);
   }
+}
+
+__global__ void __launch_bounds__(kThreads)
+    finish_kernel(SettlingSums sums, int64_t count, Output dvalue) {
+  const int64_t index = int64_t{blockIdx.x} * kThreads + threadIdx.x;
+  if (index < count) sums.finish(index, dvalue);
 }
 
 }  // namespace
@@ -255,12 +289,20 @@ void run(const DeformableAttentionGrad& problem, Stream& stream) {
                                 terms > kLongestNarrowSum * attention.rows);
   dispatch(FloatTypes{}, problem.dvalue.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
-    scatter<Compute<T>>(stream, kind, problem.dvalue,
-                        attention.vmap_items * problem.dvalue.item_size, terms, [&](auto sums) {
-                          stream.launch(gradient_kernel<T, decltype(sums)>, work.grid(), work,
-                                        attention.value.as<T>(), problem.dout.as<T>(), sums,
-                                        problem.dlocations, problem.dweights);
-                        });
+    const auto add_terms = [&](auto sums) {
+      stream.launch(gradient_kernel<T, decltype(sums)>, work.grid(), work, attention.value.as<T>(),
+                    problem.dout.as<T>(), sums, problem.dlocations, problem.dweights);
+    };
+    const int64_t count = attention.vmap_items * problem.dvalue.item_size;
+    if constexpr (std::is_same_v<Compute<T>, float>) {
+      if (kind == Sums::kFloat32 && count > 0) {
+        const SettlingSums sums(problem.dvalue, count, attention.channels, stream);
+        add_terms(sums);
+        return stream.launch(finish_kernel, {ceil_div(count, kThreads), kThreads}, sums, count,
+                             problem.dvalue);
+      }
+    }
+    scatter<Compute<T>>(stream, kind, problem.dvalue, count, terms, add_terms);
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "grid_sample/cpu/crowding.h"
 #include "grid_sample/cpu/lanes.h"
 #include "grid_sample/cpu/plan.h"
 
@@ -22,14 +23,18 @@ class Band {
  public:
   Band(const Sampling& sampling, int64_t max_pixels, int max_channels)
       : plan_(sampling, false), cells_(max_channels / kWidth * (max_pixels + kCount)),
-        gradients_(kMaskBits) {}
+        gradients_(kMaskBits), crowding_(sampling, max_pixels + kCount) {}
 
-  void start(PixelRange range, int channels, bool is_crowded) {
+  void start(PixelRange range, int channels, bool in_float64, bool counts_points) {
     range_ = range;
     const int64_t cells = ceil_div(channels, kWidth) * cells_per_block();
     memset(cells_.data(), 0, cells * sizeof(Cell));
-    float64_cells_.assign(is_crowded ? cells * kWidth : 0, 0);
+    float64_cells_.assign(in_float64 ? cells * kWidth : 0, 0);
+    crowding_.start(cells_per_block(), counts_points);
   }
+
+  /// Whether the points that were counted since `start` need float64 cells.
+  bool is_crowded() const { return crowding_.is_crowded(); }
 
   /// Adds the chunk of points that starts at point `first` of `sample`.
   template <class T>
@@ -107,17 +112,21 @@ class Band {
     const Offsets dummy_cells = lane_numbers<Offsets>() + size;
     const int taps = plan_.taps();
     uint64_t selected = 0;
+    uint32_t first_cells[kMaskBits];
     for (int point = 0; point < count; point += kCount) {
       Offsets* offsets = plan_.offsets(first + point);
-      Offsets lowest = dummy_cells;
+      Offsets lowest = dummy_cells, first_pixel = offsets[0];
       for (int tap = 0; tap < taps; ++tap) {
+        first_pixel = min(first_pixel, offsets[tap]);
         const Offsets cells = min(offsets[tap] - begin, dummy_cells);
         lowest = min(lowest, cells);
         offsets[tap] = cells * kStepsPerCell<Cell>;
       }
       plan_.prefetch_next_row(cells_.data(), first + point);
       selected |= mask_bits(lowest < size) << point;
+      store_raw(first_cells + point, min(first_pixel - begin, dummy_cells));
     }
+    if (selected != 0) crowding_.count(first_cells, count, size);
     return selected & ~uint64_t{0} >> (kMaskBits - count);
   }
 
@@ -169,6 +178,7 @@ class Band {
 
   Plan<C> plan_;
   Buffer<Cell> cells_, gradients_;
+  Crowding crowding_;
   /// Replaces `cells_` while a crowded slice is added, and is empty otherwise.
   std::vector<double> float64_cells_;
   PixelRange range_{};

@@ -6,15 +6,15 @@
 //
 // Two measures limit rounding error. If there are many points per pixel, the points are split into
 // slices, by shape alone, and the slices' results are summed in float64. If a slice's points still
-// crowd onto a few pixels (crowding.h), its cells are float64 too.
+// crowd onto a few pixels (crowding.h), it is summed again in float64 cells.
 
+#include <atomic>
 #include <numeric>
 #include <vector>
 
 #include "common/core/paths.h"
 #include "grid_sample/cpu/across_samples.h"
 #include "grid_sample/cpu/band.h"
-#include "grid_sample/cpu/crowding.h"
 #include "grid_sample/cpu/footprints.h"
 #include "grid_sample/cpu/partials.h"
 
@@ -30,6 +30,7 @@ class Scatter {
   using C = Compute<T>;
   /// The size of the largest band that stays in the second-level cache.
   static constexpr int64_t kCachedPixels = (256 << 10) / (kWidth * sizeof(C));
+  static constexpr bool kCanDrift = std::is_same_v<C, float>;
 
  public:
   explicit Scatter(const GridSampleInputGrad& problem)
@@ -44,29 +45,15 @@ class Scatter {
         cost_(sampling_.images() * ceil_div(sampling_.channels, kWidth) * (kWidth + 16) * 2 *
               (sampling_.samples_per_image() * sampling_.points * sampling_.stencil_size() +
                sampling_.pixels)),
-        footprints_(sampling_) {}
+        footprints_(sampling_), crowded_(sampling_.images() * slices_) {}
 
   void run() {
-    const int64_t pixels = sampling_.pixels, image_size = sampling_.channels * pixels;
-    const int64_t band_size = choose_band_size(), bands = ceil_div(pixels, band_size);
+    const int64_t image_size = sampling_.channels * sampling_.pixels;
+    const int64_t band_size = choose_band_size();
     choose_points(band_size);
-    find_crowded_parts();
-    const bool bypass_cache =
-        kWidth == 1 && choose_streaming_stores(sampling_.images() * image_size * sizeof(T));
     const Buffer<C> partials(slices_ > 1 ? sampling_.images() * slices_ * image_size : 0);
-    parallel_for(
-        units_ * bands, cost_, [&] { return Band<C, kWidth>(sampling_, band_size, group_size_); },
-        [&](int64_t task, Band<C, kWidth>& band) {
-          const int64_t begin = task % bands * band_size, unit = task / bands;
-          const int64_t channel = unit % groups_ * group_size_, part = unit / groups_;
-          const int count =
-              static_cast<int>(min<int64_t>(sampling_.channels - channel, group_size_));
-          accumulate_band(band, {begin, min(begin + band_size, pixels)}, part, channel, count);
-          const int64_t offset = part * image_size + channel * pixels;
-          if (slices_ > 1) return band.finish(Planes<C>{&partials[offset], pixels, count}, false);
-          band.finish(Planes<T>{problem_.dimage.as<T>().data + offset, pixels, count},
-                      bypass_cache);
-        });
+    run_tasks(band_size, partials.data(), false);
+    if (kCanDrift && choose_float64_parts()) run_tasks(band_size, partials.data(), true);
     if (slices_ > 1) {
       sum_partials(partials.data(), sampling_.images(), slices_, image_size, problem_.dimage);
     }
@@ -94,32 +81,49 @@ class Scatter {
     return {first, min(first + chunks_per_slice_, (image + 1) * chunks_)};
   }
 
-  /// A chunk's first point, numbered consecutively through all samples.
-  int64_t first_point_of(int64_t chunk) const {
-    return chunk / chunks_per_sample_ * sampling_.points + chunk % chunks_per_sample_ * chunk_size_;
+  /// The first run gives up on the parts that it finds crowded. One `in_float64` takes just those.
+  void run_tasks(int64_t band_size, C* partials, bool in_float64) {
+    const int64_t pixels = sampling_.pixels, image_size = sampling_.channels * pixels;
+    const int64_t bands = ceil_div(pixels, band_size);
+    const bool bypass_cache =
+        kWidth == 1 && choose_streaming_stores(sampling_.images() * image_size * sizeof(T));
+    const bool counts_points = kCanDrift && !in_float64 && sampling_.can_crowd();
+    parallel_for(
+        units_ * bands, cost_, [&] { return Band<C, kWidth>(sampling_, band_size, group_size_); },
+        [&](int64_t task, Band<C, kWidth>& band) {
+          const int64_t begin = task % bands * band_size, unit = task / bands;
+          const int64_t channel = unit % groups_ * group_size_, part = unit / groups_;
+          if (crowded_[part] != in_float64) return;
+          const int count =
+              static_cast<int>(min<int64_t>(sampling_.channels - channel, group_size_));
+          const PixelRange range{begin, min(begin + band_size, pixels)};
+          band.start(range, count, in_float64, counts_points && channel == 0);
+          accumulate_band(band, range, part, channel, count);
+          if (band.is_crowded()) return crowded_[part].store(true);
+          const int64_t offset = part * image_size + channel * pixels;
+          if (slices_ > 1) return band.finish(Planes<C>{partials + offset, pixels, count}, false);
+          band.finish(Planes<T>{problem_.dimage.as<T>().data + offset, pixels, count},
+                      bypass_cache);
+        });
   }
 
-  void find_crowded_parts() {
-    crowded_.resize(sampling_.images() * slices_);
-    if constexpr (std::is_same_v<C, float>) {
-      const int64_t cost = sampling_.samples() * sampling_.points * 8;
-      parallel_for(crowded_.size(), cost, [&](int64_t part) {
-        const auto [first, end] = chunks_of(part);
-        const bool is_crowded =
-            points_are_crowded(sampling_, first_point_of(first), first_point_of(end));
-        crowded_[part] =
-            choose_path(is_crowded, {{"float32_cells", !is_crowded}, {"float64_cells"}});
-      });
+  /// Returns whether there are any.
+  bool choose_float64_parts() {
+    bool has_any = false;
+    for (std::atomic<bool>& is_crowded : crowded_) {
+      if (!choose_path<bool>(is_crowded, {{"float32_cells", !is_crowded}, {"float64_cells"}}))
+        continue;
+      is_crowded = has_any = true;
     }
+    return has_any;
   }
 
   void accumulate_band(Band<C, kWidth>& band, PixelRange range, int64_t part, int64_t channel,
                        int count) {
     const int64_t points = sampling_.points;
     const auto [first, end] = chunks_of(part);
-    band.start(range, count, crowded_[part]);
     int64_t list[2 * kMaxChunk], *list_end = list;
-    for (int64_t chunk = first; chunk < end; ++chunk) {
+    for (int64_t chunk = first; chunk < end && !band.is_crowded(); ++chunk) {
       if (!lists_points_ && !footprints_.chunk_may_touch(chunk, range)) continue;
       const int64_t sample = chunk / chunks_per_sample_,
                     point = chunk % chunks_per_sample_ * chunk_size_;
@@ -170,7 +174,7 @@ class Scatter {
   int64_t mean_footprint_ = 0;
   bool lists_points_ = false;
   /// For each part, whether it needs float64 cells.
-  std::vector<uint8_t> crowded_;
+  std::vector<std::atomic<bool>> crowded_;
 };
 
 }  // namespace

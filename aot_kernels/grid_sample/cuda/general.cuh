@@ -67,8 +67,8 @@ struct Points {
   }
 
   /// For a thread whose number is below `threads`.
-  __device__ __forceinline__ Place place() const {
-    const auto by_point = points.divide(thread_number());
+  __device__ __forceinline__ Place place(int64_t thread = thread_number()) const {
+    const auto by_point = points.divide(thread);
     const auto by_group = groups.divide(by_point.quotient);
     const auto by_item = batch.divide(by_group.quotient);
     const int64_t first = by_group.remainder * group_size;
@@ -130,6 +130,26 @@ __device__ __forceinline__ void term_weights(const AxisTaps<C, kTaps> (&axes)[kR
   }
   MS_OPS_UNROLL
   for (int tap = 0; tap < kTaps; ++tap) weights[0][tap] *= term.scale;
+}
+
+/// Calls `visit(offset, weight)` for each tap inside the image. Those who call it add atomically,
+/// which sets the pace, so the loop need not be unrolled.
+template <class C, int kRank, int kTaps, class Visit>
+__device__ __forceinline__ void for_each_tap(const AxisTaps<C, kTaps> (&axes)[kRank],
+                                             const C (&weights)[kRank][kTaps], Visit visit) {
+  constexpr int kStencilSize = power(kTaps, kRank);
+  MS_OPS_NO_UNROLL
+  for (int tap = 0; tap < kStencilSize; ++tap) {
+    uint32_t offset = 0, outside = 0;
+    C weight = 1;
+    MS_OPS_UNROLL
+    for (int axis = 0, rest = tap; axis < kRank; ++axis, rest /= kTaps) {
+      offset += pick(axes[axis].offset, rest % kTaps);
+      outside |= pick(axes[axis].outside, rest % kTaps);
+      weight *= pick(weights[axis], rest % kTaps);
+    }
+    if (!outside) visit(offset, weight);
+  }
 }
 
 }  // namespace ms_ops::grid_sample::cuda

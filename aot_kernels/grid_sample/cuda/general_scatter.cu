@@ -8,7 +8,7 @@ namespace {
 template <class C, int kRank, int kTaps, class Summation>
 __global__ void __launch_bounds__(kPointThreads, kLeastBlocks<C, kTaps>)
     scatter_kernel(Points<C> work, Input dout, int64_t image_item_size, Summation sums) {
-  constexpr int kTile = kLargestChannelTile, kStencilSize = power(kTaps, kRank);
+  constexpr int kTile = kLargestChannelTile;
   if (thread_number() >= work.threads) return;
   const Place at = work.place();
   AxisTaps<C, kTaps> axes[kRank];
@@ -28,24 +28,13 @@ __global__ void __launch_bounds__(kPointThreads, kLeastBlocks<C, kTaps>)
         const int64_t index = first_value + (first + i) * work.points.value();
         gradients[i] = first + i < at.channels ? load_as<C>(dout.data, dout.type, index) : 0;
       }
-      // The atomics set the pace, so this loop need not be unrolled.
-      MS_OPS_NO_UNROLL
-      for (int tap = 0; tap < kStencilSize; ++tap) {
-        uint32_t offset = 0, outside = 0;
-        C weight = 1;
-        MS_OPS_UNROLL
-        for (int axis = 0, rest = tap; axis < kRank; ++axis, rest /= kTaps) {
-          offset += pick(axes[axis].offset, rest % kTaps);
-          outside |= pick(axes[axis].outside, rest % kTaps);
-          weight *= pick(weights[axis], rest % kTaps);
-        }
-        if (outside) continue;
+      for_each_tap(axes, weights, [&](uint32_t offset, C weight) {
         MS_OPS_UNROLL
         for (int i = 0; i < kTile; ++i) {
           if (first + i >= at.channels) break;
           sums.add(first_plane + (first + i) * work.pixels + offset, weight * gradients[i]);
         }
-      }
+      });
     }
   }
 }

@@ -32,6 +32,10 @@ void differentiate_staged(const Backward& problem, Stream& stream);
 
 // Last steps that the paths share.
 
+/// Overwrites the input's gradient at the pixels where float32 sums have had too many terms. Each
+/// sample must have an image of its own, and all of them together fewer than 2^32 terms.
+void sum_crowded_pixels_again(const Backward& problem, Stream& stream);
+
 /// Sums `partials`, an array (count / size, groups, size) of the compute type, over its groups.
 void sum_groups(const Output& partials, int64_t groups, int64_t size, int64_t count,
                 const Output& dgrid, Stream& stream);

@@ -55,10 +55,12 @@ bool choose_windows(const Sampling& sampling) {
 
 Sums choose_sums(const GridSampleInputGrad& problem) {
   const Sampling& sampling = problem.sampling;
-  // The whole batch's points may meet on the same few pixels of an image that it shares.
-  const bool may_drift = sampling.terms_per_plane() > kLongestNarrowSum * sampling.pixels ||
-                         sampling.samples_per_image() > 1;
-  return ms_ops::choose_sums(problem.deterministic, sampling.image.type, may_drift);
+  // Float32 sums pay only where crowded pixels, which are summed twice, are likely to be few. The
+  // whole batch's points may meet on the same few pixels of an image that it shares.
+  const bool is_crowded = sampling.terms_per_plane() > kLongestNarrowSum * sampling.pixels ||
+                          sampling.samples_per_image() > 1;
+  const bool can_count = sampling.images() * sampling.terms_per_plane() <= UINT32_MAX;
+  return ms_ops::choose_sums(problem.deterministic, sampling.image.type, is_crowded || !can_count);
 }
 
 void fill_with_zeros(const Output& gradient, const Sampling& sampling, Stream& stream) {
@@ -74,12 +76,14 @@ void differentiate(const Backward& problem, Sums sums, Stream& stream) {
     case Kernels::kGeneral:
       if (problem.dimage) input_gradient_in_general(problem, sums, stream);
       if (problem.dgrid) grid_gradient_in_general(problem, stream);
-      return;
+      break;
     case Kernels::kPlanar:
-      return differentiate_planar(problem, problem.dimage && choose_windows(sampling), stream);
+      differentiate_planar(problem, problem.dimage && choose_windows(sampling), stream);
+      break;
     case Kernels::kStaged:
-      return differentiate_staged(problem, stream);
+      differentiate_staged(problem, stream);
   }
+  if (problem.dimage && sums == Sums::kFloat32) sum_crowded_pixels_again(problem, stream);
 }
 
 }  // namespace

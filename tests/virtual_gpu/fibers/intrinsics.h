@@ -69,6 +69,10 @@ SIMULATOR_INTEGER_ATOMICS(unsigned long long)
 SIMULATOR_ATOMIC(atomicAdd, float, old + value)
 SIMULATOR_ATOMIC(atomicAdd, double, old + value)
 
+inline float atomicExch(float* address, float value) {
+  return simulator::atomic_update(address, [=](float) { return value; });
+}
+
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t{a} * b >> 32; }
 inline uint64_t __umul64hi(uint64_t a, uint64_t b) { return __uint128_t{a} * b >> 64; }

@@ -131,6 +131,7 @@ Step decode_atomic(Statement& statement) {
   } else if constexpr (std::is_arithmetic_v<T> && sizeof(T) >= 4) {
     if (statement.take("add")) return atomic(std::plus<T>{});
     if constexpr (std::is_integral_v<T>) {
+      if (statement.take("exch")) return atomic([](T, T b) { return b; });
       if (statement.take("or")) return atomic(std::bit_or<T>{});
       if (statement.take("max")) return atomic([](T a, T b) { return std::max(a, b); });
     }
