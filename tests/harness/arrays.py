@@ -9,6 +9,8 @@ HALVES = ("float16", "bfloat16")
 
 # Relative L2 error against the float64 reference.
 TOLERANCES = {"float16": 5e-4, "bfloat16": 4e-3, "float32": 2e-6, "float64": 1e-12}
+# One element's error may be so many times that, relative to its size plus a typical element's.
+_ELEMENT_FACTOR = 4
 
 
 def compute_type(dtype):
@@ -59,7 +61,8 @@ def normal(rng, shape, dtype):
 
 def assert_close(got, want, label="", dtype=None):
     """Holds the Array `got` to the tolerance of its type, or of a narrower `dtype` that it passed
-    through. Integers, infinities and NaN must match exactly."""
+    through, as a whole and element by element. Integers, infinities and NaN must match
+    exactly."""
     want = np.asarray(want)
     assert got.shape == want.shape, f"{label}: shape {got.shape}, expected {want.shape}"
     if got.dtype not in FLOATS:
@@ -67,9 +70,13 @@ def assert_close(got, want, label="", dtype=None):
         return
     finite = np.isfinite(want)
     np.testing.assert_array_equal(got.values[~finite], want[~finite], err_msg=label)
-    error = np.linalg.norm(got.values[finite] - want[finite])
-    size, tolerance = np.linalg.norm(want[finite]), TOLERANCES[dtype or got.dtype]
+    found, want, tolerance = got.values[finite], want[finite], TOLERANCES[dtype or got.dtype]
+    error, size = np.linalg.norm(found - want), np.linalg.norm(want)
     assert error <= tolerance * size, f"{label}: error {error:.3g} on a norm of {size:.3g}"
+    # An element whose terms cancel is small, but has the error of a typical one.
+    typical = size / np.sqrt(max(np.count_nonzero(want), 1))
+    wrong = abs(found - want) > _ELEMENT_FACTOR * tolerance * (abs(want) + typical)
+    assert not wrong.any(), f"{label}: elements {found[wrong][:5]}, expected {want[wrong][:5]}"
 
 
 def assert_same_bits(first, second, label=""):
