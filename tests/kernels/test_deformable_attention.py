@@ -64,6 +64,19 @@ def test_locations_and_weights_of_the_half_type(backend, dtype):
         assert {each.dtype for each in backend.check(call)} == {dtype}
 
 
+@pytest.mark.parametrize(("points", "channels"), [(2**14, 1), (1, 2**14)])
+def test_sums_over_samples_and_channels_do_not_drift(backend, points, channels):
+    samples, tenth = (1, 1, 1, 1, points), float(np.float32(0.1))
+    options, tables = level_tables(((2, 2),), None)
+    given = np.ones((1, 4, 1, channels)), np.full((*samples, 2), 0.25), np.full(samples, tenth)
+    inputs = [*(Array.of(each, "float32") for each in given), *tables]
+    (out,) = backend.run("DeformableAttention", options, inputs)
+    assert_close(out, np.full(out.shape, points * tenth))
+    dout = Array.of(np.full(out.shape, tenth), "float32")
+    dweights = backend.run("DeformableAttentionGrad", options, [*inputs, dout])[2]
+    assert_close(dweights, np.full(samples, channels * tenth))
+
+
 def test_each_direction_differentiates_once_more(backend):
     rng, step = CASE.rng(), 1e-7
     value, locations, weights = OPERATOR.inputs(CASE, rng, "float64")

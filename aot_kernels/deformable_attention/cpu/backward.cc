@@ -3,7 +3,9 @@
 // threads, a head's rows are dealt among several tasks. Each of those plans all the queries, and
 // finds the other two gradients for a share of them.
 
+#include "common/cpu/long_sum.h"
 #include "common/cpu/parallel.h"
+#include "deformable_attention/compensated_sum.h"
 #include "deformable_attention/cpu/chunk.h"
 
 namespace ms_ops::deformable_attention::MS_OPS_ISA {
@@ -85,11 +87,10 @@ class RowSums {
     const bool has_settled = terms_[row] > kTermsBeforeSettling;
     terms_[row] = kTermsBeforeSettling;
     for_each_vector<T>(0, channels_, [&](int64_t i, auto lanes) MS_OPS_LAMBDA {
-      // Knuth's two-sum. An infinite sum has no rounding error.
-      const V a = has_settled ? load(settled + i, lanes) : V{}, b = load(recent(row) + i, lanes);
-      const V sum = a + b, b_taken = sum - a, lost = (a - (sum - b_taken)) + (b - b_taken);
-      store(settled + i, sum, lanes);
-      store(recent(row) + i, lost == lost ? lost : V{}, lanes);
+      CompensatedSum<V> sum{has_settled ? load(settled + i, lanes) : V{}};
+      sum.add(load(recent(row) + i, lanes));
+      store(settled + i, sum.rounded, lanes);
+      store(recent(row) + i, sum.lost, lanes);
     });
   }
 
@@ -103,18 +104,24 @@ class RowSums {
 template <class T>
 MS_OPS_INLINE void find_dots(const T* const (&pixels)[kCorners][kLanes<T>], const T* dout,
                              int64_t channels, Vec<T> (&dots)[kCorners]) {
+  constexpr int64_t kBlock = kTermsPerAccumulator * kLanes<T>;
   MS_OPS_NO_UNROLL
   for (int corner = 0; corner < kCorners; ++corner) {
-    Vec<T> products[kLanes<T>] = {};
-    for_each_vector<T>(0, channels, [&](int64_t channel, auto lanes) MS_OPS_LAMBDA {
-      const Vec<T> gradient = load(dout + channel, lanes);
-      MS_OPS_UNROLL
-      for (int lane = 0; lane < kLanes<T>; ++lane) {
-        products[lane] =
-            mul_add(load(pixels[corner][lane] + channel, lanes), gradient, products[lane]);
-      }
-    });
-    dots[corner] = sum_transposed(products);
+    CompensatedSum<Vec<T>> dot;
+    for (int64_t first = 0; first < channels; first += kBlock) {
+      Vec<T> products[kLanes<T>] = {};
+      for_each_vector<T>(
+          first, min(first + kBlock, channels), [&](int64_t channel, auto lanes) MS_OPS_LAMBDA {
+            const Vec<T> gradient = load(dout + channel, lanes);
+            MS_OPS_UNROLL
+            for (int lane = 0; lane < kLanes<T>; ++lane) {
+              products[lane] =
+                  mul_add(load(pixels[corner][lane] + channel, lanes), gradient, products[lane]);
+            }
+          });
+      dot.add(sum_transposed(products));
+    }
+    dots[corner] = dot.total();
   }
 }
 

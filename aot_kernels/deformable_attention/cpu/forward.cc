@@ -2,6 +2,7 @@
 // heads read the same rows, so the order of memory suits the cache.
 
 #include "common/cpu/parallel.h"
+#include "deformable_attention/compensated_sum.h"
 #include "deformable_attention/cpu/chunk.h"
 
 namespace ms_ops::deformable_attention::MS_OPS_ISA {
@@ -13,7 +14,7 @@ template <class T>
 struct Scratch {
   SlotLayout<T> layout;
   /// Of one slot's channels, over the chunks so far.
-  Buffer<Compute<T>> sums;
+  Buffer<CompensatedSum<Vec<T>>> sums;
 };
 
 template <class T>
@@ -45,9 +46,15 @@ void attend(const Attention& attention, Scratch<T>& scratch, int64_t slot, const
           MS_OPS_UNROLL
           for (int v = 0; v < kVectors; ++v) {
             const int64_t at = channel + v * kLanes<T>;
-            V sum = (sums[v][0] + sums[v][1]) + (sums[v][2] + sums[v][3]);
-            if (first > 0) sum += load(&scratch.sums[at]);
-            is_last ? store(out + at, sum, lanes) : store(&scratch.sums[at], sum);
+            const V sum = (sums[v][0] + sums[v][1]) + (sums[v][2] + sums[v][3]);
+            CompensatedSum<V>& so_far = scratch.sums[static_cast<uint64_t>(at) / kLanes<T>];
+            if (is_last) {
+              store(out + at, first == 0 ? sum : so_far.total() + sum, lanes);
+            } else if (first == 0) {
+              so_far = {sum};
+            } else {
+              so_far.add(sum);
+            }
           }
         });
   }
@@ -68,8 +75,8 @@ void run(const DeformableAttention& problem) {
     parallel_for(
         attention.vmap_items * tasks, cost_of(attention),
         [&] {
-          return Scratch<T>{SlotLayout<T>(attention),
-                            Buffer<Compute<T>>(round_up(attention.channels, kLanes<T>))};
+          return Scratch<T>{SlotLayout<T>(attention), Buffer<CompensatedSum<Vec<T>>>(
+                                                          ceil_div(attention.channels, kLanes<T>))};
         },
         [&](int64_t task, Scratch<T>& scratch) {
           const int64_t vmap_item = task / tasks, begin = task % tasks * kSlotsPerTask;

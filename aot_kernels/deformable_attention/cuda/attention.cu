@@ -6,6 +6,7 @@
 #include "common/cuda/pack.cuh"
 #include "common/cuda/reduce.cuh"
 #include "common/cuda/scatter.cuh"
+#include "deformable_attention/compensated_sum.h"
 #include "deformable_attention/cuda/settling_sums.cuh"
 #include "deformable_attention/deformable_attention.h"
 
@@ -179,7 +180,7 @@ __global__ void __launch_bounds__(kThreads, kFewestBlocks)
   for (int block = 0; block < channels; block += kTeamChannels) {
     const int channel = block + member() * kQuad;
     const T* first_row = value[slot.vmap_item] + slot.head_offset + channel;
-    C sums[kQuad] = {};
+    CompensatedSum<C> sums[kQuad];
     MS_OPS_NO_UNROLL
     for (int first = 0; first < samples; first += kTeam) {
       const OwnSample<C> own(work, slot, first);
@@ -197,11 +198,11 @@ __global__ void __launch_bounds__(kThreads, kFewestBlocks)
         }
       }
       MS_OPS_UNROLL
-      for (int i = 0; i < kQuad; ++i) sums[i] += partial[i];
+      for (int i = 0; i < kQuad; ++i) sums[i].add(partial[i]);
     }
     Pack<T, kQuad> results;
     MS_OPS_UNROLL
-    for (int i = 0; i < kQuad; ++i) results.set(i, sums[i]);
+    for (int i = 0; i < kQuad; ++i) results.set(i, sums[i].total());
     if (slot.exists)
       store_pack(out + slot.number * channels + channel, results, channels - channel);
   }
@@ -223,7 +224,7 @@ __global__ void __launch_bounds__(kThreads, kFewestBlocks)
     const OwnSample<C> own(work, slot, first);
     [[maybe_unused]] unsigned own_settles = 0;
     if constexpr (kSettles) own_settles = own.count_taps(dvalue, dvalue.pixel_of(head_start));
-    C dots[kCorners] = {};
+    CompensatedSum<C> dots[kCorners];
     MS_OPS_NO_UNROLL
     for (int block = 0; block < channels; block += kTeamChannels) {
       const int channel = block + member() * kQuad, available = channels - channel;
@@ -231,6 +232,7 @@ __global__ void __launch_bounds__(kThreads, kFewestBlocks)
           load_pack<kQuad>(dout[slot.vmap_item] + slot.in_item * channels + channel, available);
       const T* first_row = value[slot.vmap_item] + slot.head_offset + channel;
       const int64_t first_sum = head_start + channel;
+      C block_dots[kCorners] = {};
       MS_OPS_NO_UNROLL
       for (int turn = 0; turn < min(samples - first, kTeam); ++turn) {
         Tap<C> taps[kCorners];
@@ -247,7 +249,7 @@ __global__ void __launch_bounds__(kThreads, kFewestBlocks)
           if (slot.exists && taps[corner].row != kOutside)
             dvalue.add(first_sum + taps[corner].row * stride, terms, available);
           dot = warp_sum<kTeam>(dot);
-          if (turn == member()) dots[corner] += dot;
+          if (turn == member()) block_dots[corner] = dot;
         }
         if constexpr (kSettles) {
           const unsigned settles = __shfl_sync(kAllLanes, own_settles, turn, kTeam);
@@ -259,8 +261,13 @@ __global__ void __launch_bounds__(kThreads, kFewestBlocks)
           }
         }
       }
+      MS_OPS_UNROLL
+      for (int corner = 0; corner < kCorners; ++corner) dots[corner].add(block_dots[corner]);
     }
-    own.store_gradients(dots, dlocations, dweights);
+    C totals[kCorners];
+    MS_OPS_UNROLL
+    for (int corner = 0; corner < kCorners; ++corner) totals[corner] = dots[corner].total();
+    own.store_gradients(totals, dlocations, dweights);
   }
 }
 
