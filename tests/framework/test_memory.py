@@ -1,5 +1,8 @@
-"""Our calls keep no memory, where MindSpore keeps none of its own."""
+"""Our calls keep no memory, beyond what MindSpore keeps for such a step without them."""
 
+import ctypes
+import gc
+import json
 import sys
 
 import mindspore as ms
@@ -8,62 +11,109 @@ import pytest
 from mindspore import nn, ops
 
 import ms_ops
-from tests.harness.framework import resident_megabytes, run_python
+from ms_ops._mindspore.autograd import Function
+from tests.harness.framework import run_python
 from tests.harness.network import Network, frames
 
+pytestmark = pytest.mark.cpu_only
 
-def _eager_step():
+# Bytes a step. If each of its five operators lost malloc's smallest block, that would be 160.
+_MOST = {"eager": 80, "graph": 40}
+
+
+def _gradient_step(function):
     """MindSpore leaks with each gradient that it fills with ones, so `sens` is given."""
-    burst, grid = ops.ones((2, 3, 4, 5, 6)), ops.zeros((1, 5, 6, 2))
-    bias, mix, dout = ops.ones(4), ops.ones(2), ops.ones((2, 2, 5, 6))
+    burst = ops.ones((2, 3, 4, 5, 6))
+    dout = ops.ones_like(function(burst))
+    gradient = ops.GradOperation(sens_param=True)(function)
+    return lambda: gradient(burst, dout)
+
+
+def _eager_steps():
+    grid, bias, mix = ops.zeros((1, 5, 6, 2)), ops.ones(4), ops.ones(2)
     pos_add, pos_mul = ops.zeros((2, 3, 3)), ops.ones((2, 3, 3))
 
-    def function(burst):
+    def ours(burst):
         image = ms_ops.median(burst, 1)[0]
         features = ms_ops.bias_add(ms_ops.grid_sample(image, grid), bias, "NCHW", "silu")
         return ms_ops.integrated_conv(ms_ops.weighted_sum([features, image], mix), pos_add, pos_mul)
 
     # A live graph would keep what each eager gradient adds to a primitive that they share.
-    graph = ms.jit(ops.GradOperation(sens_param=True)(function))
-    graph(burst, dout).asnumpy()
-    gradient = ops.GradOperation(sens_param=True)(function)
-    return lambda keep=graph: gradient(burst, dout)
+    graph = ms.jit(ops.GradOperation(sens_param=True)(ours))
+    graph(ops.ones((2, 3, 4, 5, 6)), ops.ones((2, 2, 5, 6))).asnumpy()
+    step = _gradient_step(ours)
+    return (lambda keep=graph: step()), _gradient_step(_eight_nodes)
 
 
-def _training_step():
+class _Double(Function):
+    @staticmethod
+    def forward(node, x, *unused):
+        node.unused = unused
+        return x + x
+
+    @staticmethod
+    def backward(node, dout):
+        return dout + dout, *node.unused
+
+
+def _eight_nodes(x):
+    """Our step's tape, four nodes of which are grid_sample's, on built-ins. With each, MindSpore
+    loses an object that grows with the arguments. Its own five operators lose three times as much,
+    and would hide our leaks."""
+    for arguments in (2, 4, 4, 2, 3, 3, 4, 4):
+        x = _Double.apply(x, *[None] * (arguments - 1))
+    return x
+
+
+def _training_steps():
+    def step_of(net):
+        loss, x, target = nn.WithLossCell(net, nn.MSELoss()), frames(2), ops.zeros((2, 3))
+        step = nn.TrainOneStepCell(loss, nn.SGD(net.trainable_params(), 1e-3))
+        return lambda: step(x, target)
+
     ms.set_context(mode=ms.GRAPH_MODE)
-    net, x, target = Network(), frames(2), ops.zeros((2, 3))
-    loss = nn.WithLossCell(net, nn.MSELoss())
-    step = nn.TrainOneStepCell(loss, nn.SGD(net.trainable_params(), 1e-3))
-    return lambda: step(x, target)
+    return step_of(Network()), step_of(nn.SequentialCell(nn.Flatten(), nn.Dense(360, 3)))
 
 
-def _bytes_per_step(step, steps):
-    """In each of several runs. A leak shows in all of them, and a pool that grows once does not."""
-    resident = []
-    for _ in range(5):
+def _allocated_bytes():
+    """Unlike the resident size, malloc's count does not depend on where its heap has gaps."""
+    gc.collect()
+    mallinfo = ctypes.CDLL(None).mallinfo
+    mallinfo.restype = type(
+        "Counts", (ctypes.Structure,), {"_fields_": [("of", ctypes.c_int * 10)]}
+    )
+    mapped, in_heaps = np.take(mallinfo().of, (4, 7)).tolist()
+    return mapped + in_heaps
+
+
+def _bytes_per_step(step):
+    """After some steps that fill the caches and the queues."""
+    allocated = []
+    for steps in (100, 600):
         for _ in range(steps):
             step().asnumpy()
-        resident.append(resident_megabytes() * 2**20)
-    return np.diff(resident) / steps
+        allocated.append(_allocated_bytes())
+    return (allocated[1] - allocated[0]) / steps
 
 
-# With none of our code too, MindSpore loses one small Python object for each node of an eager tape.
-_LOST_BY_EIGHT_NODES = 8 * 72
+def _with_a_leak(step, size):
+    lost = []
+    return lambda: lost.append(bytes(size)) or step()
 
 
-@pytest.mark.cpu_only
-@pytest.mark.parametrize(
-    ("way", "steps", "most"), [("eager", 300, _LOST_BY_EIGHT_NODES + 150), ("graph", 1500, 40)]
-)
-def test_memory_is_flat(way, steps, most):
-    # In a new process, whose heap has no free space that would hide a leak.
-    run = run_python("-m", "tests.framework.test_memory", way, steps)
+@pytest.mark.parametrize("way", _MOST)
+def test_memory_is_flat(way):
+    # In a new process, where Python's objects come from malloc too.
+    run = run_python("-m", "tests.framework.test_memory", way, PYTHONMALLOC="malloc")
     assert run.returncode == 0, run.stderr
-    assert sorted(map(float, run.stdout.splitlines()[-1].split()))[1] < most
+    shares = json.loads(run.stdout.splitlines()[-1])
+    assert shares["ours"] < _MOST[way] < shares["with a planted leak"]
 
 
 if __name__ == "__main__":
     ms.set_device("CPU")
-    make_step = {"eager": _eager_step, "graph": _training_step}[sys.argv[1]]
-    print(*_bytes_per_step(make_step(), int(sys.argv[2])))
+    ms.device_context.cpu.op_tuning.threads_num(1)
+    ours, built_in = {"eager": _eager_steps, "graph": _training_steps}[sys.argv[1]]()
+    steps = {"ours": ours, "with a planted leak": _with_a_leak(ours, 2 * _MOST[sys.argv[1]])}
+    baseline = _bytes_per_step(built_in)
+    print(json.dumps({name: _bytes_per_step(step) - baseline for name, step in steps.items()}))

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import mindspore as ms
 import numpy as np
@@ -72,7 +71,3 @@ def run_python(*arguments, folder=ROOT, timeout=240, **variables):
         text=True,
         timeout=timeout,
     )
-
-
-def resident_megabytes():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
