@@ -64,6 +64,25 @@ def test_the_weights_gradient_does_not_drift_with_the_batch(cpu_backend):
         assert_close(got, [[rows * term]], path)
 
 
+@pytest.mark.parametrize("sizes", [(3, 70, 5), (300, 200, 150), (4, 5000, 3)], ids=str)
+@pytest.mark.parametrize(("dtype", "subnormal"), [("float32", 1e-40), ("float64", 1e-310)])
+def test_subnormals_count_as_zero_on_every_thread(cpu_backend, sizes, dtype, subnormal):
+    """Intel's processors multiply them a hundred times more slowly. The other factor is so large
+    here that a subnormal which took part would change the result."""
+    rng = np.random.default_rng(0)
+    x, weight, _, _ = _small_integers(rng, *sizes)
+    weight[0] = 0
+    x, given = x * 2.0**100, np.where(weight == 0, subnormal, weight)
+    for _ in cpu_backend.variants():
+        for path in cpu_backend.paths():
+            (got,) = cpu_backend.run("Dense", {}, [Array.of(x, dtype), Array.of(given, dtype)])
+            np.testing.assert_array_equal(got.values, x @ weight.T, path)
+    # The mode is back as it was, for this thread and for the pool's.
+    tiny = Array.of(np.full((600, 600), subnormal), dtype)
+    (same,) = cpu_backend.run("BiasAdd", {}, [tiny, Array.of(np.zeros(600), dtype)])
+    assert (same.values > 0).all()
+
+
 @pytest.mark.level0
 @pytest.mark.parametrize(
     ("kernel", "shapes", "message"),

@@ -13,25 +13,15 @@
 #include <mutex>
 #include <thread>
 
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
+#include "common/cpu/float_mode.h"
 
 namespace ms_ops {
 namespace {
 
 #ifdef __x86_64__
-constexpr uint64_t kIeeeMode = 0x1f80;  // MXCSR with every exception masked and nothing else set
-uint64_t read_mode() { return _mm_getcsr(); }
-void write_mode(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
-void cpu_relax() { _mm_pause(); }
-#elif defined(__aarch64__)
-constexpr uint64_t kIeeeMode = 0;
-uint64_t read_mode() { return __builtin_aarch64_get_fpcr(); }
-void write_mode(uint64_t mode) { __builtin_aarch64_set_fpcr(static_cast<unsigned>(mode)); }
-void cpu_relax() { asm volatile("yield"); }
+void cpu_relax() { __builtin_ia32_pause(); }
 #else
-#error "ms_ops supports x86-64 and aarch64"
+void cpu_relax() { asm volatile("yield"); }
 #endif
 
 // The CPU affinity at the time the library loads. Workers cannot just inherit their creator's,
@@ -190,7 +180,7 @@ void share_work(int workers, void (*work)(void*, int), void* context) {
   pool->run(workers, work, context);
 }
 
-IeeeArithmetic::IeeeArithmetic() : saved_(read_mode()) { write_mode(kIeeeMode); }
-IeeeArithmetic::~IeeeArithmetic() { write_mode(saved_); }
+IeeeArithmetic::IeeeArithmetic() : saved_(read_float_mode()) { write_float_mode(kIeeeMode); }
+IeeeArithmetic::~IeeeArithmetic() { write_float_mode(saved_); }
 
 }  // namespace ms_ops

@@ -10,6 +10,7 @@
 
 #include "common/core/paths.h"
 #include "common/cpu/buffer.h"
+#include "common/cpu/float_mode.h"
 #include "common/cpu/parallel.h"
 #include "common/cpu/wide_sum.h"
 #include "dense/cpu/block.h"
@@ -129,6 +130,7 @@ void add_segments(const T* partials, int64_t vmap_items, int64_t segments, int64
   const Cut chunks(size, 4096, kLanes<T>);
   const int64_t cost = vmap_items * segments * size * 4 * sizeof(T);
   parallel_for(vmap_items * chunks.parts, cost, [&](int64_t task) {
+    const FlushSubnormals flush;
     const int64_t item = task / chunks.parts, chunk = task % chunks.parts;
     const int64_t begin = chunks.begin(chunk);
     for_each_vector<T>(begin, begin + chunks.size(chunk), [&](int64_t i, auto lanes) MS_OPS_LAMBDA {
@@ -173,6 +175,7 @@ void multiply(const Product& product) {
 
   const auto make = [&] { return Multiplier<T>(method, rows.step, columns.step, depth.step); };
   parallel_for(tiling.tasks, tiling.cost, make, [&](int64_t task, auto& multiplier) {
+    const FlushSubnormals flush;
     const int64_t column_part = task % columns.parts, row_part = task / columns.parts % rows.parts;
     const int64_t matrix = task / (columns.parts * rows.parts);
     const int64_t segment = matrix % depth.parts, item = matrix / depth.parts;
