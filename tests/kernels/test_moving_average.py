@@ -39,7 +39,7 @@ def test_more_pairs_than_one_launch_describes(backend):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("decay", [0.9999, 0.1])
+@pytest.mark.parametrize("decay", [0.98, 0.1])
 def test_an_average_that_equals_its_value_keeps_its_bits(backend, dtype, decay):
     numbers = [*np.linspace(1, 2, 100), -0.0, np.inf, -np.inf]
     average, value = Array.of(numbers, dtype), Array.of(numbers, dtype)
@@ -50,6 +50,54 @@ def test_an_average_that_equals_its_value_keeps_its_bits(backend, dtype, decay):
 def test_the_ends_of_the_decay_are_exact(backend, decay, expected):
     (got,) = _run(backend, [Array.of([1e8], "float32")], [Array.of([1e-3], "float32")], decay)
     assert got.values == np.float32(expected)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("decay", [0, 1])
+def test_a_decay_of_0_copies_and_1_keeps_whatever_the_values(backend, dtype, decay):
+    pairs = list(itertools.product([7, 0.0, -0.0, np.inf, -np.inf, np.nan], repeat=2))
+    average, value = (Array.of(each, dtype) for each in zip(*pairs))
+    (got,), expected = _run(backend, [average], [value], decay), (value, average)[decay].values
+    np.testing.assert_array_equal(got.values, expected)
+    np.testing.assert_array_equal(*(np.signbit(x[x == 0]) for x in (got.values, expected)))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("decay", [1e-60, 0.25, 0.75])
+def test_an_infinite_end_stays_infinite(backend, dtype, decay):
+    average = Array.of([np.inf, -np.inf, 7, 7, np.inf, np.nan], dtype)
+    value = Array.of([7, 7, np.inf, -np.inf, -np.inf, np.inf], dtype)
+    (got,) = _run(backend, [average], [value], decay)
+    np.testing.assert_array_equal(got.values, [np.inf, -np.inf, np.inf, -np.inf, np.nan, np.nan])
+
+
+@pytest.mark.parametrize(("dtype", "end"), [("float32", 2.0**127), ("float64", 2.0**1023)])
+def test_ends_whose_difference_overflows(backend, dtype, end):
+    (got,) = _run(backend, [Array.of([end], dtype)], [Array.of([-end], dtype)], 0.75)
+    assert got.values == end / 2
+
+
+@pytest.mark.parametrize(
+    ("dtype", "decay", "message"),
+    [
+        *(("float32", each, "decay must be from 0 to 1") for each in (99, -0.5, np.nan)),
+        ("float16", 0.9981, "a float16 average cannot move"),
+        ("bfloat16", 0.9844, "a bfloat16 average cannot move"),
+    ],
+)
+def test_a_bad_decay_is_an_error_or_on_a_gpu_nan(backend, dtype, decay, message):
+    members = [Array.of([1], dtype)], [Array.of([2], dtype)]
+    if backend.is_cpu:
+        with pytest.raises(ValueError, match=f"moving_average_: {message}"):
+            _run(backend, *members, decay)
+    else:
+        assert np.isnan(_run(backend, *members, decay)[0].values)
+
+
+@pytest.mark.parametrize(("dtype", "decay"), [("float16", 0.998), ("bfloat16", 0.984)])
+def test_a_half_average_moves_at_its_largest_decay(backend, dtype, decay):
+    (got,) = _run(backend, [Array.of([1], dtype)], [Array.of([1.25], dtype)], decay)
+    assert got.values > 1
 
 
 def test_a_decay_near_one_keeps_its_digits(backend):

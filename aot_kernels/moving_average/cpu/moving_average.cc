@@ -60,6 +60,13 @@ void update_stage(const std::vector<Pair>& pairs, double decay) {
 
 void run(const MovingAverage& problem) {
   const double decay = *problem.decay;
+  require(decay >= 0 && decay <= 1, "decay must be from 0 to 1, got ", decay);
+  for (const auto& stage : problem.stages) {
+    for (const Pair& pair : stage) {
+      require(is_valid_decay(decay, pair.average_type), "a ", pair.average_type,
+              " average cannot move with a decay of ", decay, "; keep the averages in float32");
+    }
+  }
   for (const auto& stage : problem.stages) update_stage(stage, decay);
 }
 

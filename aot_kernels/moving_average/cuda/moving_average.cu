@@ -56,8 +56,9 @@ __global__ void __launch_bounds__(kThreads)
   const Pair pair = batch.pairs[number];
   const int64_t first = int64_t{blockIdx.x - batch.first_blocks[number]} * kTileSize;
   const auto left = static_cast<int>(min<int64_t>(pair.size - first, kTileSize));
+  const double checked_decay = is_valid_decay(*decay, pair.average_type) ? *decay : NAN;
   visit(pair, [&](auto* averages, const auto* values) {
-    update_tile(averages + first, values + first, left, *decay);
+    update_tile(averages + first, values + first, left, checked_decay);
   });
 }
 
