@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
-from mindspore import Parameter, ops
+from mindspore import ops
 
 from . import private
 
@@ -14,11 +14,16 @@ _access = private("ops.signature", "sig_rw", "in-place operators")
 Function = TypeVar("Function")
 
 
-def takes_exact_floats(function: Function) -> Function:
-    """A graph reuses a function's result for arguments that are equal in float32, so 0.100000001
-    would become an earlier 0.1. This has it compile the function anew for each call."""
+def compiles_for_each_call(function: Function) -> Function:
+    """Otherwise a graph compiles a function once for all its callers."""
     vars(function)["__function_forbid_reuse__"] = True
     return function
+
+
+def takes_exact_floats(function: Function) -> Function:
+    """A graph reuses a function's result for arguments that are equal in float32, so 0.100000001
+    would become an earlier 0.1."""
+    return compiles_for_each_call(function)
 
 
 def declare_writes(primitive: ops.Primitive, written: set[int], input_count: int) -> None:
@@ -26,21 +31,6 @@ def declare_writes(primitive: ops.Primitive, written: set[int], input_count: int
     primitive.add_prim_attr("side_effect_mem", True)
     kinds = [_access.RW_WRITE if i in written else _access.RW_READ for i in range(input_count)]
     primitive.set_signatures(tuple(_make_signature(f"input{i}", k) for i, k in enumerate(kinds)))
-
-
-# A Parameter that was set from a view stays a view, which Python cannot see. But `set_data` clears
-# `init_flag`, which nothing sets on CPU and GPU. So that flag can mark those known to be no view.
-
-
-def may_be_view(parameter: Parameter) -> bool:
-    return not getattr(parameter, "init_flag", False)
-
-
-def set_own_data(parameter: Parameter, data: Any) -> None:
-    """`data` must not be a view."""
-    parameter.set_data(data)
-    if hasattr(parameter, "init_flag"):
-        parameter.init_flag = True
 
 
 def describes_parameter(dtype: Any) -> bool:

@@ -6,15 +6,19 @@ dimension that it refuses.
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
 import mindspore as ms
 from mindspore import Tensor, ops
 
-from .._mindspore.amp import call_uncast
-from .._runtime import glue
+from .._mindspore.amp import call_exempt, exempt_from_auto
+from .._mindspore.autograd import is_recording
+from .._runtime import glue, tape
 from .._runtime.compiling import CompileTimeStep, has_unknown_rank, is_compiling
+from .._runtime.launch import cast
+from ..bprop import Rule
 
 _multiply_by_transpose = ops.MatMul(transpose_b=True)
 
@@ -27,8 +31,54 @@ def product_rows(x: Tensor, weight: Tensor) -> Tensor:
     if ops.isconstant(x.shape) and x.size == 0:
         return _zeros(x, weight)
     if is_compiling():
-        return _multiply_by_transpose(as_rows(x), weight)
-    return call_uncast(_multiply_by_transpose, as_rows(x), weight)
+        return _multiply_in_graph(as_rows(x), weight)
+    return _multiply_eagerly(x, weight, False, True)
+
+
+@exempt_from_auto
+def _multiply_in_graph(x: Tensor, weight: Tensor) -> Tensor:
+    return _multiply_by_transpose(x, weight)
+
+
+def _multiply_eagerly(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> Tensor:
+    """As a node of ours, whose saved operands survive writes and `recompute` as a kernel's do.
+    `a` may have any rank, and counts as its rows."""
+    product = _product(transpose_a, transpose_b)
+    return tape.record(product, (a, b)) if is_recording() else product.run(a, b)
+
+
+@functools.cache
+def _product(transpose_a: bool, transpose_b: bool) -> tape.Differentiable:
+    def by_a(b: Tensor, dout: Tensor) -> Tensor:
+        if transpose_a:
+            return _multiply_eagerly(b, dout, transpose_b, True)
+        return _multiply_eagerly(dout, b, False, not transpose_b)
+
+    def by_b(a: Tensor, dout: Tensor) -> Tensor:
+        if transpose_b:
+            return _multiply_eagerly(dout, a, True, transpose_a)
+        return _multiply_eagerly(a, dout, not transpose_a, False)
+
+    @functools.cache
+    def rule(wanted: tape.Wanted) -> Rule:
+        def gradients(operands: Any, out: Any, dout: Tensor) -> tuple[Any, Any]:
+            a, b = operands
+            da = _shaped_like(by_a(b, dout), a) if wanted[0] else None
+            return da, by_b(as_rows(a), dout) if wanted[1] else None
+
+        return Rule(gradients)
+
+    def run(a: Tensor, b: Tensor) -> Tensor:
+        return call_exempt(multiply, as_rows(a), b)
+
+    multiply = ops.MatMul(transpose_a, transpose_b)
+    return tape.Differentiable(run, rule, ops.zeros_like, cast)
+
+
+def _shaped_like(gradient: Tensor, operand: Tensor) -> Tensor:
+    if gradient.shape == operand.shape:
+        return gradient
+    return glue.not_a_view(glue.reshape(gradient, operand.shape))
 
 
 def _zeros(x: Tensor, weight: Tensor) -> Tensor:
@@ -48,6 +98,12 @@ def leading_sizes(tensor: Tensor) -> Any:
 
 def has_rank(tensor: Tensor, rank: int) -> bool:
     return not has_unknown_rank(tensor.shape) and len(tensor.shape) == rank
+
+
+def as_matrix(weight: Tensor) -> Tensor:
+    """A vector as one row. Any other rank stays, for the product to accept or refuse."""
+    shape = weight.shape
+    return glue.reshape(weight, ((1,) + shape)[int(len(shape) != 1) :])
 
 
 def as_rows(tensor: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ the members are checked in one step of plain Python, and only unusual types take
 from __future__ import annotations
 
 import functools
+import numbers
 from collections.abc import Iterable, Iterator, Sequence, ValuesView
 from typing import Any, Optional
 
@@ -24,6 +25,8 @@ from .._runtime.scalars import as_vector, require_number
 
 _NAME = "moving_average_"
 _ASSIGNED_TYPES = (ms.bool_, ms.uint32, ms.uint64)
+#: Short of 1, the narrowest type first. aot_kernels/moving_average/moving_average.h says why.
+_LARGEST_DECAYS = {ms.bfloat16: 1 - 2**-6, ms.float16: 1 - 2**-9}
 
 launch = launcher(Operator(lambda kernels: {}))
 
@@ -34,20 +37,23 @@ def moving_average_(
 ) -> None:
     """Updates ``average += (1 - decay) * (value - average)`` in place, for a whole model at once.
 
-    An average that equals its value keeps its bits. Integer and bool members are copied.
+    A decay of 0 copies and one of 1 keeps, and an average that equals its value keeps its bits.
+    Integer and bool members are always copied.
 
     Args:
         averages (Sequence[Parameter]): Any number, of any shapes, and of any types but complex.
         values (Sequence[Tensor]): One for each average, of its shape. A float average takes any
             float type, and another average its own.
-        decay (Union[float, Tensor]): A number or a one-element tensor.
+        decay (Union[float, Tensor]): A number or a one-element tensor, from 0 to 1. Short of 1, a
+            float16 average takes at most 0.998 and a bfloat16 one 0.984.
 
     Returns:
         None.
 
     Raises:
         TypeError: If an argument has another type than the above.
-        ValueError: If the lengths or the shapes do not fit.
+        ValueError: If the lengths or the shapes do not fit, `decay` is out of range, or an iterator
+            has no members left.
         RuntimeError: Under `grad` or `vmap`.
 
     Supported Platforms:
@@ -62,10 +68,11 @@ def moving_average_(
         [3. 7.]
     """
     targets, sources = _as_tuple("averages", averages), _as_tuple("values", values)
-    has_unusual_types = _check_members(targets, sources)
+    has_unusual_types, narrowest_type = _check_members(targets, sources)
     require_number(_NAME, "decay", decay)
     wide_decay = as_vector(_NAME, "decay", decay, ms.float64)
-    targets = prepare_writes(_NAME, targets)
+    _check_decay(decay, narrowest_type)
+    targets = prepare_writes(_NAME, targets, sources)
     if has_unusual_types:
         targets, sources = _for_the_kernel(targets, sources)
     most = _most_pairs()
@@ -75,14 +82,49 @@ def moving_average_(
 
 
 def _as_tuple(argument: str, members: Any) -> tuple[Any, ...]:
-    if not isinstance(members, (list, tuple)) and (is_compiling() or not _is_iterator(members)):
+    if isinstance(members, (list, tuple)):
+        return tuple(members)
+    if is_compiling() or not _is_iterator(members):
         fail("TypeError", _NAME, ": ", argument, " must be a list or tuple, got ", type(members))
-    return tuple(members)
+    found = tuple(members)
+    if not found and _can_be_used_up(members):
+        fail("ValueError", _NAME, ": ", argument, " is an iterator with no members left; ",
+             "pass a list, or a new iterator at each call")  # fmt: skip
+    return found
 
 
 def _is_iterator(members: Any) -> bool:
     """As `Cell.get_parameters()` gives, or a dict's values."""
     return isinstance(members, (Iterator, ValuesView))
+
+
+def _can_be_used_up(members: Any) -> bool:
+    return isinstance(members, Iterator)
+
+
+class _CheckDecay(CompileTimeStep):
+    """The kernel checks a decay that only a running graph knows."""
+
+    def __call__(self, decay: Any, narrowest_type: Any) -> bool:
+        number = float(decay.asnumpy().item() if isinstance(decay, Tensor) else decay)
+        if not 0 <= number <= 1:
+            raise ValueError(f"{_NAME}: decay must be from 0 to 1, got {number}")
+        if _LARGEST_DECAYS.get(narrowest_type, 1) < number < 1:
+            raise ValueError(
+                f"{_NAME}: a {str(narrowest_type).lower()} average cannot move with a decay of "
+                f"{number}; keep the averages in float32, or the decay at most "
+                f"{_LARGEST_DECAYS[narrowest_type]:.3f}"
+            )
+        return True
+
+    def evaluate(self, *arguments: dict[str, Any]) -> bool:
+        decay, narrowest_type = (each["value"] for each in arguments)
+        if isinstance(decay, Tensor) and not isinstance(decay, Parameter) and decay.size == 1:
+            return self(decay, narrowest_type)
+        return not isinstance(decay, numbers.Real) or self(decay, narrowest_type)
+
+
+_check_decay = _CheckDecay("check_decay")
 
 
 @ms.constexpr(check=False)
@@ -110,15 +152,16 @@ Layout = Optional[tuple[tuple[int, ...], Any]]
 
 
 class _CheckMembers(CompileTimeStep):
-    """Raises for a bad member before anything is written. Says whether types are unusual."""
+    """Raises for a bad member before anything is written. Returns whether types are unusual, and
+    the narrowest half type among the averages, or float32."""
 
-    def __call__(self, averages: Sequence[Any], values: Sequence[Any]) -> bool:
+    def __call__(self, averages: Sequence[Any], values: Sequence[Any]) -> tuple[bool, Any]:
         return _check_layouts(
             tuple([(x.shape, x.dtype) if isinstance(x, Parameter) else None for x in averages]),
             tuple([(x.shape, x.dtype) if isinstance(x, Tensor) else None for x in values]),
         )
 
-    def evaluate(self, *arguments: dict[str, Any]) -> bool:
+    def evaluate(self, *arguments: dict[str, Any]) -> tuple[bool, Any]:
         kinds = (state.describes_parameter, lambda dtype: isinstance(dtype, ms.dtype.TensorType))
         return _check_layouts(*(
             tuple((tuple(shape), dtype.element_type()) if is_right_kind(dtype) else None
@@ -131,7 +174,7 @@ _check_members = _CheckMembers("check_members")
 
 
 @functools.lru_cache(maxsize=16)
-def _check_layouts(averages: tuple[Layout, ...], values: tuple[Layout, ...]) -> bool:
+def _check_layouts(averages: tuple[Layout, ...], values: tuple[Layout, ...]) -> tuple[bool, Any]:
     if len(averages) != len(values):
         raise ValueError(
             f"{_NAME}: values must have one entry for each of the {len(averages)} averages, "
@@ -160,4 +203,5 @@ def _check_layouts(averages: tuple[Layout, ...], values: tuple[Layout, ...]) -> 
         has_unusual_types |= dtype in _ASSIGNED_TYPES or (dtype == ms.float64) != (
             value_dtype == ms.float64
         )
-    return has_unusual_types
+    types = {average[1] for average in averages if average}
+    return has_unusual_types, next((x for x in _LARGEST_DECAYS if x in types), ms.float32)

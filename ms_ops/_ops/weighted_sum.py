@@ -94,7 +94,7 @@ def combine_in_place(display_name: str, inputs: Any, weights: Any) -> Tensor:
     operands = _operands(display_name, inputs, weights)
     if not isinstance(inputs[0], Parameter):
         fail("TypeError", display_name, ": inputs[0] must be a Parameter, got ", PLAIN_TENSOR)
-    (target,) = prepare_writes(display_name, inputs[:1])
+    (target,) = prepare_writes(display_name, inputs[:1], inputs[1:])
     return ops.depend(target, launch("WeightedSumInPlace", display_name, {}, *operands))
 
 

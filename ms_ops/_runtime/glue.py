@@ -18,6 +18,7 @@ from .._mindspore.autograd import is_recording
 from ..bprop import Rule
 from . import tape
 from .compiling import is_compiling
+from .launch import cast
 
 
 def _eagerly(forward: Callable[..., Any], rule: Rule, *operands: Tensor) -> Any:
@@ -26,19 +27,16 @@ def _eagerly(forward: Callable[..., Any], rule: Rule, *operands: Tensor) -> Any:
 
     if not is_recording():
         return run(*operands)
-    return tape.record(tape.Differentiable(run, lambda wanted: rule, _zeros), operands)
+    return tape.record(tape.Differentiable(run, lambda wanted: rule, _zeros, cast), operands)
 
 
 def _zeros(like: Any) -> Tensor:
     return ops.zeros(like.shape, like.dtype)
 
 
-def _not_a_view(gradient: Tensor) -> Tensor:
+def not_a_view(gradient: Tensor) -> Tensor:
     """A copy, if the backward pass is itself being recorded."""
-    return _eagerly(lambda x: x * 1, _COPY_RULE, gradient) if is_recording() else gradient
-
-
-_COPY_RULE = Rule(lambda _, out, dout: (dout,), reads_operands=False)
+    return _eagerly(lambda x: x * 1, tape.COPY_RULE, gradient) if is_recording() else gradient
 
 
 def reshape(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -47,7 +45,7 @@ def reshape(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
 
 def _reshape_eagerly(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
     def gradients(operands: Any, out: Any, dout: Tensor) -> tuple[Tensor]:
-        return (_not_a_view(_reshape_eagerly(dout, operands[0].shape)),)
+        return (not_a_view(_reshape_eagerly(dout, operands[0].shape)),)
 
     return _eagerly(lambda x: ops.reshape(x, shape), Rule(gradients, reads_operands=False), tensor)
 
@@ -85,7 +83,7 @@ def _elements(vector: Tensor) -> tuple[Tensor, ...]:
 
 
 def _join_gradients(operands: Any, out: Any, dout: Tensor) -> tuple[Tensor, ...]:
-    return tuple(map(_not_a_view, _eagerly(_elements, _SPLIT_RULE, dout)))
+    return tuple(map(not_a_view, _eagerly(_elements, _SPLIT_RULE, dout)))
 
 
 _JOIN_RULE = Rule(_join_gradients, reads_operands=False)

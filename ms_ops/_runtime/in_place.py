@@ -7,7 +7,7 @@ from typing import Any
 
 from mindspore import Parameter, Tensor
 
-from .._mindspore import autograd, state
+from .._mindspore import autograd, memory
 from .compiling import CompileTimeStep, is_compiling
 
 #: Ends the message for a target that is not a Parameter.
@@ -31,19 +31,30 @@ class _SideEffect(CompileTimeStep):
 _mark_side_effect = _SideEffect()
 
 
-def prepare_writes(display_name: str, targets: Sequence[Parameter]) -> Any:
+def prepare_writes(
+    display_name: str, targets: Sequence[Parameter], sources: Sequence[Tensor]
+) -> Any:
     """Returns `targets`. Use them: a graph warns of a bare call whose side effect has vanished."""
     if is_compiling():
         _mark_side_effect()
     else:
-        _prepare_eager_writes(display_name, targets)
+        _prepare_eager_writes(display_name, targets, sources)
     return targets
 
 
-def _prepare_eager_writes(display_name: str, targets: Sequence[Parameter]) -> None:
+def _prepare_eager_writes(
+    display_name: str, targets: Sequence[Parameter], sources: Sequence[Tensor]
+) -> None:
     # An eager backward pass never reaches the kernel's own refusal, as nothing uses its output.
     if autograd.is_recording() and autograd.is_inside_grad():
         raise RuntimeError(f"{display_name}: an in-place operator has no gradient")
-    # MindSpore would hand the kernel a copy of a view, and the write would be lost.
-    for target in filter(state.may_be_view, targets):
-        state.set_own_data(target, Tensor(target.asnumpy(), target.dtype))
+    owners = {memory.address(each): each for each in sources if isinstance(each, Parameter)}
+    for target in targets:
+        # MindSpore would hand the kernel a copy of a view, and the write would be lost.
+        if memory.is_view(target):
+            memory.end_view(target)
+        # `average.set_data(weight)` copies nothing, so the two would stay equal for ever.
+        address = memory.address(target)
+        if address and owners.setdefault(address, target) is not target:
+            memory.move_to_new_memory(target)
+        memory.announce_write(target)

@@ -17,7 +17,7 @@ from collections.abc import Sequence
 from typing import Any, Optional
 
 import mindspore as ms
-from mindspore import Tensor, ops
+from mindspore import Parameter, Tensor, ops
 
 from .._mindspore import context, onnx
 from .._mindspore.amp import call_uncast, enclosing_float_type
@@ -28,7 +28,7 @@ from . import autodiff, scratch, tape
 from .call import KernelCall, Launch, Operator, Options
 from .compiling import CompileTimeStep, is_compiling
 from .devices import native
-from .primitive import KernelPrimitive, Shapes
+from .primitive import KernelPrimitive, KnownShapes, Shapes
 from .vmap import make_vmap_rule
 
 HALF_TYPES = (ms.float16, ms.bfloat16)
@@ -118,7 +118,7 @@ class BoundCall:
         self.call = call
         self._primitive = functools.cache(self._make_primitive)
         self._eager_plan = functools.lru_cache(maxsize=256)(self._make_eager_plan)
-        self._on_tape = tape.Differentiable(self.run, functools.cache(self._rule), _zeros)
+        self._on_tape = tape.Differentiable(self.run, functools.cache(self._rule), _zeros, cast)
 
     def for_graph(self, operands: Sequence[dict[str, Any]]) -> Found:
         primitive = self._primitive(tuple([x["dtype"].element_type() for x in operands]), True)
@@ -135,8 +135,8 @@ class BoundCall:
 
     def run(self, *operands: Tensor) -> Any:
         """Calls ops.Custom."""
-        plan = self._eager_plan(*[(operand.shape, operand.dtype) for operand in operands])
-        primitive, result_count, is_long_cpu_kernel = plan
+        layouts: list[Any] = [(each.shape, each.dtype, type(each)) for each in operands]
+        primitive, result_count, is_long_cpu_kernel = self._eager_plan(*layouts)
         finished = native.finished_kernels() if is_long_cpu_kernel else 0
         outputs = call_uncast(primitive, primitive.header, *operands)
         if is_long_cpu_kernel:
@@ -144,11 +144,13 @@ class BoundCall:
         return scratch.results_of(outputs, result_count)
 
     def _make_eager_plan(
-        self, *layouts: tuple[Any, Any]
+        self, *layouts: tuple[Any, Any, type]
     ) -> tuple[KernelPrimitive, int | None, bool]:
         shapes: Shapes
-        shapes, dtypes = zip(*layouts)
-        primitive = self._primitive(dtypes, False)
+        shapes, dtypes, classes = zip(*layouts)
+        # MindSpore goes on inferring from a Parameter's first shape after it has been resized.
+        known = tuple((i, x) for i, x in enumerate(shapes) if issubclass(classes[i], Parameter))
+        primitive = self._primitive(dtypes, False, known)
         is_long = max(map(math.prod, shapes)) >= _LONG_KERNEL_ELEMENTS
         on_cpu = self.call.kernel.library.device == "CPU"
         return primitive, primitive.count_results(shapes), is_long and on_cpu
@@ -156,14 +158,16 @@ class BoundCall:
     def _rule(self, wanted: tuple[bool, ...]) -> Rule:
         return autodiff.find_rule(autodiff.Siblings(self.call, bind, wanted), cast)
 
-    def _make_primitive(self, dtypes: tuple[Any, ...], for_graphs: bool) -> KernelPrimitive:
+    def _make_primitive(
+        self, dtypes: tuple[Any, ...], for_graphs: bool, known_shapes: KnownShapes = ()
+    ) -> KernelPrimitive:
         """Graphs and eager calls never share one: they infer shapes differently."""
         # Before the rules read the options, the kernel says which of them are bad.
         self.call.header([str(dtype).lower() for dtype in dtypes])
         siblings = autodiff.Siblings(self.call, bind, (True,) * len(dtypes))
         bprop = autodiff.make_bprop(siblings, cast, zeros_like)
         vmap_rule = make_vmap_rule(self.call, bind, cast)
-        return KernelPrimitive(self.call, dtypes, for_graphs, bprop, vmap_rule)
+        return KernelPrimitive(self.call, dtypes, for_graphs, known_shapes, bprop, vmap_rule)
 
 
 _bound_calls: dict[str, BoundCall] = {}

@@ -1,4 +1,4 @@
-"""The Cell that runs a loaded graph, and refuses to differentiate it."""
+"""The Cells that run a loaded graph, and refuse the gradients that would be wrong."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from .._mindspore.autograd import is_inside_grad, is_recording
 from ..bprop import Rule
 from . import tape
 from .compiling import fail
+from .launch import cast
 
 
 def _refuse(*unused: Any) -> Any:
@@ -30,8 +31,20 @@ class _Guard(nn.Cell):
 
 
 class LoadedGraph(nn.GraphCell):
-    """Left to MindSpore, a gradient through it is silently zero in eager mode, and an obscure error
-    in a graph."""
+    """Refuses an eager gradient, which MindSpore would silently make zero."""
+
+    def __call__(self, *inputs: Any, **keywords: Any) -> Any:
+        out = super().__call__(*inputs, **keywords)
+        if not is_recording():
+            # Given to `grad` itself, a GraphCell does not even start the recording.
+            return _refuse() if self.requires_grad and is_inside_grad() else out
+        tensors = [each for each in inputs if isinstance(each, Tensor)]
+        return _guarded(out, (*tensors, *self.trainable_params()))
+
+
+class LoadedGraphWithKernels(LoadedGraph):
+    """Also refuses a compiled gradient. MindSpore has one for built-ins, and fails obscurely on
+    our kernels."""
 
     def __init__(self, graph: Any, is_dynamic: bool) -> None:
         super().__init__(graph)
@@ -43,14 +56,6 @@ class LoadedGraph(nn.GraphCell):
         """Runs only as part of another graph."""
         return self.guard(self.graph(*inputs))
 
-    def __call__(self, *inputs: Any, **keywords: Any) -> Any:
-        out = super().__call__(*inputs, **keywords)
-        if not is_recording():
-            # Given to `grad` itself, a GraphCell does not even start the recording.
-            return _refuse() if self.requires_grad and is_inside_grad() else out
-        tensors = [each for each in inputs if isinstance(each, Tensor)]
-        return _guarded(out, (*tensors, *self.trainable_params()))
-
 
 def _guarded(out: Any, sources: tuple[Tensor, ...]) -> Any:
     if isinstance(out, (tuple, list)):
@@ -58,4 +63,5 @@ def _guarded(out: Any, sources: tuple[Tensor, ...]) -> Any:
     if not isinstance(out, Tensor) or not out.is_floating_point():
         return out
     rule = Rule(_refuse, reads_operands=False)
-    return tape.record(tape.Differentiable(lambda *_: out, lambda _: rule, ops.zeros_like), sources)
+    guard = tape.Differentiable(lambda *_: out, lambda _: rule, ops.zeros_like, cast)
+    return tape.record(guard, sources)

@@ -15,7 +15,7 @@ from mindspore import nn
 from .._abi.library import Kernel, Library, Spec
 from .._mindspore.mindir import AttributeProto, ModelProto, TensorProto
 from . import devices, scratch
-from .loaded_graph import LoadedGraph
+from .loaded_graph import LoadedGraph, LoadedGraphWithKernels
 from .primitive import FORMAT_ATTRIBUTE
 
 
@@ -32,7 +32,8 @@ def load_mindir(file_name: str | os.PathLike[str]) -> nn.GraphCell:
         file_name (str or os.PathLike): A ``.mindir`` file, not encrypted.
 
     Returns:
-        :class:`mindspore.nn.GraphCell` that runs the graph. A gradient through it is refused.
+        :class:`mindspore.nn.GraphCell` that runs the graph. A gradient through it is refused,
+        except in `GRAPH_MODE` for a file that holds only MindSpore's operators.
 
     Raises:
         ValueError: If the file is not MindIR, is from a newer release of ms_ops, was exported
@@ -78,7 +79,7 @@ def load_mindir(file_name: str | os.PathLike[str]) -> nn.GraphCell:
         if variables.is_dir():
             shutil.copytree(variables, Path(folder, variables.name))
         graph = ms.load(str(relocated))
-    return LoadedGraph(graph, is_dynamic) if has_ours else nn.GraphCell(graph)
+    return LoadedGraphWithKernels(graph, is_dynamic) if has_ours else LoadedGraph(graph)
 
 
 def _parse(path: Path) -> Any:

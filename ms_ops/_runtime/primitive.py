@@ -19,17 +19,20 @@ from .call import KernelCall
 FORMAT_ATTRIBUTE = "ms_ops_format"
 
 Shapes = tuple[tuple[int, ...], ...]
+#: Some operands' numbers, each with the shape that it has whatever MindSpore says.
+KnownShapes = tuple[tuple[int, tuple[int, ...]], ...]
 
 
 class KernelPrimitive(ops.Custom):
-    """One call with operands of fixed types and any shapes. Its inputs are `header`, then the
-    operands. Its name must stay "Custom"."""
+    """One call with operands of fixed types, and any shapes but the `known_shapes`. Its inputs are
+    `header`, then the operands. Its name must stay "Custom"."""
 
     def __init__(
         self,
         call: KernelCall,
         dtypes: Sequence[Any],
         for_graphs: bool,
+        known_shapes: KnownShapes,
         bprop: Callable[..., Any],
         vmap_rule: Callable[..., Any],
     ) -> None:
@@ -43,13 +46,14 @@ class KernelPrimitive(ops.Custom):
         super().__init__(path, out_shape, self.__infer__, func_type="aot", bprop=bprop)
         self.header = Tensor(np.empty(header.shape, header.dtype))
         self._call, self._header, self._types, self._vmap_rule = call, header, types, vmap_rule
+        self._known_shapes = dict(known_shapes)
         self.infer = functools.lru_cache(maxsize=256)(self._ask_library)
         self.add_prim_attr("reg_op_name", kernel.name)
         self.add_prim_attr("multi_output", scratch.returns_tuple(kernel))
         self.add_prim_attr(FORMAT_ATTRIBUTE, kernel.library.format_version)
         # MindSpore's caches compare attributes and never closures, so two primitives that differ
         # only in their rules would silently get each other's gradients.
-        self.add_prim_attr("ms_ops_identity", f"{call.key} {types}")
+        self.add_prim_attr("ms_ops_identity", f"{call.key} {types} {known_shapes or ''}".rstrip())
         if kernel.is_in_place:
             written = {1 + index for index in kernel.written_inputs(len(types))}
             declare_writes(self, written, 1 + len(types))
@@ -59,7 +63,8 @@ class KernelPrimitive(ops.Custom):
         return scratch.results_before_scratch(self._call.kernel, self.infer(shapes)["dtype"])
 
     def __infer__(self, header: Any, *operands: dict[str, Any]) -> dict[str, Any]:
-        return self.infer(tuple([tuple(each["shape"]) for each in operands]))
+        known = self._known_shapes
+        return self.infer(tuple([known.get(i, tuple(x["shape"])) for i, x in enumerate(operands)]))
 
     def get_vmap_rule(self) -> Callable[..., Any]:
         """MindSpore asks the instance before its registry, which knows primitives by name only."""

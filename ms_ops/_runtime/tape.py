@@ -10,11 +10,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import mindspore as ms
 from mindspore import Tensor, ops
 
-from .._mindspore.amp import call_uncast
-from .._mindspore.autograd import Function, is_recording
+from .._mindspore.amp import call_uncast, enclosing_float_type
+from .._mindspore.autograd import Function, has_outdated_leaf, has_saved_tensor_hooks, is_recording
 from ..bprop import Rule
+from .snapshots import Watch
 
 Wanted = tuple[bool, ...]
 
@@ -25,6 +27,17 @@ class Differentiable(NamedTuple):
     #: Gives a rule with `gradients(operands, out, dout)`, which may skip those that are not wanted.
     rule: Callable[[Wanted], Rule]
     zeros_like: Callable[[Tensor], Tensor]
+    cast: Callable[[Tensor, Any], Tensor]
+
+    def copy(self, tensor: Tensor) -> Tensor:
+        """A half type comes back as float32, since a GPU cannot multiply bfloat16."""
+        if tensor.dtype in (ms.float16, ms.bfloat16):
+            return self.cast(tensor, ms.float32)
+        copying = self._replace(run=lambda x: call_uncast(ops.mul, x, 1), rule=lambda _: COPY_RULE)
+        return record(copying, (tensor,)) if is_recording() else copying.run(tensor)
+
+
+COPY_RULE = Rule(lambda _, out, dout: (dout,), reads_operands=False)
 
 
 class _Layout(NamedTuple):
@@ -36,33 +49,71 @@ class _Layout(NamedTuple):
 
 def record(function: Differentiable, operands: tuple[Tensor, ...]) -> Any:
     """Runs the function, and puts it on the tape."""
-    rule = function.rule((True,) * len(operands))
-    if not rule.has_separate_kernels:
-        return _Node.apply(function, *operands)
-    # The engine tells a node that an operand needs its gradient even if `grad` did not ask for it,
-    # but it does skip the nodes that lead to nothing wanted. So each operand gets its own node.
-    held, fusion = _Held(function, operands), _Fusion(rule)
+    if any(map(has_outdated_leaf, operands)):
+        operands = tuple(map(_behind_built_in, operands))
+    if has_saved_tensor_hooks() and enclosing_float_type() is not None:
+        # The hook of `recompute` runs an operator on each saved tensor, which would narrow it.
+        return call_uncast(_add_nodes, function, operands)
+    return _add_nodes(function, operands)
+
+
+def _behind_built_in(operand: Tensor) -> Tensor:
+    """A built-in's gradient reaches even an outdated leaf as it is."""
+    is_outdated = has_outdated_leaf(operand)
+    return call_uncast(ops.reshape, operand, operand.shape) if is_outdated else operand
+
+
+def _add_nodes(function: Differentiable, operands: tuple[Tensor, ...]) -> Any:
+    call, rule = _Call(function, operands), function.rule((True,) * len(operands))
+    out = _add_branches(call, rule) if rule.has_separate_kernels else _Node.apply(call, *operands)
+    if rule.reads_operands or rule.reads_out:
+        results = (out if isinstance(out, tuple) else (out,)) if rule.reads_out else ()
+        call.watch.start(operands if rule.reads_operands else (), results)
+    return out
+
+
+def _add_branches(call: _Call, rule: Rule) -> Tensor:
+    """The engine tells a node that an operand needs its gradient even if `grad` did not ask for it,
+    but it does skip the nodes that lead to nothing wanted. So each operand gets its own node."""
+    operands, fusion = call.operands, _Fusion(rule)
     # It runs the nodes that were made last first: the probe, then the branches by their index.
     indices = reversed(range(len(operands)))
-    branches = [_Branch.apply(held, fusion, index, operands[index]) for index in indices]
+    branches = [_Branch.apply(call, fusion, index, operands[index]) for index in indices]
     if rule.fused:
         branches[0] = _Probe.apply(fusion, branches[0])
-    return _Join.apply(held, *branches)
+    return _Join.apply(call, *branches)
 
 
-def _save(node: Any, rule: Rule, operands: tuple[Tensor, ...], out: Any) -> None:
+class _Call:
+    """What a call's nodes share in the forward pass. They must not keep it."""
+
+    def __init__(self, function: Differentiable, operands: tuple[Tensor, ...]) -> None:
+        self.function, self.operands, self.out = function, operands, None
+        self.watch = Watch(function.copy)
+
+
+def _save(node: Any, call: _Call, wanted: Wanted, out: Any) -> None:
     """Through `save_for_backward`, which `recompute` and other hooks on saved tensors rely on."""
+    rule, operands = call.function.rule(wanted), call.operands
     results = out if isinstance(out, tuple) else (out,)
     node.rule, node.operand_count = rule, len(operands)
     if not rule.reads_operands:
         node.layouts = tuple([_Layout(each.shape, each.dtype) for each in operands])
-    node.save_for_backward(
-        *(operands if rule.reads_operands else ()), *(results if rule.reads_out else ())
-    )
+    saved = (*(operands if rule.reads_operands else ()), *(results if rule.reads_out else ()))
+    node.watch, node.cast, node.dtypes = call.watch, call.function.cast, [x.dtype for x in saved]
+    node.save_for_backward(*saved)
+
+
+def _saved_tensors(node: Any) -> tuple[Tensor, ...]:
+    saved = node.watch.as_saved(tuple(node.saved_tensors or ()))
+    if not is_recording():
+        node.watch.stop()
+    # A snapshot may be wider, and so may what `recompute` makes outside its `to_float`.
+    return tuple(map(node.cast, saved, node.dtypes))
 
 
 def _gradients(node: Any, dout: Any, fused: Callable[..., Any] | None = None) -> Any:
-    saved = tuple(node.saved_tensors or ())
+    saved = _saved_tensors(node)
     count = node.operand_count if node.rule.reads_operands else 0
     operands, out = saved[:count] or node.layouts, saved[count:]
     return call_uncast(
@@ -72,9 +123,10 @@ def _gradients(node: Any, dout: Any, fused: Callable[..., Any] | None = None) ->
 
 class _Node(Function):
     @staticmethod
-    def forward(node: Any, function: Differentiable, *operands: Tensor) -> Any:
+    def forward(node: Any, call: _Call, *operands: Tensor) -> Any:
+        function = call.function
         out = function.run(*operands)
-        _save(node, function.rule(tuple(node.needs_input_grad[1:])), operands, out)
+        _save(node, call, tuple(node.needs_input_grad[1:]), out)
         if isinstance(out, tuple):
             indices = [each for each in out if not each.is_floating_point()]
             node.mark_non_differentiable(*indices)
@@ -91,13 +143,6 @@ class _Node(Function):
             node.zeros(like) if each is None else each for each, like in zip(dout, node.results)
         ]
         return (None, *_gradients(node, tuple(filled)))
-
-
-class _Held:
-    """A call that has one result and does not read it in its rule, shared by its nodes."""
-
-    def __init__(self, function: Differentiable, operands: tuple[Tensor, ...]) -> None:
-        self.function, self.operands, self.out = function, operands, None
 
 
 class _Fusion:
@@ -124,16 +169,16 @@ class _Probe(Function):
 
 
 class _Branch(Function):
-    """From one operand to the result. The first of them runs the call."""
+    """From one operand to the result, which is one tensor that the rule does not read. The first
+    of them runs the call."""
 
     @staticmethod
-    def forward(node: Any, held: _Held, fusion: _Fusion, index: int, operand: Tensor) -> Tensor:
-        if held.out is None:
-            held.out = held.function.run(*held.operands)
+    def forward(node: Any, call: _Call, fusion: _Fusion, index: int, operand: Tensor) -> Tensor:
+        if call.out is None:
+            call.out = call.function.run(*call.operands)
         node.fusion, node.index = fusion, index
-        wanted = tuple([each == index for each in range(len(held.operands))])
-        _save(node, held.function.rule(wanted), held.operands, None)
-        return call_uncast(ops.stop_gradient, held.out)
+        _save(node, call, tuple([each == index for each in range(len(call.operands))]), None)
+        return call_uncast(ops.stop_gradient, call.out)
 
     @staticmethod
     def backward(node: Any, dout: Tensor) -> Any:
@@ -152,9 +197,9 @@ class _Join(Function):
     """Gives the result's gradient to every branch."""
 
     @staticmethod
-    def forward(node: Any, held: _Held, *branches: Tensor) -> Any:
+    def forward(node: Any, call: _Call, *branches: Tensor) -> Any:
         node.branch_count = len(branches)
-        return held.out
+        return call.out
 
     @staticmethod
     def backward(node: Any, dout: Tensor) -> Any:

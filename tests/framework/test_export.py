@@ -16,6 +16,7 @@ from tests.harness.framework import Net, array, run_python, tensor
 from tests.harness.fuzzing import TYPES
 from tests.harness.mindir import edit_attributes, export
 from tests.harness.network import ANY_BATCH, Network, frames
+from tests.harness.ways import graph_mode
 
 LIBRARY = current_library().path.name.encode()
 
@@ -93,6 +94,18 @@ def test_a_gradient_through_a_loaded_graph_is_refused(tmp_path):
     for net in (layer, _Scaled(function, stops_gradient=False)):
         with pytest.raises(RuntimeError, match=r"a loaded graph has no gradient.*checkpoint"):
             ms.grad(net)(x)
+
+
+def test_a_file_of_built_ins_has_no_eager_gradient_but_a_compiled_one(tmp_path):
+    x, layer = tensor([[5]]), ms.nn.Dense(1, 1, tensor([[3]]))
+    loaded = ms_ops.load_mindir(export(layer, tmp_path / "layer", x))
+    for net in (loaded, _Scaled(loaded, stops_gradient=False)):
+        with pytest.raises(RuntimeError, match=r"a loaded graph has no gradient.*checkpoint"):
+            ms.grad(net)(x)
+    frozen = _Scaled(loaded, stops_gradient=True)
+    assert ms.grad(frozen, None, frozen.scale)(x).item() == layer(x).item()
+    with graph_mode():
+        assert ms.grad(ms_ops.load_mindir(tmp_path / "layer.mindir"))(x).item() == 3
 
 
 # The virtual GPU stands in for the library at the checkout's path.

@@ -9,7 +9,7 @@ from mindspore import Parameter, ParameterTuple, nn, ops
 
 import ms_ops
 from tests.harness.arrays import assert_close
-from tests.harness.framework import array, tensor
+from tests.harness.framework import TARGET, array, tensor
 from tests.harness.ways import KINDS, graph_mode
 
 
@@ -107,6 +107,142 @@ def test_a_graph_keeps_the_write_of_a_function_that_returns_nothing(write):
         return before, average * 1
 
     assert [each.item() for each in step(tensor([8]))] == [0, 6]
+
+
+def _fill_slice(parameter):
+    parameter[:] = 5
+
+
+def _fill_ellipsis(parameter):
+    parameter[...] = tensor([[5, 5]])
+
+
+def _bind_data(parameter):
+    parameter.data = tensor([5, 5]).reshape(1, 2)
+
+
+def _assign_value(parameter):
+    parameter.assign_value(tensor([[5], [5]]).T)
+
+
+either_write = pytest.mark.parametrize("write", [_halfway, _halfway_by_a_sum])
+
+
+@either_write
+@pytest.mark.parametrize("fill", [_fill_slice, _fill_ellipsis, _bind_data, _assign_value])
+def test_a_parameter_that_became_a_view_between_two_writes(write, fill):
+    average, ones = Parameter(tensor([[0, 0]]), name="average"), tensor([[1, 1]])
+    for _ in range(2):
+        write(average, ones)
+        fill(average)
+        for expected in (3, 2):
+            write(average, ones)
+            assert average.tolist() == [[expected] * 2]
+
+
+@either_write
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("loaded", [False, True])
+def test_a_compiled_function_sees_eager_writes(write, dtype, loaded):
+    average, one = Parameter(tensor([0], dtype), name="average"), tensor([1])
+    if loaded:
+        average.set_data(tensor([0], dtype))
+
+    @ms.jit
+    def evaluate(x):
+        return ms_ops.weighted_sum([x, average], [0, 1])
+
+    for expected in (0, 0.5, 0.75):
+        assert evaluate(one).item() == expected
+        write(average, one)
+
+
+@either_write
+def test_a_compiled_function_still_sees_them_after_a_slice_was_filled(write):
+    average, one = Parameter(tensor([0]), name="average"), tensor([1])
+
+    @ms.jit
+    def evaluate(x):
+        return x * average
+
+    assert evaluate(one).item() == 0
+    average[:] = 5
+    write(average, one)
+    assert (average.item(), evaluate(one).item()) == (3, 3)
+
+
+@either_write
+def test_an_average_that_was_set_from_its_weight_parts_from_it(write):
+    """`set_data` copies nothing."""
+    average, weight = (Parameter(tensor([8]), name=name) for name in ("average", "weight"))
+    average.set_data(weight)
+    write(average, weight)
+    ops.assign(weight, tensor([0]))
+    write(average, weight)
+    assert (average.item(), weight.item()) == (4, 0)
+
+
+def test_averages_that_were_set_from_one_tensor_part():
+    start = tensor([8])
+    averages = [Parameter(tensor([0]), name=name).set_data(start) for name in "ab"]
+    ms_ops.moving_average_(averages, [tensor([0]), tensor([4])], 0.5)
+    assert [each.item() for each in averages] == [4, 6]
+
+
+@pytest.mark.usefixtures("mode")
+@pytest.mark.parametrize(
+    ("start", "value", "decay", "expected"),
+    [(np.nan, 7, 0, 7), (7, np.nan, 1, 7), (np.inf, 7, 0.9, np.inf), (7, -np.inf, 0.1, -np.inf)],
+)
+def test_ends_that_are_not_finite(start, value, decay, expected):
+    net = Averager([tensor([start])], [tensor([value])])
+    net(decay)
+    assert net.averages[0].item() == expected
+
+
+BAD_DECAYS = pytest.mark.parametrize(
+    ("dtype", "decay", "message"),
+    [
+        *(("float32", each, "decay must be from 0 to 1") for each in (99.0, -0.5, np.nan)),
+        ("float16", 0.999, "a float16 average cannot move.*keep the averages in float32"),
+        ("bfloat16", 0.99, "a bfloat16 average cannot move.*keep the averages in float32"),
+    ],
+)
+
+
+@BAD_DECAYS
+@pytest.mark.parametrize("kind", [float, tensor])
+@pytest.mark.parametrize("jit", [False, True])
+def test_a_bad_decay_is_refused_before_anything_is_written(dtype, decay, message, kind, jit):
+    wide, narrow = Parameter(tensor([1]), name="wide"), Parameter(tensor([1], dtype), name="narrow")
+    decay = kind(decay)
+
+    def update(x):
+        ms_ops.moving_average_([wide, narrow], [x, x], decay)
+
+    with pytest.raises(ValueError, match=f"moving_average_: {message}"):
+        (ms.jit(update) if jit else update)(tensor([2]))
+    assert array(wide).values == array(narrow).values == 1
+
+
+@BAD_DECAYS
+def test_a_bad_decay_that_only_the_running_graph_knows(dtype, decay, message):
+    net = Averager([tensor([1], dtype)], [tensor([2])])
+    with graph_mode():
+        if TARGET == "GPU":
+            net(tensor(decay))
+            assert np.isnan(array(net.averages[0]).values)
+        else:
+            with pytest.raises(RuntimeError, match=f"moving_average_: {message}"):
+                net(tensor(decay))
+                net.averages[0].asnumpy()
+
+
+def test_an_iterator_with_no_members_left_is_refused():
+    averages, weights = (nn.Dense(1, 1).get_parameters() for _ in range(2))
+    ms_ops.moving_average_(averages, weights, 0.5)
+    with pytest.raises(ValueError, match="moving_average_: averages is an iterator with no member"):
+        ms_ops.moving_average_(averages, weights, 0.5)
 
 
 @pytest.mark.usefixtures("mode")

@@ -1,0 +1,66 @@
+"""Lets other threads and forked children run operators, as a dataset's workers must.
+
+MindSpore runs eager operators on threads that a child does not inherit, so the child would wait for
+ever. `mindspore.multiprocessing` takes three steps round a fork that start them anew. Importing
+this module has every fork take them.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+
+from . import Missing, context, private
+
+_FEATURE = "operators in a forked process"
+_steps = private("_c_expression", "fork_utils", _FEATURE)
+_devices = private("_c_expression", "DeviceContextManager.get_instance", _FEATURE)
+
+_GPU_PROBLEM = (
+    "a process that was forked after its parent used the GPU cannot run operators. Use threads "
+    '(python_multiprocessing=False), or start it with "spawn", as after '
+    'mindspore.dataset.config.set_multiprocessing_start_method("spawn")'
+)
+
+#: Held while an eager operator is handed to MindSpore. It sets itself up in its first one, and
+#: a second thread that comes in meanwhile gets garbage or an error.
+launch_lock = threading.RLock()
+
+#: Why this process cannot run operators, if it cannot.
+problem: str | None = None
+_problem_in_child: str | None = None
+
+
+def _has_used_gpu() -> bool:
+    if context.device_target() != "GPU":
+        return False
+    device = _devices and _devices().get_device_context("GPU")
+    return isinstance(device, Missing) or (device is not None and device.initialized())
+
+
+def _before() -> None:
+    global _problem_in_child
+    launch_lock.acquire()
+    if isinstance(_steps, Missing):
+        _problem_in_child = _steps.message
+    else:
+        _problem_in_child = _GPU_PROBLEM if _has_used_gpu() else None
+    if _problem_in_child is None:
+        _steps.prepare_before_fork()
+
+
+def _in_parent() -> None:
+    launch_lock.release()
+    if _problem_in_child is None:
+        _steps.parent_at_fork()
+
+
+def _in_child() -> None:
+    global problem
+    launch_lock.release()
+    problem = _problem_in_child
+    if problem is None:
+        _steps.child_at_fork()
+
+
+os.register_at_fork(before=_before, after_in_parent=_in_parent, after_in_child=_in_child)
