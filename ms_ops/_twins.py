@@ -44,6 +44,9 @@ class Twin:
 class Function(Twin):
     #: For a twin that has no public name.
     private_twin: Callable[..., Any] | None = None
+    #: The names of the primitives that decide the built-in's types under mixed precision. Level
+    #: "auto" goes by the first.
+    amp_as: Sequence[str] = ()
 
     def find_ours(self) -> Any:
         return self.private_twin or super().find_ours()
@@ -56,6 +59,8 @@ class Layer(Twin):
     #: The primitives that the built-in calls and the twin does not, each as the built-in makes it.
     #: A layer in which one of them differs has been customised, and is not switched.
     bypassed: Mapping[str, ops.Primitive] = dataclasses.field(default_factory=dict)
+    #: As for a function. The twin also heeds its `amp_dtype`, which level O1 may set.
+    amp_as: Sequence[str] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,6 +71,10 @@ class Primitive(Twin):
     arguments: Sequence[str] = ()
     #: The values of those that are strings. The built-in keeps them as codes.
     choices: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+
+    @property
+    def amp_as(self) -> Sequence[str]:
+        return (self.name,)
 
     @property
     def our_path(self) -> str:
@@ -96,5 +105,5 @@ def of_kind(kind: type) -> list[Any]:
 
 def look_up(package: str, path: str) -> Any:
     """`package.path`, or None."""
-    root = importlib.import_module(package)
+    root: Any = importlib.import_module(package)
     return functools.reduce(lambda owner, name: getattr(owner, name, None), path.split("."), root)

@@ -12,10 +12,12 @@ from .._abi.library import Spec
 from .._runtime.arguments import as_parameter, require_tensor
 from .._runtime.call import KernelCall, Operator
 from .._runtime.launch import launcher
+from .._runtime.mixed_precision import autocast
 from ..bprop.bias_add import rules
 
-_OPERATOR = Operator(rules)
-launch = launcher(_OPERATOR)
+_FORMATS = {"data_format": ("NCHW", "NHWC", "NCDHW")}
+OPERATOR = Operator(rules, in_any_case=_FORMATS)
+launch = launcher(OPERATOR)
 #: The types that MindSpore's BiasAdd takes and our kernels do not.
 BUILT_IN_TYPES = (
     ms.int8,
@@ -61,6 +63,7 @@ def bias_add(
         [[11.  0.]
          [13.  1.]]
     """
+    input_x, bias = autocast("ops.bias_add", input_x, bias)
     return add_bias("bias_add", input_x, bias, data_format, activation)
 
 
@@ -82,17 +85,16 @@ def has_channels_last(display_name: str, data_format: str, *shapes: Any) -> bool
     """For a call that goes to a built-in. Our kernel's rules check it all the same, on int32."""
     kernel = "BiasAdd" if len(shapes) == 2 else "BiasAddGrad"
     call = KernelCall.on_current_device(
-        _OPERATOR, kernel, display_name, {"data_format": data_format}
+        OPERATOR, kernel, display_name, {"data_format": data_format}
     )
     header = call.header(["int32"] * len(shapes))
     if all(shape is not None and None not in shape for shape in shapes):
         call.infer([header, *(Spec(shape, "int32") for shape in shapes)])
-    return data_format == "NHWC"
+    return call.options["data_format"] == "NHWC"
 
 
-_FORMATS = {"data_format": ("NCHW", "NHWC", "NCDHW")}
 twins.declare(
-    twins.Function("ops.bias_add"),
+    twins.Function("ops.bias_add", amp_as=["BiasAdd"]),
     twins.Primitive("ops.BiasAdd", ["data_format"], _FORMATS),
     twins.Primitive("ops.BiasAddGrad", ["data_format"], _FORMATS),
     changes="The bias gradient does not drift with the batch size.",

@@ -16,10 +16,11 @@ from .._runtime.arguments import as_parameter, compute_type, is_float, require_t
 from .._runtime.call import Operator
 from .._runtime.compiling import CompileTimeStep, fail, has_unknown_rank, is_compiling
 from .._runtime.launch import cast, initialise, launcher, widened
+from .._runtime.mixed_precision import auto_type, autocast, call_in_type, cast_float
 from ..bprop.dense import rules
 from .bias_add import add_bias
 from .gelu import GELU
-from .matrix_product import as_rows, from_rows, has_rank, leading_sizes, product_rows
+from .matrix_product import as_matrix, as_rows, from_rows, has_rank, leading_sizes, product_rows
 
 # The bias's gradient is bias_add's kernel, whose options the rules pass on.
 _OPERATOR = Operator(
@@ -70,6 +71,14 @@ def dense(
         >>> print(ms_ops.dense(Tensor([[1.0, 2.0]]), weight, Tensor([0.5, 0.5]), "relu"))
         [[3.5 0. ]]
     """
+    input, weight, bias = autocast("ops.dense", input, weight, bias)
+    return apply_dense(input, weight, bias, activation)
+
+
+def apply_dense(
+    input: Tensor, weight: Tensor, bias: Tensor | None, activation: str | None
+) -> Tensor:
+    """dense, once mixed precision has chosen the types."""
     require_tensor("dense", "input", input)
     if input.dtype in _BUILT_IN_TYPES and activation is None:
         return _built_in_dense(input, weight, bias)
@@ -87,10 +96,22 @@ def dense(
     dtype = compute_type(input) if is_ours or input.dtype == ms.bfloat16 else input.dtype
     x, matrix = cast(input, dtype), cast(cast(weight, input.dtype), dtype)
     apply = _with_own_product if is_ours else _with_built_in_product
-    if not has_rank(weight, 1):
-        return cast(apply(x, matrix, bias, activation), input.dtype)
-    column = apply(x, glue.reshape(matrix, (1, matrix.shape[0])), bias, activation)
-    return cast(glue.reshape(column, leading_sizes(x)), input.dtype)
+    if has_rank(weight, 2):
+        return cast(apply(x, matrix, _for_any_width(bias, matrix), activation), input.dtype)
+    # One row, or a rank that only the running graph knows.
+    rows = as_matrix(matrix)
+    out = apply(x, rows, _for_any_width(bias, rows), activation)
+    return cast(glue.reshape(out, leading_sizes(x) + leading_sizes(matrix)), input.dtype)
+
+
+def _for_any_width(bias: Tensor | None, matrix: Tensor) -> Tensor | None:
+    """Broadcasts a bias of which a dynamic graph cannot yet tell whether it is shared."""
+    if bias is None or not is_compiling() or has_rank(bias, 0):
+        return bias
+    if ops.isconstant(bias.shape) and (bias.shape != (1,) or ops.isconstant(matrix.shape[0])):
+        return bias
+    wide = widened(bias)
+    return wide + ops.zeros((matrix.shape[0],), wide.dtype)
 
 
 class _HasOwnProduct(CompileTimeStep):
@@ -222,10 +243,16 @@ class Dense(nn.Dense):
         require_tensor("dense", "input", x)
         fused = self.fused_activation if is_float(x) else None
         bias = self.bias if self.has_bias else None
-        if self.amp_dtype is None:
-            out = dense(x, self.weight, bias, fused)
+        dtype = auto_type("nn.Dense", x, self.weight)
+        if dtype is None:
+            out = call_in_type(self.amp_dtype, apply_dense, x, self.weight, bias, fused)
+        elif bias is None:
+            out = apply_dense(cast_float(x, dtype), self.weight, None, fused)
         else:
-            out = cast(dense(cast(x, self.amp_dtype), self.weight, bias, fused), ms.float32)
+            # Under level "auto" the base class narrows its product, but not its bias.
+            product = apply_dense(cast_float(x, dtype), self.weight, None, None)
+            product, bias = autocast("ops.BiasAdd", product, bias)
+            out = from_rows(add_bias("dense", as_rows(product), bias, "NHWC", fused), product)
         if fused is not None or not self.activation_flag:
             return out
         # The base class shows its activation a matrix, which matters to one that has an axis.
@@ -258,8 +285,8 @@ def _check_shapes(shape: Any, weight_shape: Any) -> None:
 
 
 twins.declare(
-    twins.Function("ops.dense"),
-    twins.Function("mint.nn.functional.linear"),
+    twins.Function("ops.dense", amp_as=["Dense"]),
+    twins.Function("mint.nn.functional.linear", amp_as=["Dense"]),
     twins.Layer(
         "nn.Dense",
         bypassed={
@@ -267,9 +294,11 @@ twins.declare(
             "bias_add": ops.BiasAdd(),
             "reshape": ops.Reshape(),
             "shape_op": ops.Shape(),
+            "activation.relu": ops.ReLU(),
         },
+        amp_as=["MatMul"],
     ),
-    twins.Layer("mint.nn.Linear", bypassed={"dense": ops.Dense()}),
+    twins.Layer("mint.nn.Linear", bypassed={"dense": ops.Dense()}, amp_as=["Dense"]),
     changes="A fused relu keeps NaN. On CPU the weight's gradient does not drift with the batch "
     "size.",
 )

@@ -8,9 +8,10 @@ from .. import _twins as twins
 from .._runtime.arguments import as_flag, require_tensor
 from .._runtime.call import Operator
 from .._runtime.launch import launcher
+from .._runtime.mixed_precision import call_in_type
 from ..bprop.gelu import rules
 
-launch = launcher(Operator(rules))
+launch = launcher(Operator(rules, in_any_case={"approximate": ("none", "tanh")}))
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
@@ -65,11 +66,14 @@ class GELU(nn.GELU):
         [0.      0.84119]
     """
 
+    #: The type in which AMP level O1 has asked it to compute.
+    amp_dtype = None
+
     def __init__(self, approximate: bool = True) -> None:
         super().__init__(as_flag("GELU", "approximate", approximate))
 
     def construct(self, x: Tensor) -> Tensor:
-        return gelu(x, self.approximate)
+        return call_in_type(self.amp_dtype, gelu, x, self.approximate)
 
     def extend_repr(self) -> str:
         return f"approximate={self.approximate == 'tanh'}"

@@ -15,9 +15,15 @@ from .._mindspore.state import takes_exact_floats
 from .._runtime.arguments import as_parameter_or_half, is_deterministic, require_tensor
 from .._runtime.call import Operator
 from .._runtime.launch import launcher
+from .._runtime.mixed_precision import autocast
 from ..bprop.grid_sample import rules
 
-launch = launcher(Operator(rules))
+# Those that the built-ins have.
+_INTERPOLATIONS = ("bilinear", "nearest", "bicubic")
+_PADDINGS = ("zeros", "border", "reflection")
+
+OPERATOR = Operator(rules, in_any_case={"mode": _INTERPOLATIONS, "padding_mode": _PADDINGS})
+launch = launcher(OPERATOR)
 
 
 @takes_exact_floats
@@ -67,6 +73,7 @@ def grid_sample(
     """
     require_tensor("grid_sample", "input", input)
     require_tensor("grid_sample", "grid", grid)
+    input, grid = autocast("ops.grid_sample", input, grid)
     options = {
         "mode": mode,
         "padding_mode": padding_mode,
@@ -95,14 +102,12 @@ def _scalar(digits: str) -> Tensor:
     return Tensor(np.array(float.fromhex(digits)))
 
 
-_MODES = {
-    "interpolation_mode": ("bilinear", "nearest", "bicubic"),
-    "padding_mode": ("zeros", "border", "reflection"),
-}
+_MODES = {"interpolation_mode": _INTERPOLATIONS, "padding_mode": _PADDINGS}
 _ARGUMENTS = (*_MODES, "align_corners")
+_SAMPLERS = ("GridSampler2D", "GridSampler3D")
 twins.declare(
-    twins.Function("ops.grid_sample"),
-    twins.Function("mint.nn.functional.grid_sample"),
+    twins.Function("ops.grid_sample", amp_as=_SAMPLERS),
+    twins.Function("mint.nn.functional.grid_sample", amp_as=_SAMPLERS),
     twins.Primitive("ops.GridSampler2D", _ARGUMENTS, _MODES),
     twins.Primitive("ops.GridSampler3D", _ARGUMENTS, _MODES),
     twins.Primitive("ops.GridSampler2DGrad", (*_ARGUMENTS, "output_mask"), _MODES),

@@ -110,8 +110,8 @@ def median_options(
 
 
 twins.declare(
-    twins.Function("ops.median"),
-    twins.Function("ops.nanmedian"),
+    twins.Function("ops.median", amp_as=["Median"]),
+    twins.Function("ops.nanmedian", amp_as=["Median"]),
     twins.Function("mint.median"),
     twins.Primitive("ops.Median", ("global_median", "axis", "keep_dims", "ignore_nan")),
     twins.Primitive("ops.MedianGrad", ("global_median", "axis", "keep_dims")),

@@ -28,6 +28,12 @@ class Operator:
     #: The kernels whose first operand and result have any number of leading batch axes, which the
     #: other operands lack.
     batched_kernels: tuple[str, ...] = ()
+    #: By option, the values that may be written in upper or lower case, as the built-ins allow.
+    in_any_case: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+
+    def usual_spelling(self, option: str, value: Any) -> Any:
+        choices = self.in_any_case.get(option, ()) if isinstance(value, str) else ()
+        return next((each for each in choices if each.lower() == value.lower()), value)
 
 
 def python_value(value: Any) -> Any:
@@ -56,7 +62,9 @@ class KernelCall:
     def on_current_device(
         cls, operator: Operator, kernel_name: str, display_name: str, options: Options
     ) -> KernelCall:
-        values = {name: python_value(value) for name, value in options.items()}
+        values = {
+            name: operator.usual_spelling(name, python_value(x)) for name, x in options.items()
+        }
         return cls(operator, devices.current_kernel(kernel_name), display_name, values)
 
     @functools.cached_property

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from mindspore import Tensor, mint
 
-from .._ops.dense import dense
+from .._ops.dense import apply_dense
 from .._ops.gelu import gelu
+from .._runtime.mixed_precision import autocast, call_in_type
 
 
 class Linear(mint.nn.Linear):
@@ -39,8 +40,12 @@ class Linear(mint.nn.Linear):
         (2, 3)
     """
 
+    #: The type in which AMP level O1 has asked it to compute.
+    amp_dtype = None
+
     def construct(self, x: Tensor) -> Tensor:
-        return dense(x, self.weight, self.bias)
+        x, weight, bias = autocast("mint.nn.Linear", x, self.weight, self.bias)
+        return call_in_type(self.amp_dtype, apply_dense, x, weight, bias, None)
 
 
 class GELU(mint.nn.GELU):
@@ -69,8 +74,11 @@ class GELU(mint.nn.GELU):
         [0.84134]
     """
 
+    #: The type in which AMP level O1 has asked it to compute.
+    amp_dtype = None
+
     def construct(self, input: Tensor) -> Tensor:
-        return gelu(input, self.approximate)
+        return call_in_type(self.amp_dtype, gelu, input, self.approximate)
 
     def extend_repr(self) -> str:
         return f"approximate={self.approximate!r}"

@@ -5,9 +5,10 @@ from __future__ import annotations
 from mindspore import Tensor, nn
 
 from .._mindspore.primitives import gradient_primitive
-from .._ops.bias_add import BUILT_IN_TYPES, add_bias, has_channels_last, launch
+from .._ops.bias_add import BUILT_IN_TYPES, OPERATOR, add_bias, has_channels_last, launch
 from .._runtime.arguments import require_tensor
 from .._runtime.launch import cast
+from .._runtime.mixed_precision import autocast
 
 _built_in_sum = gradient_primitive("BiasAddGrad")
 
@@ -41,9 +42,10 @@ class BiasAdd(nn.Cell):
 
     def __init__(self, data_format: str = "NCHW") -> None:
         super().__init__()
-        self.data_format = data_format
+        self.data_format = OPERATOR.usual_spelling("data_format", data_format)
 
     def construct(self, input_x: Tensor, bias: Tensor) -> Tensor:
+        input_x, bias = autocast("ops.BiasAdd", input_x, bias)
         return add_bias("BiasAdd", input_x, bias, self.data_format, None)
 
     def extend_repr(self) -> str:
@@ -78,7 +80,7 @@ class BiasAddGrad(nn.Cell):
 
     def __init__(self, data_format: str = "NCHW") -> None:
         super().__init__()
-        self.data_format = data_format
+        self.data_format = OPERATOR.usual_spelling("data_format", data_format)
 
     def construct(self, dout: Tensor) -> Tensor:
         require_tensor("BiasAddGrad", "dout", dout)

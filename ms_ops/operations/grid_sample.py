@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from mindspore import Tensor, nn
 
-from .._ops.grid_sample import launch
+from .._ops.grid_sample import OPERATOR, launch
 from .._runtime.arguments import as_parameter_or_half, is_deterministic, require_tensor
 from .._runtime.launch import cast, zeros_like
+from .._runtime.mixed_precision import autocast
 
 
 class _Sampler(nn.Cell):
@@ -22,8 +23,8 @@ class _Sampler(nn.Cell):
     ) -> None:
         super().__init__()
         self.function_name = type(self).__name__
-        self.interpolation_mode = interpolation_mode
-        self.padding_mode = padding_mode
+        self.interpolation_mode = OPERATOR.usual_spelling("mode", interpolation_mode)
+        self.padding_mode = OPERATOR.usual_spelling("padding_mode", padding_mode)
         self.align_corners = align_corners
 
     def extend_repr(self) -> str:
@@ -49,7 +50,10 @@ class _Sampler(nn.Cell):
 
 
 class _SamplerForward(_Sampler):
+    built_in_path: str
+
     def construct(self, input_x: Tensor, grid: Tensor) -> Tensor:
+        input_x, grid = autocast(self.built_in_path, input_x, grid)
         return self._run("GridSample", input_x, grid)
 
 
@@ -113,6 +117,7 @@ class GridSampler2D(_SamplerForward):
         [[[[3. 2.]]]]
     """
 
+    built_in_path = "ops.GridSampler2D"
     spatial_rank = 2
 
 
@@ -146,6 +151,7 @@ class GridSampler3D(_SamplerForward):
         [[[[[3.5]]]]]
     """
 
+    built_in_path = "ops.GridSampler3D"
     spatial_rank = 3
 
 
