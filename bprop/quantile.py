@@ -8,8 +8,10 @@ from __future__ import annotations
 
 from typing import Any
 
+import mindspore as ms
 from mindspore import Tensor, ops
 
+from .._runtime.launch import zeros_like
 from . import Kernels, Rule
 
 Gradients = tuple[Any, ...]
@@ -22,8 +24,11 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
     slope = kernels("QuantileSlope")
     has_slope = kernels.options["method"] == "linear" and not kernels.options["q_is_constant"]
 
-    def by_q(x: Tensor, *rest: Tensor) -> Tensor | None:
-        return slope(x, *rest) if has_slope else None
+    def by_q(x: Tensor, q: Tensor, *rest: Tensor) -> Tensor | None:
+        if has_slope:
+            return slope(x, q, *rest)
+        # MindSpore's GPU target cannot fill in bfloat16 zeros by itself.
+        return zeros_like(q) if q.dtype == ms.bfloat16 else None
 
     def quantile(x: Tensor, q: Tensor, out: Any, dout: Any) -> Gradients:
         if not ops.is_floating_point(x):
