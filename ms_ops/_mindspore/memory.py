@@ -48,9 +48,9 @@ def announce_write(tensor: Tensor) -> None:
 def is_view(tensor: Tensor) -> bool:
     """MindSpore has no such test. But a view stores its strides, where another tensor works them
     out from its shape, so only the latter's follow when an alias is given one more axis."""
-    alias = _alias(tensor)
-    alias._shape = [1, *tensor.shape]
-    return len(alias.stride()) == len(tensor.shape)
+    alias, shape = _alias(tensor), tensor.shape
+    alias._shape = [1, *shape]
+    return len(alias.stride()) == len(shape)
 
 
 def _alias(tensor: Tensor) -> Tensor:
@@ -64,7 +64,8 @@ def end_view(parameter: Parameter) -> None:
     before = vars(parameter).pop(_BEFORE_SLICING, None)
     if before is not None and _layout(before) == _layout(parameter):
         parameter.set_data(before)
-    else:
+    # In MindSpore 2.7 the alias has become a view too.
+    if is_view(parameter):
         move_to_new_memory(parameter)
 
 

@@ -30,9 +30,9 @@ class Differentiable(NamedTuple):
     cast: Callable[[Tensor, Any], Tensor]
 
     def copy(self, tensor: Tensor) -> Tensor:
-        """A half type comes back as float32, since a GPU cannot multiply bfloat16."""
-        if tensor.dtype in (ms.float16, ms.bfloat16):
-            return self.cast(tensor, ms.float32)
+        """The elements in new memory. A GPU cannot multiply bfloat16."""
+        if tensor.dtype == ms.bfloat16:
+            return self.cast(self.cast(tensor, ms.float32), ms.bfloat16)
         copying = self._replace(run=lambda x: call_uncast(ops.mul, x, 1), rule=lambda _: COPY_RULE)
         return record(copying, (tensor,)) if is_recording() else copying.run(tensor)
 
@@ -51,10 +51,11 @@ def record(function: Differentiable, operands: tuple[Tensor, ...]) -> Any:
     """Runs the function, and puts it on the tape."""
     if any(map(has_outdated_leaf, operands)):
         operands = tuple(map(_behind_built_in, operands))
-    if has_saved_tensor_hooks() and enclosing_float_type() is not None:
+    call = _Call(function, operands)
+    if call.has_hooks and enclosing_float_type() is not None:
         # The hook of `recompute` runs an operator on each saved tensor, which would narrow it.
-        return call_uncast(_add_nodes, function, operands)
-    return _add_nodes(function, operands)
+        return call_uncast(_add_nodes, call)
+    return _add_nodes(call)
 
 
 def _behind_built_in(operand: Tensor) -> Tensor:
@@ -63,8 +64,9 @@ def _behind_built_in(operand: Tensor) -> Tensor:
     return call_uncast(ops.reshape, operand, operand.shape) if is_outdated else operand
 
 
-def _add_nodes(function: Differentiable, operands: tuple[Tensor, ...]) -> Any:
-    call, rule = _Call(function, operands), function.rule((True,) * len(operands))
+def _add_nodes(call: _Call) -> Any:
+    operands = call.operands
+    rule = call.function.rule((True,) * len(operands))
     out = _add_branches(call, rule) if rule.has_separate_kernels else _Node.apply(call, *operands)
     if rule.reads_operands or rule.reads_out:
         results = (out if isinstance(out, tuple) else (out,)) if rule.reads_out else ()
@@ -89,7 +91,7 @@ class _Call:
 
     def __init__(self, function: Differentiable, operands: tuple[Tensor, ...]) -> None:
         self.function, self.operands, self.out = function, operands, None
-        self.watch = Watch(function.copy)
+        self.watch, self.has_hooks = Watch(function.copy), has_saved_tensor_hooks()
 
 
 def _save(node: Any, call: _Call, wanted: Wanted, out: Any) -> None:
@@ -100,7 +102,8 @@ def _save(node: Any, call: _Call, wanted: Wanted, out: Any) -> None:
     if not rule.reads_operands:
         node.layouts = tuple([_Layout(each.shape, each.dtype) for each in operands])
     saved = (*(operands if rule.reads_operands else ()), *(results if rule.reads_out else ()))
-    node.watch, node.cast, node.dtypes = call.watch, call.function.cast, [x.dtype for x in saved]
+    node.watch, node.cast = call.watch, call.function.cast
+    node.dtypes = [each.dtype for each in saved] if call.has_hooks else None
     node.save_for_backward(*saved)
 
 
@@ -108,8 +111,8 @@ def _saved_tensors(node: Any) -> tuple[Tensor, ...]:
     saved = node.watch.as_saved(tuple(node.saved_tensors or ()))
     if not is_recording():
         node.watch.stop()
-    # A snapshot may be wider, and so may what `recompute` makes outside its `to_float`.
-    return tuple(map(node.cast, saved, node.dtypes))
+    # `recompute` runs built-ins again outside their `to_float`, and so may give wider types.
+    return saved if node.dtypes is None else tuple(map(node.cast, saved, node.dtypes))
 
 
 def _gradients(node: Any, dout: Any, fused: Callable[..., Any] | None = None) -> Any:

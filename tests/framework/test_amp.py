@@ -12,6 +12,7 @@ from ms_ops import _twins as twins
 from tests.cases import examples
 from tests.harness.arrays import Array, assert_close, normal
 from tests.harness.framework import Net, array, tensor, tensors
+from tests.harness.ways import needs_cell_recompute_by_hooks
 from tests.reference import dense as reference
 
 pytestmark = pytest.mark.usefixtures("mode")
@@ -257,6 +258,7 @@ class Block(nn.Cell):
         return self.second(ms_ops.gelu(self.first(x)))
 
 
+@needs_cell_recompute_by_hooks
 @pytest.mark.parametrize("recomputed", ["layers", "block"])
 @pytest.mark.parametrize("activation", [None, "silu"])
 def test_to_float_with_recompute_by_hooks(recomputed, activation):
@@ -277,6 +279,7 @@ def test_to_float_with_recompute_by_hooks(recomputed, activation):
     assert (ops.ones(1) * ops.ones(1)).dtype == ms.float32
 
 
+@needs_cell_recompute_by_hooks
 @pytest.mark.parametrize(("operator", "case"), examples(on_every_target=True))
 def test_every_operator_with_to_float_and_recompute_by_hooks(operator, case):
     rng = case.rng()

@@ -11,8 +11,9 @@ from mindspore import Parameter, nn, ops
 import ms_ops
 from ms_ops._runtime import tape
 from tests.cases import examples
-from tests.harness.arrays import assert_close, normal
+from tests.harness.arrays import Array, assert_close, normal
 from tests.harness.framework import Net, array, tensor, tensors
+from tests.harness.ways import needs_cell_recompute_by_hooks
 from tests.reference import dense as reference
 
 
@@ -70,7 +71,9 @@ def test_a_later_write_leaves_the_weights_gradient(write, shape):
 
 
 @pytest.mark.parametrize(("operator", "case"), examples(on_every_target=True))
-@pytest.mark.parametrize("recomputed", [False, True])
+@pytest.mark.parametrize(
+    "recomputed", [False, pytest.param(True, marks=needs_cell_recompute_by_hooks)]
+)
 def test_every_operator_keeps_what_it_saved(operator, case, recomputed):
     rng = case.rng()
     operands = operator.inputs(case, rng, "float32")
@@ -119,6 +122,21 @@ def test_a_loop_that_overwrites_its_own_state(dtype):
         return state
 
     assert ms.grad(cube, None, weight)(tensor([[1]], dtype)).item() == 12
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_a_write_to_a_half_operand(dtype):
+    def function(x):
+        h = ms_ops.weighted_sum([x], [1])
+        y = ms_ops.bias_add(h, tensor([0]), activation="relu")
+        with ms._no_grad():
+            ms_ops.weighted_sum_([held.set_data(h)], [-1])
+        assert array(h).values == -3
+        return y
+
+    held = Parameter(tensor([[0]], dtype), name="held")
+    gradient = ops.GradOperation(sens_param=True)(function)(*tensors([Array.of([[3]], dtype)] * 2))
+    assert (array(gradient).dtype, array(gradient).values) == (dtype, 3)
 
 
 def test_second_derivatives_pass_through_a_tensor_that_was_overwritten():

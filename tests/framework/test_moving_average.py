@@ -118,6 +118,8 @@ def _fill_ellipsis(parameter):
 
 
 def _bind_data(parameter):
+    if parameter.data is parameter:
+        pytest.skip("this MindSpore cannot set a Parameter's data")
     parameter.data = tensor([5, 5]).reshape(1, 2)
 
 

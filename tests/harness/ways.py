@@ -1,9 +1,11 @@
 """The kinds of operand that users pass, and the ways in which they run a network."""
 
 import contextlib
+import inspect
 
 import mindspore as ms
 import numpy as np
+import pytest
 from mindspore import nn, ops
 from mindspore.common.initializer import Initializer, initializer
 
@@ -68,6 +70,12 @@ class _Loss(nn.Cell):
     def construct(self, dout, *inputs):
         out = self.net(*inputs)
         return (out.astype(dout.dtype) * dout).sum(), out
+
+
+needs_cell_recompute_by_hooks = pytest.mark.skipif(
+    "use_reentrant" not in inspect.signature(nn.Cell.recompute).parameters,
+    reason="this MindSpore's Cell.recompute has no use_reentrant",
+)
 
 
 class _Recomputed(nn.Cell):
