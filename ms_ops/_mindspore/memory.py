@@ -63,8 +63,8 @@ def end_view(parameter: Parameter) -> None:
     """Makes a Parameter that is a view a plain tensor again, if possible on the same memory."""
     before = vars(parameter).pop(_BEFORE_SLICING, None)
     if before is not None and _layout(before) == _layout(parameter):
-        parameter.set_data(before)
-    # In MindSpore 2.7 the alias has become a view too.
+        # In MindSpore 2.7 the alias has become a view too. On CPU, NumPy's shares its memory.
+        parameter.set_data(Tensor.from_numpy(before.asnumpy()) if is_view(before) else before)
     if is_view(parameter):
         move_to_new_memory(parameter)
 
