@@ -8,6 +8,7 @@ from mindspore import Tensor
 
 from . import private
 from .autograd import is_recording
+from .memory import storage_address
 
 _FEATURE = "mint's in-place methods"
 #: Writes into the memory of any view, and tells autograd nothing true.
@@ -23,6 +24,6 @@ def needs_gradient(tensor: Tensor) -> bool:
 def indexed_from(view: Tensor) -> tuple[Tensor, Any] | None:
     """`(parent, index)` if `view` is `parent[index]` and shares its memory."""
     parent = view.parent_tensor_
-    if parent is None or parent.untyped_storage().data_ptr() != view.untyped_storage().data_ptr():
+    if parent is None or storage_address(parent) != storage_address(view):
         return None
     return parent, view.index_of_parent_

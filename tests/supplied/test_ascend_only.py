@@ -127,6 +127,24 @@ def test_what_a_graph_cannot_do_is_refused(text):
         ms.jit(function_of([f"return {text}"], ["a"], mint))(*tensors_of(["a"], "float32"))
 
 
+@pytest.mark.parametrize(
+    "softmax",
+    [
+        lambda x: mint.softmax(x, -1),
+        lambda x: mint.nn.Softmax(-1)(x),
+        lambda x: ops.softmax(x),
+        lambda x: x.softmax(1),
+    ],
+)
+def test_a_softmax_of_one_element_does_not_spoil_later_gradients(softmax):
+    def first_share(x):
+        return softmax(x)[0, 0]
+
+    out, gradient = ms.value_and_grad(first_share)(ops.ones((1, 1)))
+    assert (out.item(), gradient.item()) == (1, 0)
+    np.testing.assert_allclose(ms.grad(first_share)(ops.ones((1, 2))).asnumpy(), [[0.25, -0.25]])
+
+
 def test_the_older_forms_of_methods_stay_mindspores():
     x = ms.Tensor([1.0, 3.0])
     assert (x.var().item(), x.var(axis=0, ddof=1).item(), x.var(dim=0).item()) == (1, 2, 2)

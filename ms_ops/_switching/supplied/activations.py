@@ -6,13 +6,15 @@ from typing import Any
 
 from mindspore import Tensor, mint, ops
 
-from ..._runtime.compiling import fail
+from ..._mindspore.views import needs_gradient
+from ..._runtime.compiling import fail, is_compiling
 from ..._runtime.launch import cast, widened
 from .common import axis_of, fill, like, log_of_one_plus_exp, scaled
 from .table import supplies
 from .writing import deliver, operand
 
 _relu, _silu = mint.nn.functional.relu, mint.nn.functional.silu
+_softmax, _older_softmax = mint.nn.functional.softmax, ops.softmax
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
@@ -116,6 +118,28 @@ def mish(input: Tensor) -> Tensor:
 @supplies("F.logsigmoid")
 def logsigmoid(input: Tensor) -> Tensor:
     return like(-log_of_one_plus_exp(-widened(input)), input)
+
+
+def _is_softmax_of_one(input: Tensor, dim: Any) -> bool:
+    """After MindSpore's eager gradient of a softmax over one element, every later softmax gradient
+    of the process is wrong."""
+    if is_compiling() or not isinstance(dim, int) or not needs_gradient(input):
+        return False
+    return input.shape[dim:][:1] == (1,)
+
+
+@supplies("F.softmax")
+def softmax(input: Tensor, dim: int | None = None, dtype: Any = None) -> Tensor:
+    if _is_softmax_of_one(input, dim):
+        return ops.exp(log_softmax(input, dim, dtype=dtype))
+    return _softmax(input, dim, dtype)
+
+
+@supplies("ops.softmax", "Tensor.softmax")
+def older_softmax(input: Tensor, axis: Any = -1, dtype: Any = None) -> Tensor:
+    if dtype is not None or _is_softmax_of_one(input, axis):
+        return softmax(input, axis, dtype)
+    return _older_softmax(input, axis)
 
 
 @supplies("F.log_softmax", "mint.special.log_softmax", "mint.nn.LogSoftmax().log_softmax")

@@ -14,7 +14,7 @@ from .table import supplies
 
 _div, _floor, _isinf = mint.div, mint.floor, mint.isinf
 _log, _exp, _sin, _cos = mint.log, mint.exp, mint.sin, mint.cos
-_round, _rsqrt = mint.round, mint.rsqrt
+_round, _rsqrt, _expm1 = mint.round, mint.rsqrt, mint.expm1
 _LOG_OF_2, _LOG_OF_10 = 0.6931471805599453, 2.302585092994046
 
 
@@ -66,12 +66,12 @@ def _logarithm(input: Tensor, log_of_base: float) -> Tensor:
     return like(logarithm / number(log_of_base, ms.float64), as_float(input))
 
 
-@supplies("mint.log2", "Tensor.log2")
+@supplies("mint.log2")
 def log2(input: Tensor) -> Tensor:
     return _logarithm(input, _LOG_OF_2)
 
 
-@supplies("mint.log10", "Tensor.log10")
+@supplies("mint.log10")
 def log10(input: Tensor) -> Tensor:
     return _logarithm(input, _LOG_OF_10)
 
@@ -168,26 +168,36 @@ def isinf(input: Tensor) -> Tensor:
     return _isinf(widened(as_float(input)))
 
 
+def _in_any_type(function: Any, input: Tensor) -> Tensor:
+    has_kernel = input.dtype in (ms.float32, ms.float16, ms.float64)
+    return function(input) if has_kernel else _in_floats(function, input)
+
+
+@supplies("mint.expm1", partly=True)
+def expm1(input: Tensor) -> Tensor:
+    return _in_any_type(_expm1, input)
+
+
 @supplies("mint.log", partly=True)
 def log(input: Tensor) -> Tensor:
-    return _log(as_float(input))
+    return _in_any_type(_log, input)
 
 
 @supplies("mint.exp", partly=True)
 def exp(input: Tensor) -> Tensor:
-    return _exp(as_float(input))
+    return _in_any_type(_exp, input)
 
 
 @supplies("mint.sin", partly=True)
 def sin(input: Tensor) -> Tensor:
-    return _sin(as_float(input))
+    return _in_any_type(_sin, input)
 
 
 @supplies("mint.cos", partly=True)
 def cos(input: Tensor) -> Tensor:
-    return _cos(as_float(input))
+    return _in_any_type(_cos, input)
 
 
 @supplies("mint.rsqrt", partly=True)
 def rsqrt(input: Tensor) -> Tensor:
-    return _rsqrt(as_float(input))
+    return _in_any_type(_rsqrt, input)

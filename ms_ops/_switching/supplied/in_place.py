@@ -16,7 +16,7 @@ from mindspore import Tensor, mint, ops
 from ..._runtime.arguments import is_float
 from ..._runtime.launch import widened
 from . import elementwise, indexing, products, random
-from .common import fill, movable, number, scaled
+from .common import movable, number, scaled
 from .creation import arange, full_like, zeros_like
 from .table import supplies
 from .writing import operand, write
@@ -65,10 +65,6 @@ def _clamp(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
     return mint.clamp(widened(input), min, max)
 
 
-def _masked_fill(input: Tensor, mask: Tensor, value: Any) -> Tensor:
-    return fill(movable(input), mask, value)
-
-
 def _masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     return movable(input).masked_scatter(mask, movable(source))
 
@@ -103,7 +99,7 @@ def _put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False)
 def _fill_diagonal(input: Tensor, fill_value: Any, wrap: bool = False) -> Tensor:
     diagonal = np.zeros(input.shape, bool)
     np.fill_diagonal(diagonal, True, wrap)
-    return _masked_fill(input, Tensor(diagonal), fill_value)
+    return indexing.masked_fill(input, Tensor(diagonal), fill_value)
 
 
 def _widely(function: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
@@ -126,7 +122,7 @@ for _name, _compute in {
     "sign_": _widely(ops.sign),
     "tanh_": _widely(ops.tanh),
     "addmm_": products.addmm,
-    "masked_fill_": _masked_fill,
+    "masked_fill_": indexing.masked_fill,
     "masked_scatter_": _masked_scatter,
     "scatter_": _scatter,
     "scatter_add_": indexing.scatter_add,
@@ -175,10 +171,7 @@ def normal_(self: Tensor, mean: float = 0, std: float = 1, *, generator: Any = N
 
 @supplies("Tensor.uniform_")
 def uniform_(self: Tensor, from_: float = 0, to: float = 1, *, generator: Any = None) -> Tensor:
-    if from_ > to:
-        raise ValueError(f"uniform_: from_ must not be above to, got {from_} and {to}")
-    values = widened(random.rand(self.shape, generator=generator, dtype=self.dtype))
-    return write(self, _add(scaled(values, to - from_), from_))
+    return write(self, random.uniform(self, from_, to, generator))
 
 
 @supplies("Tensor.random_")

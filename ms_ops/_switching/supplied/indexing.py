@@ -140,6 +140,10 @@ def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: 
     return scatter_add(input, dim, spread(index, dim, source.shape), scaled(source, alpha))
 
 
+def masked_fill(input: Tensor, mask: Tensor, value: Any) -> Tensor:
+    return like(fill(movable(input), mask, value), input)
+
+
 def index_copy(input: Tensor, dim: int, index: Tensor, tensor: Tensor) -> Tensor:
     return scatter(input, dim, spread(index, dim, tensor.shape), tensor)
 

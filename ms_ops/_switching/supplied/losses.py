@@ -6,13 +6,15 @@ from typing import Any
 
 from mindspore import Tensor, mint, ops
 
-from ..._runtime.arguments import is_float
+from ..._runtime.arguments import is_float, targets_gpu
 from ..._runtime.compiling import fail
 from ..._runtime.launch import widened
 from .activations import log_softmax
 from .common import along, fill, like, log_of_one_plus_exp, number, require_choice, scaled
 from .indexing import gather, require_in_range
 from .table import supplies
+
+_gpu_soft_margin_loss = mint.nn.functional.soft_margin_loss
 
 
 def _reduce(losses: Tensor, reduction: str, input: Tensor) -> Tensor:
@@ -40,6 +42,8 @@ def _l1_layer(self: Any, logits: Tensor, labels: Tensor) -> Tensor:
 
 @supplies("F.soft_margin_loss")
 def soft_margin_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
+    if targets_gpu():
+        return _gpu_soft_margin_loss(input, target, reduction)
     return _reduce(log_of_one_plus_exp(-widened(input) * widened(target)), reduction, input)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor
 
-from . import elementwise, indexing, ordering, products, reductions
+from . import elementwise, indexing, ordering, products, reductions, shapes
 from .table import supplies
 
 #: Of the tensor, the other arguments, and the keyword arguments.
@@ -44,6 +44,22 @@ def _scatters_a_number(x: Tensor, args: Any, kwargs: Any) -> bool:
     return isinstance(source, (bool, int, float)) and "axis" not in kwargs
 
 
+def _fills_with_another_type(x: Tensor, args: Any, kwargs: Any) -> bool:
+    """The GPU's kernel takes only the tensor's own."""
+    value = args[1] if len(args) > 1 else kwargs.get("value")
+    return isinstance(value, Tensor) and value.dtype != x.dtype
+
+
+def _has_an_empty_part(x: Tensor, args: Any, kwargs: Any) -> bool:
+    return (
+        bool(args) and isinstance(args[0], (tuple, list)) and 0 in args[0] and "axis" not in kwargs
+    )
+
+
+def _is_empty(x: Tensor, args: Any, kwargs: Any) -> bool:
+    return not x.size and len(args) < 2 and kwargs.keys() <= {"dim", "keepdim", "dtype"}
+
+
 def _is_not_float(x: Tensor, args: Any, kwargs: Any) -> bool:
     return not x.is_floating_point()
 
@@ -64,5 +80,8 @@ _supply_when(_is_not_float, elementwise.log, elementwise.exp, elementwise.sin, e
 _supply_when(_is_not_float, elementwise.floor, elementwise.isinf)
 _supply_when(lambda x, args, kwargs: bool(kwargs.get("rounding_mode")), elementwise.div)
 _supply_when(lambda x, args, kwargs: len(args) + len(kwargs) == 3, indexing.scatter_add)
+_supply_when(_fills_with_another_type, indexing.masked_fill)
+_supply_when(_has_an_empty_part, shapes.split)
+_supply_when(_is_empty, reductions.sum)
 _supply_when(_scatters_a_number, indexing.scatter)
 _supply_when(lambda x, args, kwargs: x.ndim == 1, products.dot)

@@ -62,16 +62,20 @@ def _first_largest(keys: Tensor, dim: int | None, keepdim: bool) -> Tensor:
 
 @supplies("mint.argsort")
 def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = False) -> Tensor:
-    """Always stable."""
+    """Always stable. The built-in need not be, so a second sort puts equal keys in order."""
     axis = axis_of(dim, input.ndim)
-    if input.size <= 1:
+    if input.size <= 1 or input.shape[axis] == 1:
         return zeros_like(input, dtype=ms.int64)
-    order = ops.Sort(axis, descending)(_keys(input))[1]
+    size = input.shape[axis]
+    keys, order = ops.Sort(axis, descending)(_keys(input))
+    differs = keys.narrow(axis, 1, size - 1) != keys.narrow(axis, 0, size - 1)
+    first = ops.zeros(resized(keys.shape, axis, 1), ms.int64)
+    ranks, order = ops.CumSum()(ops.concat((first, differs.long()), axis), axis), order.long()
     if is_float(input):
         # NaN and inf had the same key.
-        is_nan = ops.gather_elements(ops.isnan(movable(input)).int(), axis, order)
-        order = ops.gather_elements(order, axis, ops.Sort(axis, descending)(is_nan)[1])
-    return order.long()
+        is_nan = ops.isnan(ops.gather_elements(movable(ops.stop_gradient(input)), axis, order))
+        ranks = 2 * ranks + (is_nan != descending).long()
+    return ops.gather_elements(order, axis, ops.Sort(axis)(ranks * size + order)[1].long())
 
 
 @supplies("mint.sort")

@@ -93,6 +93,14 @@ def randn_like(input: Tensor, *, dtype: Any = None, device: Any = None) -> Tenso
     return randn(input.shape, dtype=input.dtype if dtype is None else dtype, device=device)
 
 
+@supplies("Tensor.uniform")
+def uniform(self: Tensor, from_: float = 0.0, to: float = 1.0, generator: Any = None) -> Tensor:
+    if from_ > to:
+        fail("ValueError", "uniform: from_ must not be above to, got ", from_, " and ", to)
+    values = widened(rand(self.shape, generator=generator, dtype=self.dtype))
+    return like(scaled(values, to - from_) + number(from_, values.dtype), self)
+
+
 @supplies("mint.randint")
 def randint(*args: Any, generator: Any = None, dtype: Any = None, device: Any = None) -> Tensor:
     """`args` are `high, size` or `low, high, size`."""

@@ -25,7 +25,7 @@ from .common import (
 from .table import supplies
 
 _INFINITY = float("inf")
-_any = mint.any
+_any, _sum = mint.any, mint.sum
 
 
 @supplies("mint.cumsum")
@@ -41,6 +41,13 @@ def cumsum(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
 @supplies("mint.count_nonzero")
 def count_nonzero(input: Tensor, dim: Any = None) -> Tensor:
     return mint.sum(ops.cast(computable(input) != 0, ms.int64), axes_of(dim, input.ndim))
+
+
+@supplies("mint.sum", partly=True)
+def sum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """Of no elements, MindSpore's is whatever its memory held."""
+    total = _sum(input, dim, keepdim, dtype=dtype)
+    return ops.zeros(total.shape, total.dtype) if 0 in input.shape else total
 
 
 @supplies("mint.any", partly=True)
@@ -163,7 +170,7 @@ def norm(
     return vector_norm(input, 2 if p is None or p == "fro" else p, dim, keepdim, dtype=dtype)
 
 
-@supplies("mint.bincount", "Tensor.bincount")
+@supplies("mint.bincount")
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     require_eager("bincount")
     if weights is None:
@@ -172,7 +179,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     return from_numpy(sums, ms.float32 if weights.dtype == ms.float32 else ms.float64)
 
 
-@supplies("mint.histc", "Tensor.histc")
+@supplies("mint.histc")
 def histc(input: Tensor, bins: int = 100, min: Any = 0, max: Any = 0) -> Tensor:
     require_eager("histc")
     values = widened(input).asnumpy()

@@ -10,6 +10,7 @@ import numpy as np
 from mindspore import Tensor, mint, ops
 
 from ..._mindspore.views import needs_gradient
+from ..._runtime.arguments import targets_gpu
 from ..._runtime.compiling import fail, is_compiling
 from ..._runtime.launch import cast
 from .common import (
@@ -30,7 +31,7 @@ from .indexing import gather
 from .slicing import getitem
 from .table import supplies
 
-_concatenate, _split = mint.cat, mint.split
+_concatenate, _split, _gpu_roll = mint.cat, mint.split, mint.roll
 
 
 def _in_one_type(tensors: Any) -> list[Tensor]:
@@ -101,6 +102,8 @@ def _repeated_positions(size: int, repeats: Any, total: int | None) -> Tensor:
 
 @supplies("mint.roll", "Tensor.roll")
 def roll(input: Tensor, shifts: Any, dims: Any = None) -> Tensor:
+    if targets_gpu():
+        return _gpu_roll(input, shifts, dims)
     if dims is None:
         return _roll(input.reshape(input.size), shifts, (0,)).reshape(input.shape)
     return _roll(input, shifts, sizes_of((dims,)))

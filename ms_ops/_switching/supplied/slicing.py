@@ -1,4 +1,4 @@
-"""The gradient of a slice that has a step or is empty, which MindSpore's CPU kernel refuses."""
+"""The gradient of a slice with a step, and of an empty selection, which MindSpore refuses."""
 
 from __future__ import annotations
 
@@ -37,4 +37,4 @@ def getitem(self: Tensor, index: Any) -> Tensor:
     parts = index if isinstance(index, tuple) else (index,)
     has_step = any(isinstance(each, slice) and each.step not in (None, 1) for each in parts)
     is_basic = all(each is None or each is ... or type(each) in (int, slice) for each in parts)
-    return _Slice.apply(self, index) if is_basic and (has_step or not result.size) else result
+    return _Slice.apply(self, index) if (is_basic and has_step) or not result.size else result

@@ -1,7 +1,7 @@
 """Writes a result into a tensor or a view, as every in-place call must.
 
-On CPU and GPU no built-in does that well. `copy_` misses any view that is not all of its memory in
-order, and `x[...] = y` reaches the base only of a view that indexing made.
+No built-in does that well. `copy_` has no GPU kernel and on CPU misses any view that is not all of
+its memory in order, and `x[...] = y` reaches the base only of a view that indexing made.
 """
 
 from __future__ import annotations
@@ -11,8 +11,9 @@ from typing import Any, NoReturn
 import mindspore as ms
 from mindspore import Tensor, ops
 
-from ..._mindspore import views
+from ..._mindspore import memory, views
 from ..._mindspore.autograd import Function
+from ..._runtime.arguments import targets_gpu
 from ..._runtime.compiling import is_compiling
 from ..._runtime.launch import cast
 from .common import like, require_eager, scaled
@@ -69,8 +70,10 @@ def _is_whole(tensor: Tensor) -> bool:
 
 def _write_memory(target: Tensor, values: Tensor) -> None:
     target, values = ops.stop_gradient(target), ops.stop_gradient(values)
-    if _is_whole(target):
+    if _is_whole(target) and not targets_gpu():
         _copy(target, values)
+    elif not memory.is_view(target):
+        ops.assign(target, values)
     elif target.dtype == ms.bfloat16:
         raise TypeError("MindSpore cannot write into a part of a bfloat16 tensor on this target")
     else:
@@ -97,9 +100,12 @@ def _write_with_gradient(target: Tensor, values: Tensor) -> None:
         updated[index] = values
         write(parent, updated)
         target.assign_value(parent[index])
-    elif _is_whole(target):
-        # The target may be a reshaped view, and MindSpore's gradient through its base would be
-        # wrong. So the base gets a copy that refuses gradients, and the target one that does not.
+    elif targets_gpu() and not memory.is_view(target):
+        ops.assign(target, ops.stop_gradient(values))
+        target.assign_value(_AlreadyWritten.apply(values, ops.stop_gradient(target)))
+    elif _is_whole(target) and not targets_gpu():
+        # After `copy_`, MindSpore's gradients through other tensors on the same memory are wrong.
+        # So they get a copy that refuses gradients, and the target one that does not.
         guarded = clone(values)
         if views.needs_gradient(guarded):
             guarded.register_hook(_refuse)
