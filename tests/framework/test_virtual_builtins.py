@@ -17,6 +17,13 @@ pytestmark = pytest.mark.skipif(
 
 A, B = np.random.default_rng(0).uniform(-2, 2, (2, 2, 3, 4)).astype(np.float32)
 
+
+def _assigned(m, a, b):
+    if m is np:
+        return np.concatenate([b[:1], a[1:]])
+    return ops.tensor_scatter_update(a, ms.Tensor([[[0, 0], [0, 1], [0, 2]]]), b[:1])
+
+
 # Each is written for both libraries.
 CHECKS = {
     "arithmetic": lambda m, a, b: (a + b[0]) * a / (b - 7) - a[:, :1] ** 2,
@@ -33,6 +40,18 @@ CHECKS = {
     "broadcast": lambda m, a, b: (
         m.broadcast_to(a[:, :1], (5, 2, 3, 4)) * m.tile(b[:1], (5, 2, 1, 1))
     ),
+    "rsqrt": lambda m, a, b: (a * a) ** -0.5 if m is np else ops.rsqrt(a * a),
+    "cumsum": lambda m, a, b: m.cumsum(a, 1),
+    "argmax": lambda m, a, b: m.argmax(a, 1),
+    "isnan": lambda m, a, b: m.isnan(a / (a > 0) * (a > 0)),
+    "triu": lambda m, a, b: m.triu(a, 1),
+    "fill": lambda m, a, b: np.where(b > 0, 2, a) if m is np else a.masked_fill(b > 0, 2.0),
+    "gather": lambda m, a, b: (
+        np.take_along_axis(a, (b > 0) * 2, 1) if m is np else ops.gather_elements(a, 1, (b > 0) * 2)
+    ),
+    "assign": _assigned,
+    "bitwise": lambda m, a, b: ((a > 0) * 6 & (b > 0) * 3) | (a > 1) * 8,
+    "gather_nd": lambda m, a, b: a[1, 2:] if m is np else ops.gather_nd(a, ms.Tensor([[1, 2]])),
     "eye": lambda m, a, b: a + m.eye(3, 4),
     "matmul": lambda m, a, b: m.matmul(a[0], b[0].T) + m.matmul(a, m.moveaxis(b, 1, 2)),
 }
@@ -44,7 +63,21 @@ def test_a_stand_in_agrees_with_numpy(check):
     np.testing.assert_allclose(got, check(np, A, B), atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("function", "slope"),
+    [
+        (ops.rsqrt, lambda x: -0.5 * x**-1.5),
+        (ops.silu, lambda x: (1 + x / (1 + np.exp(x))) / (1 + np.exp(-x))),
+        (lambda x: ops.gather_elements(x, 0, ms.Tensor([1, 1])), lambda x: [0, 2]),
+    ],
+)
+def test_a_stand_in_for_a_gradient(function, slope):
+    x = np.float32([0.5, 3])
+    got = ms.grad(lambda x: 3 * function(x).sum())(ms.Tensor(x))
+    np.testing.assert_allclose(got.asnumpy() / 3, slope(x), rtol=1e-5)
+
+
 def test_a_kernel_that_is_not_emulated_ends_the_process():
-    run = run_python("-c", "from mindspore import ops; print(ops.cumsum(ops.ones(3), 0))")
+    run = run_python("-c", "from mindspore import ops; print(ops.cumprod(ops.ones(3), 0))")
     assert run.returncode == -signal.SIGABRT
-    assert "CumSum<float>" in run.stderr and "is not emulated" in run.stderr
+    assert "CumProd<float>" in run.stderr and "is not emulated" in run.stderr

@@ -88,6 +88,23 @@ cudaError CalIsFinite(size_t count, const T* in, bool* out, Stream stream) {
 }
 
 template <class T>
+cudaError CalIsNan(size_t count, const T* in, bool* out, Stream stream) {
+  enter(stream, in, out);
+  return generate(out, count, [&](size_t i) { return std::isnan(Real(in[i])); });
+}
+
+/// Only the inclusive sum from the front.
+template <class T>
+cudaError CumSum(const T* in, T* out, T*, size_t outer, size_t length, size_t inner, size_t, size_t,
+                 bool exclusive, bool reverse, const unsigned&, Stream stream) {
+  if (exclusive || reverse) stop("an exclusive or reversed CumSum is not emulated");
+  enter(stream, in, out);
+  return generate(out, outer * length * inner, [&](size_t i) {
+    return Real(in[i]) + (i / inner % length ? Real(out[i - inner]) : 0);
+  });
+}
+
+template <class T>
 cudaError CalFloatStatus(size_t count, const T* in, float* overflowed, Stream stream) {
   enter(stream, in, overflowed);
   for (size_t i = 0; i < count; ++i) *overflowed = std::isfinite(Real(in[i])) ? *overflowed : 1;

@@ -96,6 +96,8 @@ Real apply(BinaryOpType operation, Real a, Real b) {
     case 12: return a * b;
     case 13: case 15: return a / b;
     case 14: return std::pow(a, b);
+    case 16: return int64_t(a) & int64_t(b);
+    case 17: return int64_t(a) | int64_t(b);
     case 20: return a - std::floor(a / b) * b;
     default: not_emulated("BinaryOpType " + std::to_string(static_cast<int>(operation)));
   }
@@ -109,6 +111,7 @@ Real apply(ElwiseOpType operation, Real a, Real b) {
     case 13: return std::erf(a);
     case 15: return std::fabs(a);
     case 16: return std::sqrt(a);
+    case 18: return 1 / std::sqrt(a);
     case 19: return (a > 0) - (a < 0);
     case 20: return a * a;
     case 21: return std::exp(a);
@@ -122,6 +125,8 @@ Real apply(ElwiseOpType operation, Real a, Real b) {
     case 36: return 1;
     case 205: return b * (1 - a * a);  // tanh's gradient
     case 206: return b / (2 * a);      // sqrt's gradient
+    case 207: return -b * a * a * a / 2;  // rsqrt's gradient
+    case 211: return a * (1 + b / (1 + std::exp(b))) / (1 + std::exp(-b));  // silu's gradient
     default: not_emulated("ElwiseOpType " + std::to_string(static_cast<int>(operation)));
   }
 }

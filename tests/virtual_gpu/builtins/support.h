@@ -27,6 +27,10 @@ struct TransposeInfo {
   std::vector<int> permutation;
 };
 
+struct ShapeHelper {
+  size_t sizes[8];
+};
+
 namespace mindspore {
 struct TensorStorageInfo {
   std::vector<int64_t> shape, strides;
