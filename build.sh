@@ -4,9 +4,11 @@
 #   build                  install the checkout into .venv, editable
 #   test [PYTEST ARGS]     the tests; `-m level0` for the quick ones
 #   virtual ARGS           `python ARGS`, with a virtual GPU as MindSpore's GPU target
-#   example [NAME] [ARGS]  `digits` (the default), `signed_distance` or `denoise`; --help for more
+#   example [NAME] [ARGS]  `digits` (the default), `signed_distance`, `denoise`, `fine_tune` or
+#                          `generate`; --help for more
 #   bench [ARGS]           time the CPU kernels beside their rivals; --help for more
 #   models [ARGS]          time whole models on built-ins and on ms_ops; --help for more
+#   architectures [NAMES]  compare mindone's transformers with PyTorch's; all take 20 minutes
 #   traffic [ARGS]         counters of the CUDA kernels on the benchmark's rows; needs nvcc, no GPU
 #   docs                   render the manual and the API reference into build/manual
 #   wheel                  an sdist, and a wheel that needs no compiler to install, in dist/
@@ -42,7 +44,12 @@ case $command in
   example)
     name=digits
     if [[ ${1:--} != -* ]]; then name=$1 && shift; fi
-    install_checkout examples
+    if [[ $name == fine_tune || $name == generate ]]; then
+      install_checkout oracle
+      install_mindone
+    else
+      install_checkout examples
+    fi
     python -m "examples.$name" "$@"
     ;;
   bench)
@@ -52,9 +59,15 @@ case $command in
     MS_OPS_RIVALS_PYTHON=build/rivals/bin/python python -m benchmarks "$@"
     ;;
   models)
-    install_checkout examples,test
-    install_models mindcv==0.3.0 mindone==0.5.0
+    install_checkout examples,oracle,test
+    install_models mindcv==0.3.0
+    install_mindone
     python -m benchmarks.models "$@"
+    ;;
+  architectures)
+    install_checkout oracle
+    install_mindone
+    python -m tools.architectures "$@"
     ;;
   traffic)
     install_for_tests oracle >&2

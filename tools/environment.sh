@@ -61,6 +61,14 @@ install_checkout() {
 # install_models NAME==VERSION...: others' models, without their pins of MindSpore and much else.
 install_models() { pip install --quiet --no-deps "$@"; }
 
+# install_mindone: with transformers, and the dependencies that their text and vision models import.
+# They also need the `oracle` extra's PyTorch.
+install_mindone() {
+  install_models mindone==0.5.0 transformers==4.57.1 'tokenizers>=0.22,<0.23' 'huggingface-hub<1' \
+    regex requests urllib3 idna certifi charset-normalizer sentencepiece pyyaml tqdm omegaconf \
+    antlr4-python3-runtime==4.9.3 trampoline 'opencv-python-headless<4.11' importlib_metadata zipp
+}
+
 # install_for_tests [EXTRAS]: the checkout, with the fibers and, if there is an nvcc, the virtual GPU.
 install_for_tests() {
   CMAKE_ARGS="${CMAKE_ARGS:-} -DMS_OPS_SIMULATOR=ON" install_checkout "examples,test,${1:-}"

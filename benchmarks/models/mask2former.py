@@ -1,4 +1,4 @@
-"""An encoder layer of mindone's Mask2Former, switched with `convert` and `deformable_attention`."""
+"""An encoder layer of mindone's Mask2Former, switched as the manual says."""
 
 from __future__ import annotations
 
@@ -28,30 +28,27 @@ _DEFINITIONS = (
 _IMPORTS = """
 from __future__ import annotations
 import mindspore as ms
-import ms_ops
 from mindspore import mint, nn, ops
 """
-# What MindSpore cannot run on CPU as published.
+# The built-ins cannot run the published layer on CPU, so the baseline has these edits.
 _FOR_CPU = {
     "mint.stack(sampling_value_list, dim=": "ops.stack(sampling_value_list, axis=",
     "mint.nn.functional.softmax": "ops.softmax",
     "mint.nn.LayerNorm(self.embed_dim)": "nn.LayerNorm((self.embed_dim,), epsilon=1e-5)",
     "dtype_to_max(hidden_states.dtype)": "3.4e38",
 }
-_SWITCH = {"= multi_scale_deformable_attention(": "= ms_ops.deformable_attention("}
 # Mask2FormerConfig's defaults.
 _CONFIG = SimpleNamespace(
     feature_size=256, num_attention_heads=8, encoder_feedforward_dim=1024, dropout=0.0
 )
 
 
-def _load(name: str, replacements: dict[str, str]) -> ModuleType:
-    """The three definitions alone, since mindone's own imports need PyTorch's transformers. They
-    go through a file because MindSpore compiles from source."""
+def _edited_for_built_ins(name: str) -> ModuleType:
+    """The three definitions go through a file, because MindSpore compiles from source."""
     published = Path(str(importlib.metadata.distribution("mindone").locate_file(_FILE))).read_text()
     nodes = [x for x in ast.parse(published).body if getattr(x, "name", "") in _DEFINITIONS]
     source = "\n".join([_IMPORTS, *map(ast.unparse, nodes)])
-    for old, new in replacements.items():
+    for old, new in _FOR_CPU.items():
         if old not in source:
             raise RuntimeError(f"this mindone has no `{old}`; install 0.5.0")
         source = source.replace(old, new)
@@ -66,8 +63,14 @@ def _load(name: str, replacements: dict[str, str]) -> ModuleType:
     return module
 
 
+def _switched() -> ModuleType:
+    module = importlib.import_module(_FILE.removesuffix(".py").replace("/", "."))
+    vars(module)["multi_scale_deformable_attention"] = ms_ops.deformable_attention
+    return module
+
+
 def _train(batch: int, sides: tuple[int, ...], ours: bool, jit: bool) -> Step:
-    module = _load(f"mask2former_{ours}_{jit}", {**_FOR_CPU, **(_SWITCH if ours else {})})
+    module = _switched() if ours else _edited_for_built_ins(f"mask2former_{jit}")
     layer = with_seeded_weights(module.Mask2FormerPixelDecoderEncoderLayer(_CONFIG))
     if ours:
         ms_ops.convert(layer)
@@ -82,7 +85,8 @@ def _train(batch: int, sides: tuple[int, ...], ours: bool, jit: bool) -> Step:
         error = layer(features, None, positions, references, levels)[0] - target
         return (error * error).mean()
 
-    return training_step(layer, loss, jit)
+    step = training_step(layer, loss, jit)
+    return ms_ops.patch()(step) if ours else step
 
 
 JOBS = [

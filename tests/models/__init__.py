@@ -1,0 +1,1 @@
+"""mindone's unedited models, against PyTorch's."""
