@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 import threading
+import traceback
 
 from . import Missing, context, private
 
@@ -28,7 +29,10 @@ launch_lock = threading.RLock()
 
 #: Why this process cannot run operators, if it cannot.
 problem: str | None = None
+
+# About the fork that is under way.
 _problem_in_child: str | None = None
+_takes_steps = False
 
 
 def _has_used_gpu() -> bool:
@@ -38,29 +42,36 @@ def _has_used_gpu() -> bool:
     return isinstance(device, Missing) or (device is not None and device.initialized())
 
 
+def _is_mindspores_own_fork() -> bool:
+    """That one takes the steps itself, and taking them twice aborts the process."""
+    modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+    return "mindspore.multiprocessing" in modules
+
+
 def _before() -> None:
-    global _problem_in_child
+    global _problem_in_child, _takes_steps
     launch_lock.acquire()
     if isinstance(_steps, Missing):
         _problem_in_child = _steps.message
     else:
         _problem_in_child = _GPU_PROBLEM if _has_used_gpu() else None
-    if _problem_in_child is None:
+    _takes_steps = _problem_in_child is None and not _is_mindspores_own_fork()
+    if _takes_steps:
         _steps.prepare_before_fork()
 
 
 def _in_parent() -> None:
-    launch_lock.release()
-    if _problem_in_child is None:
+    if _takes_steps:
         _steps.parent_at_fork()
+    launch_lock.release()
 
 
 def _in_child() -> None:
     global problem
-    launch_lock.release()
     problem = _problem_in_child
-    if problem is None:
+    if _takes_steps:
         _steps.child_at_fork()
+    launch_lock.release()
 
 
 os.register_at_fork(before=_before, after_in_parent=_in_parent, after_in_child=_in_child)

@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import mindspore as ms
+import mindspore.multiprocessing
 import numpy as np
 import pytest
 from mindspore import dataset
@@ -51,9 +52,9 @@ def _mapped_while_training(in_processes):
         yield image
 
 
-def _in_forked_children():
+def _in_forked_children(make_pool):
     _filter(IMAGES[0])
-    with multiprocessing.get_context("fork").Pool(2) as pool:
+    with make_pool(2) as pool:
         return pool.map_async(_multiply_and_filter, IMAGES).get(60)
 
 
@@ -62,7 +63,8 @@ WAYS = {
     "threads-and-built-ins": lambda: _in_threads(_multiply_and_filter),
     "map": lambda: _mapped(False),
     "map-while-training": lambda: _mapped_while_training(False),
-    "forked": _in_forked_children,
+    "forked": lambda: _in_forked_children(multiprocessing.get_context("fork").Pool),
+    "forked-by-mindspore": lambda: _in_forked_children(mindspore.multiprocessing.Pool),
     "map-in-processes": lambda: _mapped_while_training(True),
 }
 
@@ -70,7 +72,7 @@ WAYS = {
 @pytest.mark.parametrize("way", WAYS)
 def test_workers_give_the_right_images(way):
     run = run_python("-m", "tests.framework.test_workers", way, timeout=120)
-    if TARGET == "GPU" and way in ("forked", "map-in-processes"):
+    if TARGET == "GPU" and way.startswith(("forked", "map-in-processes")):
         assert "forked after its parent used the GPU" in run.stderr and "spawn" in run.stderr
     else:
         assert run.returncode == 0, run.stderr[-2000:]
