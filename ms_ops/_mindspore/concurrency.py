@@ -8,6 +8,7 @@ this module has every fork take them.
 from __future__ import annotations
 
 import os
+import sys
 import threading
 import traceback
 
@@ -44,8 +45,10 @@ def _has_used_gpu() -> bool:
 
 def _is_mindspores_own_fork() -> bool:
     """That one takes the steps itself, and taking them twice aborts the process."""
-    modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
-    return "mindspore.multiprocessing" in modules
+    stack = traceback.walk_stack(sys._getframe())
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in stack)
+    callers = (each for each in modules if not each.startswith((__name__, "multiprocessing.")))
+    return next(callers, None) == "mindspore.multiprocessing"
 
 
 def _before() -> None:
