@@ -58,6 +58,11 @@ def _in_forked_children(make_pool):
         return pool.map_async(_multiply_and_filter, IMAGES).get(60)
 
 
+def _forked_by_another_thread():
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(WAYS["forked"]).result()
+
+
 WAYS = {
     "threads": lambda: _in_threads(_filter),
     "threads-and-built-ins": lambda: _in_threads(_multiply_and_filter),
@@ -65,6 +70,7 @@ WAYS = {
     "map-while-training": lambda: _mapped_while_training(False),
     "forked": lambda: _in_forked_children(multiprocessing.get_context("fork").Pool),
     "forked-by-mindspore": lambda: _in_forked_children(mindspore.multiprocessing.Pool),
+    "forked-by-a-thread": _forked_by_another_thread,
     "map-in-processes": lambda: _mapped_while_training(True),
 }
 
@@ -74,6 +80,8 @@ def test_workers_give_the_right_images(way):
     run = run_python("-m", "tests.framework.test_workers", way, timeout=120)
     if TARGET == "GPU" and way.startswith(("forked", "map-in-processes")):
         assert "forked after its parent used the GPU" in run.stderr and "spawn" in run.stderr
+    elif way == "forked-by-a-thread":
+        assert "forked while another thread" in run.stderr and "spawn" in run.stderr
     else:
         assert run.returncode == 0, run.stderr[-2000:]
 
