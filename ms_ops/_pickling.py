@@ -23,9 +23,9 @@ _OLD_MODULES = {
 
 
 def pickle_as(layer: type[nn.Cell], full_name: str) -> None:
-    """Its pickles then start with a call such as `ms_ops.nn._unpickle_GELU()`. Setting the class's
-    `__module__` instead would hide its source, which AMP level O1 reads. A user's subclass keeps
-    its own name."""
+    """Its pickles then start with a call such as `_unpickle_GELU()` of `ms_ops.nn`. Setting the
+    class's `__module__` instead would hide its source, which AMP level O1 reads. A user's subclass
+    keeps its own name."""
 
     def unpickle() -> nn.Cell:
         return nn.Cell.__new__(layer)

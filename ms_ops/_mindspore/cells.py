@@ -64,9 +64,11 @@ def forget_compiled_graphs(cell: nn.Cell) -> None:
 
 
 def snapshot(cell: nn.Cell) -> Callable[[], None]:
-    """A function that gives the Cell back its class, attributes and compiled graphs."""
+    """A function that gives the Cell back its class, its attributes, and the members of those that
+    are dicts or lists. Its children, Parameters and compiled graphs are in such dicts."""
     old_class, attributes = type(cell), dict(vars(cell))
-    tables = [(each, dict(each)) for each in (cell._primitives, cell._buffers, cell.phase_cache)]
+    tables = [(each, dict(each)) for each in attributes.values() if isinstance(each, dict)]
+    lists = [(each, list(each)) for each in attributes.values() if isinstance(each, list)]
 
     def restore() -> None:
         if type(cell) is not old_class:
@@ -74,5 +76,7 @@ def snapshot(cell: nn.Cell) -> Callable[[], None]:
         for table, entries in ((vars(cell), attributes), *tables):
             table.clear()
             table.update(entries)
+        for each, members in lists:
+            each[:] = members
 
     return restore

@@ -198,6 +198,8 @@ class _FusedActivation:
         # Exact types, since a subclass may compute something else.
         if type(activation) in _GELUS:
             return {"tanh": "gelu", "none": "gelu_erf"}.get(activation.approximate)
+        if type(activation) is nn.ReLU and type(activation.relu) is not ops.ReLU:
+            return None
         return _FUSABLE.get(type(activation))
 
 

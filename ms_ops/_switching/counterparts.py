@@ -33,4 +33,5 @@ SUPPLIED_FUNCTIONS = {
     and (built_in := twins.look_up("mindspore", row.path))
 }
 OUR_FUNCTIONS = {**{x: row.stand_in for x, row in SUPPLIED_FUNCTIONS.items()}, **TWIN_FUNCTIONS}
-BUILT_IN_FUNCTIONS = {ours: theirs for theirs, ours in OUR_FUNCTIONS.items()}
+#: Of several names for one stand-in, the first has its signature.
+BUILT_IN_FUNCTIONS = {ours: theirs for theirs, ours in reversed(OUR_FUNCTIONS.items())}

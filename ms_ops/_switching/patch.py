@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
@@ -66,8 +67,14 @@ class Patch:
             with self:
                 return function(*args, **kwargs)
 
+        @functools.wraps(function)
+        def patched_generator(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return (yield from function(*args, **kwargs))
+
+        is_generator = inspect.isgeneratorfunction(function)
         with self:  # Ends the hold that making this object took.
-            return cast(Function, patched)
+            return cast(Function, patched_generator if is_generator else patched)
 
 
 def is_patched() -> bool:

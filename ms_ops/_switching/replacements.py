@@ -77,7 +77,8 @@ def _supplied_functions() -> Iterator[Replacement]:
         # Not `vars`, which would make a lazy module load.
         members = object.__getattribute__(module, "__dict__")
         size, names = _searched.get(module_name, (0, []))
-        if size != len(members):
+        # A script's own globals change all the time.
+        if size != len(members) or module_name == "__main__":
             names = [name for name, value in list(members.items()) if id(value) in _ROWS]
             _searched[module_name] = len(members), names
         is_internal = module_name.startswith("mindspore.") and ".mint" not in module_name

@@ -17,8 +17,8 @@ from .trial import Trial, run_trial
 _NO_TWIN = "no twin"
 #: Kinds without a twin are listed up to this many, the slowest or the most numerous first.
 _OTHER_KINDS = 8
-#: Below this many seconds for each call of a cell, the time goes to launching operators.
-_SHORT_CALL = 2e-3
+#: Below this many seconds for each call of a cell, much of the time goes to launching operators.
+_SHORT_CALL = 0.02
 
 
 @dataclasses.dataclass

@@ -63,7 +63,7 @@ def _switched(net: nn.Cell, to_ours: bool) -> Iterator[None]:
     """Also eager and in evaluation mode. Afterwards all is as it was, the values too."""
     everything = survey.all_cells("report", net)
     restore_cells = [cells.snapshot(cell) for cell in everything]
-    tensors = [*net.get_parameters(), *net.buffers()]
+    tensors = list({id(x): x for cell in everything for x in _tensors(vars(cell))}.values())
     values = [clone(each) for each in tensors]
     mode, random_state = ms.get_context("mode"), ms.get_rng_state()
     try:
@@ -86,6 +86,10 @@ def _switched(net: nn.Cell, to_ours: bool) -> Iterator[None]:
 
 
 def _copy(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_copy, value))
+    if type(value) is dict:
+        return {key: _copy(each) for key, each in value.items()}
     return clone(value) if type(value) is Tensor else value
 
 
@@ -135,6 +139,8 @@ def _seconds_in_cells(forward: Callable[[], Any]) -> dict[str, list[float]]:
 
 def _largest_difference(ours: np.ndarray, theirs: np.ndarray) -> float:
     """Equal infinities, and NaN on both sides, do not differ."""
+    if ours.shape != theirs.shape:
+        return np.inf
     a, b = (x.astype(np.complex128 if np.iscomplexobj(x) else np.float64) for x in (ours, theirs))
     differs = ~np.isclose(a, b, 0, 0, equal_nan=True)
     return float(np.abs(a[differs] - b[differs]).max(initial=0))

@@ -45,6 +45,7 @@ CUSTOMISED = {
     "matmul": (_dense, lambda x: setattr(x, "matmul", RoundedProduct()), 1.25),
     "bias_add": (_dense, lambda x: setattr(x, "bias_add", ops.Sub()), 0.5),
     "mints-dense": (_linear, lambda x: setattr(x, "dense", RoundedDense()), 1.25),
+    "activations-relu": (_relu, lambda x: setattr(x.activation, "relu", ops.Neg()), -1),
     "construct": (_dense, _wrap, 1.25),
     "activations-construct": (_relu, lambda x: _wrap(x.activation), 1.25),
 }
@@ -100,6 +101,13 @@ def test_a_primitives_twin_is_no_child():
     for each in (net, copy.deepcopy(net), pickle.loads(pickle.dumps(net))):
         assert type(each.gelu) is ms_ops.operations.GeLU
         assert each(tensor([1])).item() == pytest.approx(0.841192)
+
+
+def test_revert_gives_back_the_function_that_was_stored():
+    net = nn.Cell()
+    net.round, net.einsum = mint.round, mint.einsum
+    ms_ops.revert(ms_ops.convert(net))
+    assert (net.round, net.einsum) == (mint.round, mint.einsum)
 
 
 def test_a_twin_that_was_a_child_stays_one():

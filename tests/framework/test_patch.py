@@ -72,6 +72,15 @@ def test_as_a_decorator_it_patches_each_call_and_nothing_else():
     assert not _is_patched()
 
 
+def test_a_decorated_generator_runs_patched():
+    @ms_ops.patch()
+    def states():
+        yield _is_patched()
+
+    assert list(states()) == [True]
+    assert not _is_patched()
+
+
 def test_threads_may_enter_and_leave_in_any_order():
     originals = _functions()
 

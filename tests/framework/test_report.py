@@ -89,3 +89,19 @@ def test_a_net_that_the_built_ins_cannot_run():
     assert lines[-1].startswith("To gain: ms_ops.patch()")
     with ms_ops.patch():
         assert net(x).shape == (1, 2)
+
+
+def test_writes_to_containers_and_plain_tensors_are_undone():
+    class Writes(nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.seen, self.total = [], tensor([0])
+
+        def construct(self, xs):
+            self.seen.append(1)
+            self.total.add_(1)
+            return xs[0].add_(1)
+
+    net, x = Writes(), tensor([0])
+    ms_ops.report(net, [x])
+    assert (net.seen, net.total.item(), x.item()) == ([], 0, 0)

@@ -29,7 +29,7 @@ def function_of(body, names, library):
     module = sys.modules[file_name] = ModuleType(file_name)
     scope = vars(module)
     scope.update({f"m_{name}": getattr(types, name) for name in ("float16", "float32", "int32")})
-    scope.update(m=library, F=library.nn.functional, inf=np.inf)
+    scope.update(m=library, F=library.nn.functional, inf=np.inf, float32=np.float32)
     exec(compile(source, file_name, "exec"), scope)
     return scope["case"]
 

@@ -149,3 +149,6 @@ def test_the_older_forms_of_methods_stay_mindspores():
     x = ms.Tensor([1.0, 3.0])
     assert (x.var().item(), x.var(axis=0, ddof=1).item(), x.var(dim=0).item()) == (1, 2, 2)
     assert x.scatter_add(ms.Tensor([[1]]), ms.Tensor([4.0])).tolist() == [1, 7]
+    assert x.select(x > 2, 10 * x).tolist() == [10, 3]
+    assert x.addcdiv(x, x, ms.Tensor(2.0)).tolist() == [3, 5]
+    assert ms.Tensor([[0.5, 0.0]]).any(axis=0).tolist() == [True, False]

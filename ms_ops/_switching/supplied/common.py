@@ -83,6 +83,20 @@ def from_numpy(values: np.ndarray, dtype: Any) -> Tensor:
     return Tensor(values.astype(str(dtype).lower()))
 
 
+def is_empty(x: Tensor) -> bool:
+    """False where only the running graph will know."""
+    return not is_variable(x.shape) and 0 in x.shape
+
+
+def promoted(*tensors: Tensor) -> Any:
+    """The type of arithmetic on these."""
+    dtype = tensors[0].dtype
+    for each in tensors:
+        if each.dtype != dtype:
+            dtype = (ops.ones(1, dtype) * ops.ones(1, each.dtype)).dtype
+    return dtype
+
+
 def scaled(x: Tensor, factor: Any) -> Tensor:
     if not isinstance(factor, Tensor) and not is_variable(factor) and factor == 1:
         return x

@@ -9,7 +9,7 @@ import numpy as np
 from mindspore import Tensor, ops
 
 from ..._runtime.launch import cast
-from .common import constexpr, from_numpy, is_variable, like, movable, number, sizes_of
+from .common import constexpr, from_numpy, is_empty, is_variable, like, movable, number, sizes_of
 from .table import supplies
 
 
@@ -63,7 +63,7 @@ def full(size: Any, fill_value: Any, *, dtype: Any = None) -> Tensor:
         else:
             dtype = ms.bool_ if isinstance(fill_value, bool) else _default_type(fill_value)
     shape = sizes_of((size,))
-    if 0 in shape:
+    if not is_variable(shape) and 0 in shape:
         return ops.zeros(shape, dtype)
     value = number(fill_value, dtype)
     return like(ops.FillV2()(shape, movable(value).reshape(())), value)
@@ -91,6 +91,6 @@ def ones_like(input: Tensor, *, dtype: Any = None) -> Tensor:
 
 @supplies("mint.clone", "Tensor.clone")
 def clone(input: Tensor) -> Tensor:
-    if input.size == 0:
+    if is_empty(input):
         return zeros_like(input)
     return like(ops.Identity()(movable(input)), input)

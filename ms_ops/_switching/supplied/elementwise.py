@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import mindspore as ms
+import numpy as np
 from mindspore import Tensor, mint, ops
 
 from ..._runtime.arguments import is_float
-from ..._runtime.launch import widened
-from .common import as_float, like, log_of_one_plus_exp, number, scaled
+from ..._runtime.launch import cast, widened
+from .common import as_float, like, log_of_one_plus_exp, number, promoted, scaled
 from .table import supplies
 
 _div, _floor, _isinf = mint.div, mint.floor, mint.isinf
@@ -33,9 +34,14 @@ def acosh(input: Tensor) -> Tensor:
     return _in_floats(ops.acosh, input)
 
 
-@supplies("mint.asin", "mint.arcsin")
+@supplies("mint.asin")
 def asin(input: Tensor) -> Tensor:
     return _in_floats(ops.asin, input)
+
+
+@supplies("mint.arcsin")
+def arcsin(x: Tensor) -> Tensor:
+    return asin(x)
 
 
 @supplies("mint.asinh", "mint.arcsinh")
@@ -51,7 +57,7 @@ def atan(input: Tensor) -> Tensor:
 @supplies("mint.atan2", "mint.arctan2")
 def atan2(input: Tensor, other: Tensor) -> Tensor:
     y, x = as_float(input), as_float(other)
-    return ops.cast(ops.atan2(widened(y), widened(x)), (y * x).dtype)
+    return cast(ops.atan2(widened(y), widened(x)), promoted(y, x))
 
 
 @supplies("mint.exp2", "mint.special.exp2")
@@ -82,7 +88,7 @@ def logaddexp(input: Tensor, other: Tensor) -> Tensor:
     # Equal infinities have no difference.
     gap = mint.where(ops.isinf(x) & (x == y), ops.zeros_like(x + y), y - x)
     result = mint.where(gap > 0, y + log_of_one_plus_exp(-gap), x + log_of_one_plus_exp(gap))
-    return like(result, input)
+    return cast(result, promoted(input, other))
 
 
 @supplies("mint.frac")
@@ -97,37 +103,44 @@ def isneginf(input: Tensor) -> Tensor:
 
 @supplies("mint.addcmul")
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Any = 1) -> Tensor:
-    return input + scaled(tensor1 * tensor2, value)
+    total = widened(input) + scaled(widened(tensor1) * widened(tensor2), value)
+    return cast(total, promoted(input, tensor1, tensor2))
 
 
-@supplies("mint.addcdiv", "Tensor.addcdiv")
+@supplies("mint.addcdiv")
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Any = 1) -> Tensor:
-    return input + scaled(tensor1 / tensor2, value)
+    total = widened(input) + scaled(widened(tensor1) / widened(tensor2), value)
+    return cast(total, promoted(input, tensor1, tensor2))
 
 
-def _operand(other: Any, input: Tensor) -> Tensor:
-    """A Python number as a tensor of the type that PyTorch would compute in."""
+def _operands(input: Tensor, other: Any) -> tuple[Tensor, Tensor]:
+    """As tensors of the type that PyTorch would compute in. `other` may be a number."""
     if isinstance(other, Tensor):
-        return other
-    return number(other, (as_float(input) if isinstance(other, float) else input).dtype)
+        dtype = promoted(input, other)
+    elif isinstance(other, (float, np.floating)):
+        dtype = as_float(input).dtype
+    else:
+        is_widened = input.dtype == ms.bool_ and not isinstance(other, (bool, np.bool_))
+        dtype = ms.int64 if is_widened else input.dtype
+    return cast(input, dtype), number(other, dtype)
 
 
 @supplies("mint.bitwise_and")
 def bitwise_and(input: Tensor, other: Any) -> Tensor:
-    bitwise = ops.logical_and if input.dtype == ms.bool_ else ops.bitwise_and
-    return bitwise(input, _operand(other, input))
+    x, y = _operands(input, other)
+    return ops.logical_and(x, y) if x.dtype == ms.bool_ else ops.bitwise_and(x, y)
 
 
 @supplies("mint.bitwise_or")
 def bitwise_or(input: Tensor, other: Any) -> Tensor:
-    bitwise = ops.logical_or if input.dtype == ms.bool_ else ops.bitwise_or
-    return bitwise(input, _operand(other, input))
+    x, y = _operands(input, other)
+    return ops.logical_or(x, y) if x.dtype == ms.bool_ else ops.bitwise_or(x, y)
 
 
 @supplies("mint.bitwise_xor")
 def bitwise_xor(input: Tensor, other: Any) -> Tensor:
-    bitwise = ops.not_equal if input.dtype == ms.bool_ else ops.bitwise_xor
-    return bitwise(input, _operand(other, input))
+    x, y = _operands(input, other)
+    return ops.not_equal(x, y) if x.dtype == ms.bool_ else ops.bitwise_xor(x, y)
 
 
 @supplies("mint.bitwise_not")
@@ -137,7 +150,7 @@ def bitwise_not(input: Tensor) -> Tensor:
 
 @supplies("mint.floor_divide", partly=True)
 def floor_divide(input: Tensor, other: Any) -> Tensor:
-    return ops.floor_div(input, _operand(other, input))
+    return ops.floor_div(*_operands(input, other))
 
 
 # MindSpore has kernels for the calls below, but not for every type or option.
@@ -147,7 +160,10 @@ def floor_divide(input: Tensor, other: Any) -> Tensor:
 def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Tensor:
     if rounding_mode is None or not isinstance(input, Tensor):
         return _div(input, other, rounding_mode=rounding_mode)
-    return ops.div(input, _operand(other, input), rounding_mode=rounding_mode)
+    x, y = _operands(input, other)
+    if rounding_mode == "trunc" and not is_float(x):
+        return ops.truncate_div(x, y)
+    return ops.div(x, y, rounding_mode=rounding_mode)
 
 
 @supplies("mint.round", "mint.special.round", partly=True)

@@ -9,13 +9,24 @@ from mindspore import Tensor, mint, ops
 
 from ..._mindspore import context
 from ..._runtime.compiling import fail, is_compiling
-from .common import along, axis_of, fill, like, movable, number, require_eager, resized, scaled
+from .common import (
+    along,
+    axis_of,
+    fill,
+    is_empty,
+    like,
+    movable,
+    number,
+    require_eager,
+    resized,
+    scaled,
+)
 from .creation import arange, clone, full, full_like
 from .reductions import vector_norm
 from .table import supplies
 from .writing import write
 
-_where, _nonzero = mint.where, mint.nonzero
+_where, _nonzero, _select = mint.where, mint.nonzero, mint.select
 
 
 def from_front(index: Tensor, size: int) -> Tensor:
@@ -30,7 +41,7 @@ def spread(index: Tensor, dim: int, shape: tuple[int, ...]) -> Tensor:
 
 def gather(input: Tensor, axis: int, index: Tensor) -> Tensor:
     """`index`, of any shape, takes the place of one axis."""
-    if index.size == 0 or input.size == 0:
+    if is_empty(index) or is_empty(input):
         return ops.zeros(resized(input.shape, axis, *index.shape), input.dtype)
     return like(ops.gather(movable(input), index, axis), input)
 
@@ -48,9 +59,11 @@ def require_in_range(function: str, index: Tensor, size: int) -> None:
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     if index.ndim > 1:
         fail("ValueError", "index_select: index must have 1 axis, got ", index.ndim)
+    if input.ndim == 0:
+        return gather(input.reshape(1), 0, index).reshape(())
     axis = axis_of(dim, input.ndim)
     require_in_range("index_select", index, input.shape[axis])
-    return gather(input, axis, index.reshape(index.size))
+    return gather(input, axis, index if index.ndim else index.reshape(1))
 
 
 @supplies("mint.take")
@@ -58,10 +71,12 @@ def take(input: Tensor, index: Tensor) -> Tensor:
     return gather(input.reshape(-1), 0, from_front(index, input.size))
 
 
-@supplies("mint.select", "Tensor.select", partly=True)
+@supplies("mint.select", partly=True)
 def select(input: Tensor, dim: int, index: int) -> Tensor:
-    """MindSpore's has no gradient."""
-    return input[(slice(None),) * axis_of(dim, input.ndim) + (index,)]
+    """MindSpore's has no gradient in eager mode."""
+    if is_compiling():
+        return _select(input, dim, index)
+    return input[(slice(None),) * axis_of(dim, input.ndim) + (int(index),)]
 
 
 @supplies("F.embedding")
@@ -106,13 +121,13 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
         require_eager("one_hot without num_classes")
         num_classes = int(tensor.max()) + 1
     require_in_range("one_hot", tensor, num_classes)
-    if tensor.size == 0:
+    if is_empty(tensor):
         return ops.zeros(tensor.shape + (num_classes,), ms.int64)
     return (tensor.unsqueeze(-1) == arange(num_classes, dtype=tensor.dtype)).long()
 
 
 def _scatter(input: Tensor, dim: int, index: Tensor, src: Any, reduction: str) -> Tensor:
-    if index.size == 0:
+    if is_empty(index):
         return clone(input)
     x = movable(input)
     if not isinstance(src, Tensor):
@@ -135,7 +150,7 @@ def scatter_add(input: Tensor, dim: int, index: Tensor, src: Any) -> Tensor:
 
 @supplies("mint.index_add")
 def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Any = 1) -> Tensor:
-    if index.size == 0:
+    if is_empty(index):
         return clone(input)
     return scatter_add(input, dim, spread(index, dim, source.shape), scaled(source, alpha))
 

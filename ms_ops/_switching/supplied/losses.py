@@ -8,31 +8,44 @@ from mindspore import Tensor, mint, ops
 
 from ..._runtime.arguments import is_float, targets_gpu
 from ..._runtime.compiling import fail
-from ..._runtime.launch import widened
+from ..._runtime.launch import cast, widened
 from .activations import log_softmax
-from .common import along, fill, like, log_of_one_plus_exp, number, require_choice, scaled
+from .common import (
+    along,
+    as_float,
+    fill,
+    is_variable,
+    like,
+    log_of_one_plus_exp,
+    number,
+    promoted,
+    require_choice,
+    scaled,
+)
 from .indexing import gather, require_in_range
 from .table import supplies
 
 _gpu_soft_margin_loss = mint.nn.functional.soft_margin_loss
 
 
-def _reduce(losses: Tensor, reduction: str, input: Tensor) -> Tensor:
+def _reduce(losses: Tensor, reduction: str, *operands: Tensor) -> Tensor:
     require_choice("a loss", "reduction", reduction, ("none", "mean", "sum"))
     if reduction != "none":
         losses = mint.mean(losses) if reduction == "mean" else mint.sum(losses)
-    return like(losses, input)
+    return cast(losses, promoted(*operands))
 
 
 @supplies("F.mse_loss", "mint.nn.MSELoss().mse_loss")
 def mse_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
-    error = widened(input) - widened(target)
-    return _reduce(error * error, reduction, input)
+    error = widened(as_float(input)) - widened(target)
+    return _reduce(error * error, reduction, as_float(input), target)
 
 
 @supplies("F.l1_loss")
 def l1_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
-    return _reduce(ops.abs(widened(input) - widened(target)), reduction, input)
+    return _reduce(
+        ops.abs(widened(as_float(input)) - widened(target)), reduction, as_float(input), target
+    )
 
 
 @supplies("mint.nn.L1Loss.construct")
@@ -54,8 +67,8 @@ def kl_div(
     x, y = widened(input), widened(target)
     losses = ops.exp(y) * (y - x) if log_target else y * (ops.log(fill(y, y == 0, 1)) - x)
     if reduction == "batchmean":
-        return _reduce(losses / (x.shape[0] if x.ndim else 1), "sum", input)
-    return _reduce(losses, reduction, input)
+        return _reduce(losses / (x.shape[0] if x.ndim else 1), "sum", input, target)
+    return _reduce(losses, reduction, input, target)
 
 
 @supplies("F.cosine_embedding_loss")
@@ -85,7 +98,8 @@ def cross_entropy(
     if not is_float(target):
         loss = _class_loss(logs, target, weight, ignore_index, reduction, label_smoothing)
         return like(loss, input)
-    if target.shape != input.shape or ignore_index >= 0:
+    fits = is_variable((input.shape, target.shape)) or target.shape == input.shape
+    if not fits or ignore_index >= 0:
         fail("ValueError", "cross_entropy: probabilities need input's shape, and no ignore_index")
     shares = scaled(like(target, logs), 1 - label_smoothing)
     shares = shares + number(label_smoothing / input.shape[axis], logs.dtype)
@@ -117,7 +131,8 @@ def _class_loss(
     smoothing: float,
 ) -> Tensor:
     axis = min(logs.ndim - 1, 1)
-    if target.shape != logs.shape[:axis] + logs.shape[axis + 1 :]:
+    wanted = logs.shape[:axis] + logs.shape[axis + 1 :]
+    if not is_variable((wanted, target.shape)) and target.shape != wanted:
         fail(
             "ValueError", "cross_entropy: input ", logs.shape, " does not fit target ", target.shape
         )

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import mindspore as ms
+import numpy as np
 from mindspore import Tensor
 
 from . import elementwise, indexing, ordering, products, reductions, shapes
@@ -25,7 +26,8 @@ def _supply_when(is_lacking: Condition, *stand_ins: Callable[..., Any]) -> None:
         return method
 
     for ours in stand_ins:
-        supplies(f"Tensor.{ours.__name__}")(method_for(ours, getattr(Tensor, ours.__name__)))
+        method = method_for(ours, getattr(Tensor, ours.__name__))
+        supplies(f"Tensor.{ours.__name__}", partly=True)(method)
 
 
 def _has_mints_keywords(x: Tensor, args: Any, kwargs: Any) -> bool:
@@ -41,7 +43,7 @@ def _has_long_index(x: Tensor, args: Any, kwargs: Any) -> bool:
 def _scatters_a_number(x: Tensor, args: Any, kwargs: Any) -> bool:
     """MindSpore's takes only a number of the tensor's own kind."""
     source = args[2] if len(args) > 2 else kwargs.get("src")
-    return isinstance(source, (bool, int, float)) and "axis" not in kwargs
+    return isinstance(source, (bool, int, float)) and not kwargs.keys() & {"axis", "reduce"}
 
 
 def _fills_with_another_type(x: Tensor, args: Any, kwargs: Any) -> bool:
@@ -68,14 +70,24 @@ def _is_bool(x: Tensor, args: Any, kwargs: Any) -> bool:
     return x.dtype == ms.bool_ and kwargs.keys() <= {"dim", "keepdim"}
 
 
-def _is_not_bool(x: Tensor, args: Any, kwargs: Any) -> bool:
-    return x.dtype != ms.bool_ and kwargs.keys() <= {"dim", "keepdim"}
+def _selects_by_position(x: Tensor, args: Any, kwargs: Any) -> bool:
+    """And not by the older `(condition, y)`."""
+    return isinstance(args[0] if args else kwargs.get("dim"), (int, np.integer))
+
+
+_any = Tensor.any
+
+
+@supplies("Tensor.any", partly=True)
+def _any_method(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    return _any(self if self.dtype == ms.bool_ else self != 0, *args, **kwargs)
 
 
 _supply_when(_has_mints_keywords, reductions.var, reductions.std)
 _supply_when(_has_long_index, indexing.index_add, indexing.index_fill)
 _supply_when(_is_bool, ordering.max, ordering.min)
-_supply_when(_is_not_bool, reductions.any)
+_supply_when(_selects_by_position, indexing.select)
+_supply_when(lambda x, args, kwargs: len(args) < 3, elementwise.addcdiv)
 _supply_when(_is_not_float, elementwise.log, elementwise.exp, elementwise.sin, elementwise.cos)
 _supply_when(_is_not_float, elementwise.floor, elementwise.isinf)
 _supply_when(lambda x, args, kwargs: bool(kwargs.get("rounding_mode")), elementwise.div)

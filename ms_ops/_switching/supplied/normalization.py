@@ -77,7 +77,7 @@ def batch_norm(
     x = widened(input)
     if training:
         count = product(x.shape[:1] + x.shape[2:])
-        if count == 1:
+        if not is_variable(count) and count == 1:
             fail("ValueError", "batch_norm: training needs more than 1 value for each channel")
         mean = _channel_means(x)
         centred = x - _per_channel(mean, x)

@@ -16,22 +16,27 @@ from .common import (
     computable,
     fill,
     from_numpy,
+    is_empty,
+    is_variable,
     like,
     movable,
     require_eager,
     resized,
 )
-from .creation import zeros_like
+from .creation import clone, zeros_like
 from .table import supplies
 
 _max, _min = mint.max, mint.min
+_LARGEST_FLOAT32, _LARGEST_FLOAT64 = (Tensor(np.array(np.finfo(each).max)) for each in ("f", "d"))
 
 
 def _keys(input: Tensor, reverse: bool = False) -> Tensor:
-    """In the input's order or its reverse, with inf for NaN, which the built-ins cannot compare."""
+    """In the input's order or its reverse. The built-ins cannot compare NaN, so it becomes inf, and
+    inf the largest finite number."""
     x = computable(ops.stop_gradient(input))
     if is_float(x):
-        keys = fill(x, ops.isnan(x), float("inf"))
+        largest = _LARGEST_FLOAT64 if x.dtype == ms.float64 else _LARGEST_FLOAT32
+        keys = fill(fill(x, x > largest, largest), ops.isnan(x), float("inf"))
         return -keys if reverse else keys
     return -1 - ops.cast(x, ms.int64) if reverse else x
 
@@ -60,21 +65,36 @@ def _first_largest(keys: Tensor, dim: int | None, keepdim: bool) -> Tensor:
     return index.reshape(resized(keys.shape, axis, 1)) if keepdim else index
 
 
+def _largest_first(keys: Tensor, count: int, axis: int) -> tuple[Tensor, Tensor]:
+    values, indices = ops.TopK(True)(ops.swapaxes(keys, axis, -1), count)
+    return ops.swapaxes(values, axis, -1), ops.swapaxes(indices, axis, -1)
+
+
+def _is_trivially_sorted(input: Tensor, dim: int) -> bool:
+    if input.ndim == 0 or is_empty(input):
+        return True
+    return not is_variable(input.shape[dim]) and input.shape[dim] == 1
+
+
 @supplies("mint.argsort")
 def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = False) -> Tensor:
     """Always stable. The built-in need not be, so a second sort puts equal keys in order."""
     axis = axis_of(dim, input.ndim)
-    if input.size <= 1 or input.shape[axis] == 1:
+    if _is_trivially_sorted(input, axis):
         return zeros_like(input, dtype=ms.int64)
     size = input.shape[axis]
-    keys, order = ops.Sort(axis, descending)(_keys(input))
+    if input.dtype == ms.float64:
+        # `Sort` would compare these as float32.
+        keys, order = _largest_first(_keys(input, not descending), size, axis)
+    else:
+        keys, order = ops.Sort(axis, descending)(_keys(input))
     differs = keys.narrow(axis, 1, size - 1) != keys.narrow(axis, 0, size - 1)
     first = ops.zeros(resized(keys.shape, axis, 1), ms.int64)
     ranks, order = ops.CumSum()(ops.concat((first, differs.long()), axis), axis), order.long()
     if is_float(input):
-        # NaN and inf had the same key.
-        is_nan = ops.isnan(ops.gather_elements(movable(ops.stop_gradient(input)), axis, order))
-        ranks = 2 * ranks + (is_nan != descending).long()
+        # inf and the largest finite number had the same key.
+        is_inf = ops.isinf(ops.gather_elements(movable(ops.stop_gradient(input)), axis, order))
+        ranks = 2 * ranks + (is_inf != descending).long()
     return ops.gather_elements(order, axis, ops.Sort(axis)(ranks * size + order)[1].long())
 
 
@@ -83,7 +103,7 @@ def sort(
     input: Tensor, *, dim: int = -1, descending: bool = False, stable: bool = False
 ) -> tuple[Tensor, Tensor]:
     order = argsort(input, dim, descending)
-    return input if input.size <= 1 else _take(input, dim, order), order
+    return clone(input) if _is_trivially_sorted(input, dim) else _take(input, dim, order), order
 
 
 @supplies("mint.topk")
@@ -92,13 +112,14 @@ def topk(
 ) -> tuple[Tensor, Tensor]:
     """Always sorted."""
     axis = axis_of(dim, input.ndim)
-    if not 0 <= k <= input.shape[axis]:
+    if input.ndim == 0 and k == 1:
+        return sort(input)
+    if not is_variable((k, input.shape)) and not 0 <= k <= input.shape[axis]:
         fail("ValueError", "topk: k must be from 0 to ", input.shape[axis], ", got ", k)
-    if k == 0 or input.size == 0:
+    if k == 0 or is_empty(input):
         shape = resized(input.shape, axis, k)
         return ops.zeros(shape, input.dtype), ops.zeros(shape, ms.int64)
-    keys = ops.swapaxes(_keys(input, not largest), axis, -1)
-    indices = ops.swapaxes(ops.TopK(True)(keys, k)[1], axis, -1).long()
+    indices = _largest_first(_keys(input, not largest), k, axis)[1].long()
     return _take(input, axis, indices), indices
 
 

@@ -8,39 +8,37 @@ from mindspore import Tensor, mint, ops
 
 from ..._runtime.compiling import fail
 from ..._runtime.launch import widened
-from .common import like, movable, scaled
+from .common import like, scaled
 from .table import supplies
 
 
-def matmul(left: Tensor, right: Tensor) -> Tensor:
-    return like(mint.matmul(movable(left), movable(right)), left)
-
-
 def _product(name: str, left: Tensor, right: Tensor, ranks: tuple[int, int]) -> Tensor:
+    """Not yet rounded to a half type."""
     if (left.ndim, right.ndim) != ranks:
         got = (left.ndim, right.ndim)
         fail("ValueError", name, ": the factors must have ", ranks, " axes, got ", got)
-    return matmul(left, right)
+    return mint.matmul(widened(left), widened(right))
 
 
 def _accumulate(input: Tensor, product: Tensor, beta: Any, alpha: Any) -> Tensor:
     """With a `beta` of 0 the input is not read, so it may hold NaN."""
-    return scaled(product, alpha) if beta == 0 else scaled(product, alpha) + scaled(input, beta)
+    total = scaled(product, alpha)
+    return like(total if beta == 0 else total + scaled(widened(input), beta), input)
 
 
 @supplies("mint.mm")
 def mm(input: Tensor, mat2: Tensor) -> Tensor:
-    return _product("mm", input, mat2, (2, 2))
+    return like(_product("mm", input, mat2, (2, 2)), input)
 
 
 @supplies("mint.mv")
 def mv(input: Tensor, vec: Tensor) -> Tensor:
-    return _product("mv", input, vec, (2, 1))
+    return like(_product("mv", input, vec, (2, 1)), input)
 
 
 @supplies("mint.dot")
 def dot(input: Tensor, other: Tensor) -> Tensor:
-    return _product("dot", input, other, (1, 1))
+    return like(_product("dot", input, other, (1, 1)), input)
 
 
 @supplies("mint.outer")
@@ -72,7 +70,7 @@ def addbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Any = 1, alpha: Any = 1
 ) -> Tensor:
     products = _product("addbmm", batch1, batch2, (3, 3))
-    return _accumulate(input, like(widened(products).sum(0), products), beta, alpha)
+    return _accumulate(input, products.sum(0), beta, alpha)
 
 
 @supplies("mint.inverse", "mint.linalg.inv")

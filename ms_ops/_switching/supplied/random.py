@@ -16,6 +16,7 @@ from ..._mindspore.generator import advance
 from ..._runtime.compiling import fail, is_compiling
 from ..._runtime.launch import cast, widened
 from .common import (
+    constexpr,
     like,
     number,
     product,
@@ -35,8 +36,12 @@ _STEP, _FIRST_FACTOR, _SECOND_FACTOR = (
     Tensor(each - 2**64, ms.int64)
     for each in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
 )
-#: Under `recompute` the backward pass must reuse the offset, and not take the generator's next.
-_add_once = ops.Add().recompute(False)
+
+
+@constexpr
+def _add_once() -> ops.Primitive:
+    """Under `recompute` the backward pass must reuse the offset, and not take the next one."""
+    return ops.Add().recompute(False)
 
 
 def _shifted(bits: Tensor, count: int) -> Tensor:
@@ -59,7 +64,7 @@ def _draw(is_normal: bool, shape: tuple[int, ...], generator: Any, dtype: Any) -
         host = np.random.default_rng([int(seed) % 2**64, int(offset)])
         sample: Any = host.standard_normal if is_normal else host.random
         return Tensor(sample(shape, str(wide).lower()))
-    start = _mixed(_add_once(_mixed(seed + _STEP), offset)).reshape(())
+    start = _mixed(_add_once()(_mixed(seed + _STEP), offset)).reshape(())
     counter = ops.CumSum()(ops.broadcast_to(_STEP, (product(shape),)), 0) + start
     centred = ops.cast(_shifted(_mixed(counter), 64 - digits), wide).reshape(shape)
     if is_normal:

@@ -17,6 +17,7 @@ from .common import (
     computable,
     fill,
     from_numpy,
+    is_empty,
     like,
     number,
     product,
@@ -31,9 +32,9 @@ _any, _sum = mint.any, mint.sum
 @supplies("mint.cumsum")
 def cumsum(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
     if dtype is None:
-        dtype = input.dtype if is_float(input) else ms.int64
+        dtype = input.dtype if is_float(input) or input.is_complex() else ms.int64
     x = cast(input, dtype)
-    if x.ndim == 0 or x.size == 0:
+    if x.ndim == 0 or is_empty(x):
         return x + 0
     return like(ops.CumSum()(computable(x), axis_of(dim, x.ndim)), x)
 
@@ -47,7 +48,7 @@ def count_nonzero(input: Tensor, dim: Any = None) -> Tensor:
 def sum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     """Of no elements, MindSpore's is whatever its memory held."""
     total = _sum(input, dim, keepdim, dtype=dtype)
-    return ops.zeros(total.shape, total.dtype) if 0 in input.shape else total
+    return ops.zeros(total.shape, total.dtype) if is_empty(input) else total
 
 
 @supplies("mint.any", partly=True)
@@ -131,7 +132,7 @@ def vector_norm(
     size = ops.abs(wide)
     if ord in (_INFINITY, -_INFINITY):
         return like((ops.amax if ord > 0 else ops.amin)(size, axes, keepdim), x)
-    return like(_root(mint.sum(ops.pow(size, number(ord, size.dtype)), axes, keepdim), ord), x)
+    return like(_root(mint.sum(_root(size, 1 / ord), axes, keepdim), ord), x)
 
 
 @supplies("mint.linalg.matrix_norm")

@@ -63,7 +63,7 @@ def _taps(
     count = math.floor(size * factor) if factor is not None else new_size
     if not count or count < 1:
         raise ValueError(f"interpolate: the result's size must be 1 or more, got {count}")
-    if align_corners:
+    if align_corners or (count == size and not is_cubic):
         centres = np.arange(count) * ((size - 1) / max(count - 1, 1))
     else:
         step = size / count if factor is None or recompute else 1 / factor

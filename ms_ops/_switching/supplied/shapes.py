@@ -18,9 +18,12 @@ from .common import (
     computable,
     constexpr,
     fill,
+    is_empty,
+    is_variable,
     like,
     movable,
     per_axis,
+    promoted,
     require_choice,
     require_eager,
     resized,
@@ -35,10 +38,7 @@ _concatenate, _split, _gpu_roll = mint.cat, mint.split, mint.roll
 
 
 def _in_one_type(tensors: Any) -> list[Tensor]:
-    dtype = tensors[0].dtype
-    for each in tensors:
-        if each.dtype != dtype:
-            dtype = (ops.ones(1, dtype) * ops.ones(1, each.dtype)).dtype
+    dtype = promoted(*tensors)
     return [cast(each, dtype) for each in tensors]
 
 
@@ -46,7 +46,7 @@ def _in_one_type(tensors: Any) -> list[Tensor]:
 def cat(tensors: Any, dim: int = 0) -> Tensor:
     """MindSpore's takes neither mixed types nor the empty vector that PyTorch skips."""
     parts = _in_one_type(tensors)
-    kept = [each for each in parts if each.shape != (0,)]
+    kept = [each for each in parts if not (is_empty(each) and each.ndim == 1)]
     return _concatenate(kept, dim) if kept else parts[0]
 
 
@@ -89,6 +89,8 @@ def repeat_interleave(
     if isinstance(repeats, Tensor):
         require_eager("repeat_interleave with a tensor of counts")
         repeats = repeats.asnumpy()
+    elif is_variable(x.shape):
+        return ops.repeat_interleave(x, repeats, axis)
     return gather(x, axis, _repeated_positions(x.shape[axis], repeats, output_size))
 
 
@@ -172,6 +174,10 @@ def pad(input: Tensor, pad: Any, mode: str = "constant", value: Any = None) -> T
             continue
         if mode == "constant":
             padded = _pad_with(padded, axis, before, after, 0 if value is None else value)
+        elif mode == "circular" and min(before, after) < 0:
+            cropped = _pad_with(padded, axis, min(before, 0), min(after, 0), 0)
+            sources = _sources(cropped.shape[axis], max(before, 0), max(after, 0), mode)
+            padded = gather(cropped, axis, sources)
         else:
             padded = gather(padded, axis, _sources(input.shape[axis], before, after, mode))
     return padded if any(widths) else clone(input)

@@ -29,7 +29,7 @@ class _Slice(Function):
         return cast(spread, gradient.dtype), None
 
 
-@supplies("Tensor.__getitem__")
+@supplies("Tensor.__getitem__", partly=True)
 def getitem(self: Tensor, index: Any) -> Tensor:
     result = _getitem(self, index)
     if not is_recording() or not self.is_floating_point():

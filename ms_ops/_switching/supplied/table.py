@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
+
+from .narrowing import as_one_operator
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,6 +28,8 @@ def supplies(*paths: str, partly: bool = False) -> Callable[[Function], Function
     """Enters the decorated function in the table. A leading "F." is "mint.nn.functional."."""
 
     def enter(stand_in: Function) -> Function:
+        if not partly:
+            stand_in = cast(Function, as_one_operator(stand_in))
         for path in paths:
             full = "mint.nn.functional" + path[1:] if path.startswith("F.") else path
             TABLE.append(Supplied(full, stand_in, partly))
