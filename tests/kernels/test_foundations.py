@@ -73,8 +73,10 @@ def test_a_forked_child_gets_its_own_workers(cpu_backend, large):
         _add(cpu_backend, *inputs)
         child = os.fork()
         if child == 0:
+            # Where MindSpore has run, the child starts with threads of MindSpore's.
+            others = len(os.listdir("/proc/self/task")) - 1
             is_right = np.array_equal(_add(cpu_backend, *inputs).values, expected.values)
-            threads = len(os.listdir("/proc/self/task"))
+            threads = len(os.listdir("/proc/self/task")) - others
             os._exit(min(threads, 2) if is_right else 0)
         wanted = min(cpu_backend.library.handle.ms_ops_get_num_threads(), 2)
         assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == wanted
