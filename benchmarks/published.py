@@ -1,7 +1,7 @@
 """The committed results, from which docs/performance.md and the README's chart are written.
 
-results.json has one part for each thing that can be timed on its own: an operator, the whole
-models, the training step, the tiny calls and the sweep. `--publish` replaces the parts that a run
+results.json has one part for each thing that can be timed on its own: an operator, a whole
+model, the training step, the tiny calls and the sweep. `--publish` replaces the parts that a run
 has measured. Run as a module, this writes the page again after a change of its text in page.md.
 """
 
@@ -25,6 +25,7 @@ from .operators import WORKLOADS
 
 RESULTS = Path(__file__).with_name("results.json")
 PAGE, CHART = ROOT / "docs" / "performance.md", ROOT / "docs" / "pictures" / "speed.png"
+MODELS = ("vit", "mask2former", "moving_average")
 
 #: By name. Each has "rows", and the "processor" and "versions" that they were measured with.
 Parts = dict[str, dict[str, Any]]
@@ -82,7 +83,7 @@ def page(parts: Parts) -> str:
     entries, swept = _rows(parts, *WORKLOADS), _rows(parts, "sweep")
     return Template(Path(__file__).with_name("page.md").read_text()).substitute(
         summary=report.summary(entries),
-        models=report.comparisons(_rows(parts, "models")),
+        models=report.comparisons(_rows(parts, *MODELS)),
         dense=report.comparisons(_rows(parts, "dense")),
         training=report.comparisons(_rows(parts, "training")),
         tiny_calls=report.comparisons(_rows(parts, "tiny calls"), unit="µs"),
@@ -96,7 +97,7 @@ def page(parts: Parts) -> str:
 
 def _write(parts: Parts) -> None:
     PAGE.write_text(page(parts))
-    chart.draw(_rows(parts, *WORKLOADS), _rows(parts, "models"), CHART)
+    chart.draw(_rows(parts, *WORKLOADS), _rows(parts, *MODELS), CHART)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ def test_the_page_is_written_from_the_results() -> None:
 
 def test_every_row_has_been_measured() -> None:
     parts = published.load()
-    assert set(parts) == {*WORKLOADS, "models", "dense", "training", "tiny calls", "sweep"}
+    others = {"dense", "training", "tiny calls", "sweep"}
+    assert set(parts) == {*WORKLOADS, *published.MODELS, *others}
     for name, workload in WORKLOADS.items():
         measured = [(each["label"], each["pass"]) for each in parts[name]["rows"]]
         assert measured == [(row.label, each) for row in workload.rows() for each in row.passes]

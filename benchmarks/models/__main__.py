@@ -45,12 +45,10 @@ def main() -> None:
     arguments = parser.parse_args()
     if set(arguments.models) - set(_MODELS):
         parser.error(f"the models are {', '.join(_MODELS)}")
-    if arguments.publish and arguments.models:
-        parser.error("--publish takes all the models")
     ms.set_device("CPU")
     parts: dict[str, list[report.Comparison]] = {}
     for name in arguments.models or _MODELS:
-        rows = parts.setdefault("dense" if name == "dense" else "models", [])
+        rows = parts.setdefault(name, [])
         for job, jit in itertools.product(_MODELS[name].JOBS, (False, True)):
             print(job.label, "jit" if jit else "eager", file=sys.stderr, flush=True)
             rows.append(_compare(job, jit, arguments.seconds))
