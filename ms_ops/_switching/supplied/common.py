@@ -46,6 +46,10 @@ def as_float(x: Tensor) -> Tensor:
     return x if is_float(x) or ops.is_complex(x) else ops.cast(x, ms.float32)
 
 
+def as_bool(x: Tensor) -> Tensor:
+    return x if x.dtype == ms.bool_ else x != 0
+
+
 def computable(x: Tensor) -> Tensor:
     """In a type that the built-ins can sort and sum."""
     return ops.cast(x, ms.int32) if x.dtype == ms.bool_ else widened(x)
@@ -120,7 +124,7 @@ def axis_of(dim: int, rank: int) -> int:
 def axes_of(dim: Any, rank: int) -> tuple[int, ...]:
     """None, and an empty sequence, mean every axis."""
     dims = (dim,) if isinstance(dim, (int, np.integer)) else dim or range(rank)
-    return tuple(axis_of(int(each), rank) for each in dims)[: rank or None] if rank else ()
+    return tuple(axis_of(int(each), rank) for each in dims) if rank else ()
 
 
 @constexpr

@@ -165,8 +165,8 @@ def zero_(self: Tensor) -> Tensor:
 def normal_(self: Tensor, mean: float = 0, std: float = 1, *, generator: Any = None) -> Tensor:
     if std < 0:
         raise ValueError(f"normal_: std must not be negative, got {std}")
-    values = widened(random.randn(self.shape, generator=generator, dtype=self.dtype))
-    return write(self, _add(scaled(values, std), mean) if mean else scaled(values, std))
+    values = scaled(widened(random.randn(self.shape, generator=generator, dtype=self.dtype)), std)
+    return write(self, _add(values, mean) if mean else values)
 
 
 @supplies("Tensor.uniform_")

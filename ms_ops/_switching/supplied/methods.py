@@ -10,6 +10,7 @@ import numpy as np
 from mindspore import Tensor
 
 from . import elementwise, indexing, ordering, products, reductions, shapes
+from .common import as_bool
 from .table import supplies
 
 #: Of the tensor, the other arguments, and the keyword arguments.
@@ -80,7 +81,7 @@ _any = Tensor.any
 
 @supplies("Tensor.any", partly=True)
 def _any_method(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-    return _any(self if self.dtype == ms.bool_ else self != 0, *args, **kwargs)
+    return _any(as_bool(self), *args, **kwargs)
 
 
 _supply_when(_has_mints_keywords, reductions.var, reductions.std)

@@ -12,6 +12,8 @@ from ..._runtime.arguments import is_float
 from ..._runtime.compiling import fail
 from ..._runtime.launch import cast, widened
 from .common import (
+    as_bool,
+    as_float,
     axes_of,
     axis_of,
     computable,
@@ -54,7 +56,7 @@ def sum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = N
 @supplies("mint.any", partly=True)
 def any(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """MindSpore's misreads any type but bool."""
-    return _any(input if input.dtype == ms.bool_ else input != 0, *args, **kwargs)
+    return _any(as_bool(input), *args, **kwargs)
 
 
 @supplies("mint.equal")
@@ -64,11 +66,12 @@ def equal(input: Tensor, other: Tensor) -> bool:
 
 @supplies("mint.logsumexp")
 def logsumexp(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
-    x, axes = widened(input if is_float(input) else input.float()), axes_of(dim, input.ndim)
+    given, axes = as_float(input), axes_of(dim, input.ndim)
+    x = widened(given)
     top = ops.stop_gradient(ops.amax(x, axes, True))
     top = fill(top, ~ops.isfinite(top), 0)
     result = ops.log(mint.sum(ops.exp(x - top), axes, True)) + top
-    return like(result if keepdim else ops.squeeze(result, axes), input if is_float(input) else x)
+    return like(result if keepdim else ops.squeeze(result, axes), given)
 
 
 def _moments(input: Tensor, dim: Any, correction: Any, keepdim: bool) -> tuple[Tensor, Tensor]:
@@ -128,7 +131,7 @@ def vector_norm(
     if ord == 2:
         return like(_root(mint.sum(wide * wide, axes, keepdim)), x)
     if ord == 0:
-        return like(count_nonzero(wide, axes), x).reshape(mint.sum(wide, axes, keepdim).shape)
+        return like(mint.sum((wide != 0).long(), axes, keepdim), x)
     size = ops.abs(wide)
     if ord in (_INFINITY, -_INFINITY):
         return like((ops.amax if ord > 0 else ops.amin)(size, axes, keepdim), x)
