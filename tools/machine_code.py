@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import functools
 import importlib.util
 import re
@@ -50,36 +49,3 @@ def resources() -> list[Resources]:
         for kernel, registers, stack, local in re.findall(pattern, section):
             found.append(Resources(kernel, architecture, int(registers), int(stack) + int(local)))
     return sorted(found, key=lambda each: each.architecture)
-
-
-class Listing:
-    """One kernel's instructions, for the newest architecture."""
-
-    def __init__(self, kernel: str) -> None:
-        newest = f"sm_{resources()[-1].architecture}"
-        text = cuobjdump("--dump-sass", "--gpu-architecture", newest, "--function", kernel)
-        lines = re.findall(r"/\*([0-9a-f]{4,})\*/\s+(.*?) ?;", text)
-        self._code = [instruction for _, instruction in lines]
-        place = {int(address, 16): index for index, (address, _) in enumerate(lines)}
-        self._targets = {
-            index: place[int(branch[1], 16)]
-            for index, instruction in enumerate(self._code)
-            if (branch := re.search(r"\bBRA\b.* (0x[0-9a-f]+)", instruction))
-        }
-
-    def loop_over_memory(self) -> range:
-        """The first loop that loads from global memory."""
-        loops = (range(top, end + 1) for end, top in self._targets.items() if top < end)
-        return next(loop for loop in loops if any("LDG" in self._code[index] for index in loop))
-
-    def fewest_instructions_before(self, goal: int) -> int:
-        """On the shortest way from the kernel's start, which skips what rare options need."""
-        distances, waiting = {0: 0}, collections.deque([0])
-        while goal not in distances:
-            index = waiting.popleft()
-            goes_on = not re.match(r"(BRA 0x|EXIT|RET)", self._code[index])
-            for following in (index + 1 if goes_on else None, self._targets.get(index)):
-                if following is not None and following not in distances:
-                    distances[following] = distances[index] + 1
-                    waiting.append(following)
-        return distances[goal]

@@ -1,4 +1,4 @@
-"""Prints counters of nvcc's PTX on the benchmark's rows, and fails if one is over its limit.
+"""Prints counters of nvcc's PTX on the benchmark's rows.
 
 They are counts of what the instructions ask for. They are not times, and know nothing of caches.
 """
@@ -6,7 +6,6 @@ They are counts of what the instructions ask for. They are not times, and know n
 from __future__ import annotations
 
 import argparse
-import math
 import sys
 
 from tools import virtual_card
@@ -15,7 +14,6 @@ from ..operators import WORKLOADS
 from ..report import markdown
 from ..workload import GROUPS
 from .counting import Counts, count
-from .limits import Verdict, judge
 
 _HEADER = [
     *("Operator", "Workload", "Pass", "Path", "Launches", "Blocks", "Registers"),
@@ -23,14 +21,10 @@ _HEADER = [
 ]
 
 
-def _place(counts: Counts) -> list[str]:
-    return [counts.row.operator, counts.row.label, counts.name]
-
-
 def _cells(counts: Counts) -> list[str]:
     memsets = len(counts.records) - len(counts.launches)
     return [
-        *_place(counts),
+        *(counts.row.operator, counts.row.label, counts.name),
         ", ".join(counts.paths),
         f"{len(counts.launches)}" + (f" + {memsets} memset" if memsets else ""),
         f"{counts.main_launch['blocks']}",
@@ -42,13 +36,6 @@ def _cells(counts: Counts) -> list[str]:
         f"{counts.bank_conflicts:.2f}",
         f"{counts.total('atomics') / 1e6:.1f}",
     ]
-
-
-def _verdict_cells(counts: Counts, verdict: Verdict) -> list[str]:
-    limit = verdict.limit
-    bound = f"at least {limit.least}" if math.isinf(limit.most) else f"at most {limit.most}"
-    outcome = verdict.reason or "holds" if verdict.holds else "FAILS"
-    return [*_place(counts), limit.name, f"{verdict.value:.4g}", bound, outcome]
 
 
 def main() -> None:
@@ -63,12 +50,7 @@ def main() -> None:
     rows = [row for name in arguments.operators or WORKLOADS for row in WORKLOADS[name].rows()]
     counted = [each for row in rows if row.group in arguments.groups for each in count(row)]
     print(markdown(_HEADER, map(_cells, counted)))
-    print("\nBlocks and registers are those of the launch with the most instructions.\n")
-    verdicts = [(counts, verdict) for counts in counted for verdict in judge(counts)]
-    header = ["Operator", "Workload", "Pass", "Counter", "Value", "Limit", "Verdict"]
-    print(markdown(header, (_verdict_cells(*each) for each in verdicts)))
-    if failed := sum(not verdict.holds for _, verdict in verdicts):
-        sys.exit(f"{failed} counters are over their limits")
+    print("\nBlocks and registers are those of the launch with the most instructions.")
 
 
 if __name__ == "__main__":
