@@ -13,7 +13,7 @@
 #   docs                   render the manual and the API reference into build/manual
 #   wheel                  an sdist, and a wheel that needs no compiler to install, in dist/
 #   lint                   ruff, mypy and clang-format
-#   sanitize [KIND]        the kernel tests under `address` (with undefined) and `thread`
+#   sanitize [KIND]        the CPU kernels under `address` (with undefined) and `thread`
 #   gpu [STAGES]           build, test and time the CUDA kernels; offline, without MindSpore
 #   matrix [STAGES]        huge tensors, other releases of MindSpore and CUDA, and other processors
 set -euo pipefail

@@ -14,7 +14,7 @@ set(MS_OPS_SANITIZE "" CACHE STRING "The value of -fsanitize= for host code")
 set(MS_OPS_INSTRUCTION_SETS "" CACHE STRING "From the least capable up; by default all")
 option(MS_OPS_NATIVE "Build only what this machine can run, unless the tests need more" OFF)
 option(MS_OPS_CUDA "Build the CUDA library if nvcc is found" ON)
-option(MS_OPS_SIMULATOR "Build what stands in for a GPU in the tests" OFF)
+option(MS_OPS_SIMULATOR "Build for the tests, with the virtual GPU if nvcc is found" OFF)
 option(MS_OPS_WERROR "Fail on warnings, register spills and local memory" OFF)
 
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 11)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from tools import virtual_card
 from tools.libraries import Spec, open_library
 
 from . import measure
@@ -53,12 +54,25 @@ def _is_close(got: Any, want: Any) -> bool:
     return bool(torch.count_nonzero(~close) <= _SHARE_OFF * nonzero)
 
 
+def _run_on_virtual_gpu(
+    kernel: Any, specs: list[Any], operands: Sequence[Any], outputs: list[Any]
+) -> None:
+    """Copies the operands there, and the outputs back but for the last, which is scratch."""
+    arrays = [x.detach().reshape(-1).view(torch.uint8).numpy() for x in (*operands, *outputs)]
+    memory = [virtual_card.Allocation(each.size) for each in arrays]
+    for index in range(len(operands)):
+        memory[index].write(0, arrays[index])
+    kernel.run(specs, [0, *(each.address for each in memory)], virtual_card.new_stream())
+    for index in range(len(operands), len(arrays) - 1):
+        arrays[index][:] = memory[index].read(0, arrays[index].size)
+
+
 class Card:
-    """With `simulate`, the host and the fibers stand in, and times mean nothing."""
+    """With `simulate`, the host and the virtual GPU stand in, and times mean nothing."""
 
     def __init__(self, simulate: bool) -> None:
         self.device = "cpu" if simulate else "cuda"
-        self.library = open_library("simulated" if simulate else "cuda")
+        self.library = open_library("virtual" if simulate else "cuda")
         self._infer = functools.cache(lambda kernel, specs: kernel.infer(specs))
 
     def launch(self, name: str, options: dict[str, Any], *operands: Any) -> list[Any]:
@@ -69,8 +83,11 @@ class Card:
         outputs = [
             torch.empty(x.shape, dtype=getattr(torch, x.dtype), device=self.device) for x in made
         ]
-        stream = torch.cuda.current_stream().cuda_stream if self.device == "cuda" else 0
-        kernel.run(given + made, [0, *(x.data_ptr() for x in (*operands, *outputs))], stream)
+        if self.device == "cuda":
+            addresses = [0, *(x.data_ptr() for x in (*operands, *outputs))]
+            kernel.run(given + made, addresses, torch.cuda.current_stream().cuda_stream)
+        else:
+            _run_on_virtual_gpu(kernel, given + made, operands, outputs)
         return outputs[:-1]
 
     def time(self, call: Callable[[], Any]) -> dict[str, Any]:

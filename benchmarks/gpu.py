@@ -4,7 +4,7 @@ First every row is timed against eager PyTorch. Then other processes compile the
 torch.compile's cache on disk, and last the compiled rivals are timed on the idle card. The results
 are written after every row, and a rival that failed or was not reached is marked.
 
-With --simulate the same code runs on the host, against the simulated library and on tiny shapes.
+With --simulate the same code runs on the host, against the virtual GPU and on tiny shapes.
 That keeps it working where there is no GPU; its times mean nothing.
 """
 

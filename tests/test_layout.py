@@ -40,7 +40,7 @@ def test_includes_go_one_way():
 
 
 def test_no_code_is_shared_between_instruction_sets():
-    joined = list(library_path("simulated").parent.glob("*.o"))
+    joined = list(library_path("virtual").parent.glob("*.o"))
     assert joined
     for path in joined:
         command = ["nm", "--demangle", "--defined-only", "--extern-only", "--just-symbols", path]

@@ -8,6 +8,7 @@ import pytest
 
 from tests.cases import OPERATORS
 from tests.harness.framework import run_python
+from tools import virtual_card
 from tools.gpu import LIMITS
 from tools.libraries import ROOT
 
@@ -15,6 +16,8 @@ pytest.importorskip("torch", reason="the benchmarks check their answers against 
 
 # dense is timed with the whole models.
 BENCHMARKED = {each.name for each in OPERATORS if each.has_cuda_kernels}
+
+needs_virtual_gpu = pytest.mark.skipif(not virtual_card.IS_BUILT, reason=virtual_card.NOT_BUILT)
 
 _FAIL_THEN_HANG = """
 import itertools, time
@@ -25,6 +28,7 @@ def pytest_runtest_call():
 """
 
 
+@needs_virtual_gpu
 def test_gpu_command_on_the_simulator(tmp_path):
     run = run_python("-m", "tools.gpu", "--simulate", "--results", tmp_path)
     assert run.returncode == 0, run.stdout + run.stderr
@@ -40,6 +44,7 @@ def test_gpu_command_on_the_simulator(tmp_path):
     assert report.count("torch-compile: out of time") == len(entries) - 1
 
 
+@needs_virtual_gpu
 def test_gpu_command_keeps_what_it_had_when_time_runs_out(tmp_path):
     plugin = tmp_path / "fail_then_hang.py"
     plugin.write_text(_FAIL_THEN_HANG)

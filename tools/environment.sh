@@ -69,7 +69,7 @@ install_mindone() {
     antlr4-python3-runtime==4.9.3 trampoline 'opencv-python-headless<4.11' importlib_metadata zipp
 }
 
-# install_for_tests [EXTRAS]: the checkout, with the fibers and, if there is an nvcc, the virtual GPU.
+# install_for_tests [EXTRAS]: the checkout, with the virtual GPU if there is an nvcc.
 install_for_tests() {
   CMAKE_ARGS="${CMAKE_ARGS:-} -DMS_OPS_SIMULATOR=ON" install_checkout "examples,test,${1:-}"
   install_models mindcv==0.3.0

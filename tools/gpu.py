@@ -51,7 +51,7 @@ def _plan(folder: Path, results: Path, simulate: bool) -> dict[str, Stage]:
     bench = [sys.executable, "-m", "benchmarks.gpu", f"--json={results}/bench.json"]
     bench += [f"--seconds={SECONDS_LEFT}", *(["--simulate"] if simulate else [])]
     return {
-        "build": Stage(build, "the simulated library is built" if simulate else ""),
+        "build": Stage(build, "the virtual GPU is built" if simulate else ""),
         "test": Stage([quick] if simulate else [everything, huge]),
         "sanitize": Stage(
             sanitized, "" if can_sanitize else "needs a GPU, and compute-sanitizer on PATH"
@@ -120,7 +120,7 @@ def main() -> None:
     results = (arguments.results or folder).resolve()
     sections = ["# ms_ops on a GPU", _describe_machine(simulate)]
     environment = {**os.environ, "PYTHONUNBUFFERED": "1", "OMP_NUM_THREADS": "1"}
-    environment["MS_OPS_TEST_BACKENDS"] = "simulated" if simulate else "cuda"
+    environment["MS_OPS_TEST_BACKENDS"] = "virtual" if simulate else "cuda"
     if not simulate:
         environment["MS_OPS_TEST_BUILD"] = str(folder)
     results.mkdir(parents=True, exist_ok=True)

@@ -6,7 +6,7 @@
 # cuda       compiles the CUDA library with nvcc 11.8, 12.x and this machine's, spills as errors
 # package    installs the wheel, which has CUDA, and a git URL without nvcc, in a clean environment
 # x86        the quick kernel tests on an emulated processor without AVX
-# aarch64    the same on an emulated Arm processor, simulated CUDA kernels included
+# aarch64    the same on an emulated Arm processor
 #
 # Needs Debian 12 on x86-64, micromamba, and: apt-get install g++-11 g++-aarch64-linux-gnu qemu-user
 set -euo pipefail
@@ -41,7 +41,7 @@ stage_mindspore() {
     # The benchmarks and tools are not run here, but their syntax must suit each Python too.
     git ls-files '*.py' | "$environment/bin/python" -m compileall -q -i -
     # The libraries link neither MindSpore nor Python, so only the small module is built again.
-    cmake -GNinja -Saot_kernels -Bbuild/host -DMS_OPS_CUDA=OFF -DMS_OPS_SIMULATOR=ON -DMS_OPS_WERROR=ON \
+    cmake -GNinja -Saot_kernels -Bbuild/host -DMS_OPS_CUDA=OFF -DMS_OPS_WERROR=ON \
       -U '*Python*' -U 'PYTHON*' -U 'PYBIND11*' "-DPython_EXECUTABLE=$environment/bin/python" \
       "-Dpybind11_DIR=$("$environment/bin/python" -m pybind11 --cmakedir)"
     cmake --build build/host
@@ -132,7 +132,7 @@ stage_aarch64() {
       --only-binary :all: "numpy<2" hypothesis pytest
   fi
   build_libraries $folder/aarch64 -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
-    -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DMS_OPS_SIMULATOR=ON -DMS_OPS_WERROR=ON
+    -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DMS_OPS_WERROR=ON
   MS_OPS_TEST_BUILD=$folder/aarch64 PYTHONHOME=$root/usr PYTHONPATH=$root/site \
     qemu-aarch64 -cpu cortex-a72 -L "$root" "$root/usr/bin/python3.11" -m pytest -q -m level0 tests/kernels
 }

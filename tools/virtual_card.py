@@ -17,6 +17,9 @@ from .libraries import library_path
 IS_BUILT = library_path("virtual").exists()
 NOT_BUILT = "the virtual GPU needs nvcc when `./build.sh test` builds it"
 
+#: Orders in which blocks, warps and the lanes of an atomic run. Any other number seeds a shuffle.
+FORWARD, REVERSE, SHUFFLED = 0, -1, 1
+
 #: A launch or a memset, with the members of tests/virtual_gpu/ptx/counters.h.
 Record = dict[str, Any]
 
@@ -42,6 +45,10 @@ def _created(function: Any, *arguments: Any) -> int:
 
 def new_stream() -> int:
     return _created(runtime().cudaStreamCreate)
+
+
+def set_order(order: int) -> None:
+    runtime().virtual_gpu_set_order(order)
 
 
 class Allocation:

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-
 from tools import machine_code, virtual_card
-from tools.libraries import Spec, open_library, watch_paths
+from tools.libraries import watch_paths
 
 from .. import measure
+from ..card import Card
 from ..libraries import to_torch
 from ..operators import WORKLOADS
 from ..workload import Row
@@ -64,40 +62,22 @@ class Counts:
         """Shared memory's cycles over the fewest that its loads and stores could take."""
         return max(self.total("shared_cycles"), 1) / max(self.total("ideal_shared_cycles"), 1)
 
-    @property
-    def float_share(self) -> float:
-        return self.total("float_instructions") / self.total("instructions")
-
 
 class _Launcher:
     """A workload's `launch`, for PyTorch's tensors on the host. It keeps each call's counts."""
 
     def __init__(self, most_blocks: int) -> None:
-        self._library, self._stream = open_library("virtual"), virtual_card.new_stream()
-        self._most_blocks = most_blocks
+        self._card, self._most_blocks = Card(simulate=True), most_blocks
         self.calls: list[tuple[Sequence[str], list[virtual_card.Record]]] = []
 
     def __call__(self, name: str, options: dict[str, Any], *operands: Any) -> list[Any]:
-        kernel = self._library.kernels[name]
-        specs = [Spec(tuple(x.shape), str(x.dtype).removeprefix("torch.")) for x in operands]
-        given = [kernel.header(options, 0, len(specs), specs[0].dtype), *specs]
-        made = kernel.infer(given)
-        memory = [virtual_card.Allocation(_bytes(spec)) for spec in specs + made]
-        for allocation, operand in zip(memory, operands):
-            allocation.write(0, operand.reshape(-1).view(torch.uint8).numpy())
-        with watch_paths(self._library) as log, virtual_card.profile(self._most_blocks) as records:
-            kernel.run(given + made, [0, *(each.address for each in memory)], self._stream)
+        with (
+            watch_paths(self._card.library) as log,
+            virtual_card.profile(self._most_blocks) as records,
+        ):
+            outputs = self._card.launch(name, options, *operands)
         self.calls.append((log.taken, records))
-        return [
-            torch.from_numpy(each.read(0, each.size))
-            .view(getattr(torch, spec.dtype))
-            .view(spec.shape)
-            for each, spec in zip(memory[len(specs) :], made[:-1])
-        ]
-
-
-def _bytes(spec: Any) -> int:
-    return int(math.prod(spec.shape) * getattr(torch, spec.dtype).itemsize)
+        return outputs
 
 
 def count(row: Row) -> list[Counts]:

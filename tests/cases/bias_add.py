@@ -45,9 +45,9 @@ class BiasAdd(Operator):
         _case((1, 2100), "NHWC", "gelu"),
         _case((70, 516)),
         _case((1, 2, 131, 129), activation="relu"),
-        _case((16, 24, 33, 35), dtypes=("float32",), simulate=False),
-        _case((150, 1101), activation="relu", dtypes=("float16", "float64"), simulate=False),
-        _case((2, 201, 203, 3), "NHWC", "silu", dtypes=("float32",), simulate=False),
+        _case((16, 24, 33, 35), dtypes=("float32",)),
+        _case((150, 1101), activation="relu", dtypes=("float16", "float64")),
+        _case((2, 201, 203, 3), "NHWC", "silu", dtypes=("float32",)),
     )
 
     def function(self, ms_ops, options):

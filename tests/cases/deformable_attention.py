@@ -53,7 +53,6 @@ class DeformableAttention(Operator):
             ((16, 16), (8, 8), (4, 4), (2, 2)),
             4,
             dtypes=("float32", "bfloat16"),
-            simulate=False,
         ),
     )
 

@@ -53,7 +53,7 @@ class GridSample(Operator):
         make_case((1, 7, 5, 6), (1, 37), "bicubic", "circular", normalized=False, quick=True),
         make_case((2, 1, 11), (2, 19), "bicubic", "border", align_corners=True, quick=True),
         make_case((9, 2, 3, 4), (9, 2), "bilinear", "constant", quick=True),
-        make_case((700, 3, 4, 4), (700, 3), "bicubic", "zeros", simulate=False),
+        make_case((700, 3, 4, 4), (700, 3), "bicubic", "zeros"),
         make_case((1, 3, 3, 4, 5), (1, 2, 3, 4), "bilinear", "reflection", quick=True),
         make_case((1, 1, 3), (2, 300), "bilinear", "border", quick=True),
         make_case((1, 2, 3, 4), (1, 5), "nearest", "circular", quick=True),
@@ -72,16 +72,16 @@ class GridSample(Operator):
         make_case((1, 5, 60, 70), (1, 9, 33)),
         make_case((1, 9, 3, 4), (3, 11)),
         # Enough points that a GPU's thread takes all of a point's channels.
-        make_case((33, 38, 16, 16), (33, 64, 63), dtypes=("float32",), simulate=False),
+        make_case((33, 38, 16, 16), (33, 64, 63), dtypes=("float32",)),
         # Enough small images for groups of 64 and of 32 channels, with a short last group.
-        make_case((33, 70, 3, 5), (33, 3, 5), "bilinear", "constant", simulate=False),
-        make_case((22, 65, 6), (22, 70), "bicubic", simulate=False),
+        make_case((33, 70, 3, 5), (33, 3, 5), "bilinear", "constant"),
+        make_case((22, 65, 6), (22, 70), "bicubic"),
         make_case((1, 18, 9, 8), (5, 40), "nearest", "constant"),
-        make_case((1, 3, 40, 70), (1, 33, 65), "bicubic", "reflection", simulate=False),
-        make_case((1, 1, 150, 190), (1, 130, 170), "bilinear", "circular", simulate=False),
-        make_case((1, 1, 90, 70), (1, 20000), simulate=False),
-        make_case((1, 9, 100, 110), (1, 70, 90), align_corners=True, simulate=False),
-        make_case((1, 4, 18, 17, 40), (1, 12, 13, 37), "bilinear", "border", simulate=False),
+        make_case((1, 3, 40, 70), (1, 33, 65), "bicubic", "reflection"),
+        make_case((1, 1, 150, 190), (1, 130, 170), "bilinear", "circular"),
+        make_case((1, 1, 90, 70), (1, 20000)),
+        make_case((1, 9, 100, 110), (1, 70, 90), align_corners=True),
+        make_case((1, 4, 18, 17, 40), (1, 12, 13, 37), "bilinear", "border"),
     )
 
     def inputs(self, case, rng, dtype):
@@ -122,7 +122,8 @@ def _calls(case, inputs, dout, directions, expected):
     )
     if not directions:
         yield KernelCall("GridSampleGrad", options, operands, expected[1:], same_bits_on_gpu=False)
-    if case.simulate:
+    # Fixed-point sums take long on the virtual GPU.
+    if dout.values.size <= 5000:
         ordered = {**options, "deterministic": True}
         yield KernelCall("GridSampleInputGrad", ordered, operands, expected[1:2])
 

@@ -69,10 +69,10 @@ class Median(Operator):
         _case((74000,), None, dtypes=("float16",), quick=True),
         _case((5, 700, 19), 1, dtypes=SIZES),
         _case((7, 5, 1500), (0, 2), "midpoint", dtypes=SIZES),
-        _case((9000, 18), (0,), dtypes=("float32", "int64"), simulate=False),
-        _case((7, 130, 210), 0, dtypes=SIZES, simulate=False),
-        _case((150, 1100), 1, dtypes=("float32",), simulate=False),
-        _case((600, 700), None, "midpoint", dtypes=("float32",), simulate=False),
+        _case((9000, 18), (0,), dtypes=("float32", "int64")),
+        _case((7, 130, 210), 0, dtypes=SIZES),
+        _case((150, 1100), 1, dtypes=("float32",)),
+        _case((600, 700), None, "midpoint", dtypes=("float32",)),
     )
 
     def function(self, ms_ops, options):

@@ -55,11 +55,11 @@ class MedianFilter(Operator):
         _case((1, 1, 5, 8), 7, "zeros"),
         _case((1, 1, 3, 2), (11, 9), "reflect"),
         _case((1, 1, 12, 2, 3), (5, 1, 3), "replicate", ("float32",)),
-        _case((2, 1, 1300), 31, "replicate", ("float32",), simulate=False),
-        _case((1, 1, 35, 560), 3, "circular", ("uint8", "float32"), simulate=False),
-        _case((1, 1, 150, 33), 5, "reflect", ("int8", "float16"), simulate=False),
-        _case((1, 1, 3, 4200), (5, 3), "replicate", ("int8",), simulate=False),
-        _case((1, 1, 40, 45), (17, 19), "zeros", ("uint8", "float32"), simulate=False),
+        _case((2, 1, 1300), 31, "replicate", ("float32",)),
+        _case((1, 1, 35, 560), 3, "circular", ("uint8", "float32")),
+        _case((1, 1, 150, 33), 5, "reflect", ("int8", "float16")),
+        _case((1, 1, 3, 4200), (5, 3), "replicate", ("int8",)),
+        _case((1, 1, 40, 45), (17, 19), "zeros", ("uint8", "float32")),
     )
 
     def function(self, ms_ops, options):

@@ -27,7 +27,7 @@ class WeightedSum(Operator):
         _case(12, ()),
         _case(64, (3, 50), dtypes=FLOATS[::3]),
         _case(8, (3, 6007), dtypes=FLOATS[1:3]),
-        _case(3, (5, 25013), simulate=False),
+        _case(3, (5, 25013)),
     )
 
     def inputs(self, case, rng, dtype):

@@ -1,7 +1,7 @@
 """Runs kernels without MindSpore.
 
-MS_OPS_TEST_BACKENDS picks among "cpu" (each instruction set), "simulated" (the fibers), "virtual"
-(nvcc's PTX on the virtual GPU) and "cuda" (a card). By default all run but the last.
+MS_OPS_TEST_BACKENDS picks among "cpu" (each instruction set), "virtual" (nvcc's PTX on the virtual
+GPU) and "cuda" (a card). By default the first runs, and the second if it is built.
 """
 
 import functools
@@ -21,7 +21,7 @@ from .memory import CardMemory, HostMemory
 class Backend:
     """`variants()` sets up, in turn, each way of running that must give the same bits."""
 
-    is_cpu = is_simulated = False
+    is_cpu = False
 
     def __init__(self, name, library, memory):
         self.name, self.library, self.memory = name, library, memory
@@ -119,16 +119,23 @@ class CpuBackend(Backend):
             handle.ms_ops_set_num_threads(before)
 
 
-class SimulatedBackend(Backend):
-    is_simulated = True
+class VirtualBackend(Backend):
+    order = virtual_card.SHUFFLED
 
-    def __init__(self, library="simulated"):
-        super().__init__("simulated", open_library(library), HostMemory())
+    def __init__(self, library="virtual"):
+        super().__init__("virtual", open_library(library), card.VirtualMemory())
+
+    def activate(self):
+        virtual_card.set_order(self.order)
 
     def variants(self):
-        for code, order in enumerate(("forward", "reverse", "shuffled")):
-            self.library.handle.ms_ops_simulator_set_order(code)
-            yield f"{order} order"
+        before = self.order
+        try:
+            for name in ("forward", "reverse", "shuffled"):
+                self.order = getattr(virtual_card, name.upper())
+                yield f"{name} order"
+        finally:
+            self.order = before
 
 
 def _cpu_backends():
@@ -142,10 +149,9 @@ def _cpu_backends():
 def all_backends():
     makers = {
         "cpu": _cpu_backends,
-        "simulated": lambda: [SimulatedBackend()],
-        "virtual": lambda: [Backend("virtual", open_library("virtual"), card.VirtualMemory())],
+        "virtual": lambda: [VirtualBackend()],
         "cuda": lambda: [Backend("cuda", open_library("cuda"), CardMemory())],
     }
-    built = "cpu,simulated,virtual" if virtual_card.IS_BUILT else "cpu,simulated"
+    built = "cpu,virtual" if virtual_card.IS_BUILT else "cpu"
     names = os.environ.get("MS_OPS_TEST_BACKENDS", built).split(",")
     return [backend for name in names for backend in makers[name]()]

@@ -21,8 +21,6 @@ class Case:
     quick: bool = False
     # Also through MindSpore, which takes a hundred times as long as a kernel test.
     framework: bool = False
-    # False for cases that are too large for the fibers.
-    simulate: bool = True
 
     def rng(self):
         return np.random.default_rng(zlib.crc32(self.name.encode()))

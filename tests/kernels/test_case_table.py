@@ -10,11 +10,8 @@ from tests.harness.arrays import Array, assert_close, assert_same_bits
 from tests.harness.backends import all_backends
 
 
-def _backends(operator, case):
-    able = [each for each in all_backends() if case.simulate or not each.is_simulated]
-    if not able:
-        pytest.skip("too large for the fibers, which are this run's only back end")
-    able = list(filter(operator.runs_on, able))
+def _backends(operator):
+    able = list(filter(operator.runs_on, all_backends()))
     if not able:
         pytest.skip("it has CPU kernels only, and this run has no CPU back end")
     return able
@@ -29,7 +26,7 @@ def _calls(operator, case, dtype, rng):
 def test_agrees_with_the_reference_and_with_itself(operator, case):
     for dtype in case.dtypes:
         calls = _calls(operator, case, dtype, case.rng())
-        for backend, call in itertools.product(_backends(operator, case), calls):
+        for backend, call in itertools.product(_backends(operator), calls):
             for path in backend.paths():
                 _check_every_variant(backend, call, f"{dtype} on {backend.name} through {path}")
 
@@ -48,7 +45,7 @@ def test_vmap_axes_give_each_item_its_own_result(operator, case):
     rng, mapped = case.rng(), (2, 2, 2)
     dtype = case.dtypes[rng.integers(len(case.dtypes))]
     pool = [_calls(operator, case, dtype, rng) for _ in range(4)]
-    for backend, calls in itertools.product(_backends(operator, case), zip(*pool)):
+    for backend, calls in itertools.product(_backends(operator), zip(*pool)):
         kernel, options = calls[0].kernel, calls[0].options
         if backend.library.kernels[kernel].is_in_place:
             continue

@@ -95,7 +95,7 @@ def test_an_overflowed_gradient_comes_out(backend, special):
 
 
 def test_weight_gradients_do_not_drift_with_the_batch(backend):
-    batch = 256 if backend.is_simulated else 2048
+    batch = 2048
     x, add, mul = _float32(np.full((batch, 2, 1024), 0.5), [[0.0]], [[1.0]])
     (dout,) = _float32(np.full((batch, 1, 1024), 0.1))
     _, dadd, dmul = backend.run("IntegratedConvGrad", {}, [x, add, mul, dout])

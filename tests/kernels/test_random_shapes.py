@@ -8,14 +8,16 @@ from tests.cases.integrated_conv import OPERATOR, conv_case
 from tests.harness.arrays import FLOATS, Array, compute_type
 from tests.harness.properties import for_all, strategies
 
+_MOST_OUTPUTS = 20_000
+
 
 @strategies.composite
-def _cases(draw, most_outputs):
+def _cases(draw):
     """Each size is limited by those drawn before it, in a random order."""
     axes = draw(strategies.integers(1, 2))
     limits, shape = (256, 64, 128, 128), [1] * (2 + axes)
     for axis in draw(strategies.permutations(range(len(shape)))):
-        most = min(limits[axis], most_outputs // math.prod(shape))
+        most = min(limits[axis], _MOST_OUTPUTS // math.prod(shape))
         shape[axis] = draw(strategies.integers(1, most))
     window = [2 * draw(strategies.integers(0, 5)) + 1 for _ in range(axes)]
     return conv_case(tuple(shape), tuple(window))
@@ -24,9 +26,7 @@ def _cases(draw, most_outputs):
 def test_every_output_gets_exactly_its_taps(backend):
     """On small whole numbers every sum is exact, however few or many its terms are."""
 
-    cases = _cases(1000 if backend.is_simulated else 20_000)
-
-    @for_all(40, cases, strategies.sampled_from(FLOATS))
+    @for_all(40, _cases(), strategies.sampled_from(FLOATS))
     def _(case, dtype):
         rng, (image, weights, _) = case.rng(), case.shapes
         out_shape = (image[0], weights[0], *image[2:])

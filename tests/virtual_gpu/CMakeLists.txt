@@ -1,6 +1,5 @@
-# Everything that stands in for a card. README.md says how the libraries fit together.
+# What stands in for a card. README.md says how the libraries fit together.
 
-add_subdirectory(fibers)
 if(TARGET ms_ops_cuda)
   add_subdirectory(card)
   # MindSpore has a GPU plugin on x86-64 only. setup.py says which Python holds it.

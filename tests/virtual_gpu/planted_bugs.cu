@@ -1,5 +1,4 @@
-// A small operator with one mistake switched on at a time, to show what the fibers and the virtual
-// GPU catch. The same source is built for both.
+// A small operator with one mistake switched on at a time, to show what the virtual GPU catches.
 
 #include "common/cuda/pack.cuh"
 #include "common/cuda/stream.cuh"
@@ -22,13 +21,14 @@ enum class Bug {
   kWrongStream,
   kHostRead,
   kBankConflict,
+  kIntoNextArray,
 };
 
 inline constexpr Option kBugOption[] = {Option::choice(
     "bug",
     "None missing_barrier write_overrun read_overrun shared_overrun misaligned_load "
     "write_shared_by_blocks unwritten_shared divergent_barrier absent_lane write_to_input "
-    "wrong_stream host_read bank_conflict")};
+    "wrong_stream host_read bank_conflict into_next_array")};
 
 constexpr int kThreads = 64, kBlocks = 4, kCount = kThreads * kBlocks;
 
@@ -50,7 +50,7 @@ namespace cuda {
 namespace {
 
 __global__ void reverse_kernel(const float* in, float* out, Bug bug) {
-  MS_OPS_SHARED(tile, float[kThreads]);
+  __shared__ float tile[kThreads], next[kThreads];
   const int thread = threadIdx.x, index = blockIdx.x * kThreads + thread;
   const bool is_last = index == kCount - 1;
   if (bug != Bug::kUnwrittenShared || thread != 0) tile[thread] = in[index];
@@ -64,6 +64,11 @@ __global__ void reverse_kernel(const float* in, float* out, Bug bug) {
   float value = tile[bug == Bug::kBankConflict ? 2 * thread % kThreads : kThreads - 1 - thread];
   if (bug == Bug::kReadOverrun && is_last) value = in[kCount];
   if (bug == Bug::kSharedOverrun && is_last) value = (&tile[0])[thread + 1];
+  if (bug == Bug::kIntoNextArray) {
+    // Past the end of the first array, but within the block's shared memory.
+    const bool tile_is_first = __cvta_generic_to_shared(tile) < __cvta_generic_to_shared(next);
+    value = (tile_is_first ? tile : next)[kThreads + thread];
+  }
   if (bug == Bug::kMisalignedLoad && index == 1) {
     const Pack<float> pack = *reinterpret_cast<const Pack<float>*>(in + index);
     value = pack.get(0) + pack.get(1) + pack.get(2) + pack.get(3);

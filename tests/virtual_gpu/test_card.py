@@ -9,7 +9,7 @@ import pytest
 
 from tests.cases.bias_add import OPERATOR as BIAS_ADD
 from tests.harness.arrays import Array
-from tests.harness.backends import Backend
+from tests.harness.backends import Backend, VirtualBackend
 from tests.harness.memory import HostMemory
 from tests.virtual_gpu import card, planted_bugs
 from tools import virtual_card
@@ -22,7 +22,7 @@ pytestmark = [
 
 
 def run(bug):
-    return planted_bugs.run(Backend("", open_library("virtual_bugs"), card.VirtualMemory()), bug)
+    return planted_bugs.run(VirtualBackend("virtual_bugs"), bug)
 
 
 def test_a_right_kernel_passes():
@@ -35,7 +35,10 @@ def test_a_right_kernel_passes():
         ("write_overrun", "a write outside the outputs in `.*st.global"),
         ("write_to_input", "a write outside the outputs"),
         ("read_overrun", "a read outside the tensors in `.*ld.global"),
-        ("shared_overrun", "an access outside shared memory"),
+        ("shared_overrun", "an access outside its array in shared memory"),
+        ("into_next_array", "an access outside its array in shared memory"),
+        ("missing_barrier", "a race in shared memory .*reverse_kernel"),
+        ("write_shared_by_blocks", "a race in global memory .*reverse_kernel"),
         ("misaligned_load", "a misaligned address"),
         ("divergent_barrier", "barrier"),
         ("absent_lane", "lacks a lane"),
@@ -48,9 +51,8 @@ def test_a_fault_fails_the_call(bug, message):
     test_a_right_kernel_passes()
 
 
-@pytest.mark.parametrize("bug", ["missing_barrier", "unwritten_shared", "write_shared_by_blocks"])
-def test_what_was_never_written_reads_as_nan(bug):
-    assert np.isnan(run(bug)).any()
+def test_shared_memory_that_was_never_written_reads_as_nan():
+    assert np.isnan(run("unwritten_shared")).sum() == 4
 
 
 def test_a_host_read_of_device_memory_ends_the_process():

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 from tests.harness.arrays import FLOATS, Array, compute_type
-from tests.harness.backends import Backend
-from tests.virtual_gpu import card, planted_bugs
+from tests.harness.backends import VirtualBackend
+from tests.virtual_gpu import planted_bugs
 from tools import virtual_card
-from tools.libraries import open_library
 
 pytestmark = [
     pytest.mark.level0,
@@ -17,9 +16,7 @@ pytestmark = [
 
 def _profile(kernel, options, inputs, most_blocks=1000, **placement):
     with virtual_card.profile(most_blocks) as records:
-        Backend("", open_library("virtual"), card.VirtualMemory()).run(
-            kernel, options, inputs, **placement
-        )
+        VirtualBackend().run(kernel, options, inputs, **placement)
     return records
 
 
@@ -31,7 +28,7 @@ def _ones(shape, dtype="float32"):
 def test_a_kernel_whose_counts_are_known(bug, cycles):
     """Eight warps each load 128 bytes, pass them through shared memory, and store them."""
     with virtual_card.profile() as records:
-        planted_bugs.run(Backend("", open_library("virtual_bugs"), card.VirtualMemory()), bug)
+        planted_bugs.run(VirtualBackend("virtual_bugs"), bug)
     (launch,) = records
     assert (launch["blocks"], launch["threads"], launch["atomics"]) == (4, 64, 0)
     assert launch["load_sector_bytes"] == launch["store_sector_bytes"] == 1024

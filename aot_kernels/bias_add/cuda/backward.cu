@@ -187,7 +187,7 @@ struct RowTiling {
 /// retires.
 template <class C, int kWidth>
 __device__ __forceinline__ void sum_down_block(Pack<C, kWidth>& sums) {
-  MS_OPS_SHARED(retired, C[kWidth][kThreads]);
+  __shared__ C retired[kWidth][kThreads];
   const unsigned own = threadIdx.y * blockDim.x + threadIdx.x;
   for (unsigned rows = blockDim.y, kept; rows > 1; rows = kept) {
     kept = (rows + 1) / 2;

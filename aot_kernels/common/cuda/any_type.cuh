@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/core/dtype.h"
-#include "common/cuda/platform.cuh"
+#include "common/core/half.h"
 
 namespace ms_ops {
 

@@ -2,7 +2,7 @@
 // A GPU has no divider: `/` costs some 20 instructions on 32 bits and a subroutine on 64.
 #pragma once
 
-#include "common/cuda/platform.cuh"
+#include "common/core/portable.h"
 
 namespace ms_ops {
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "common/core/half.h"
-#include "common/cuda/platform.cuh"
 
 namespace ms_ops {
 
@@ -61,6 +60,20 @@ __device__ __forceinline__ Pack<T, kCount> load_pack(const T* from, Index availa
 template <class T, class Index>
 __device__ __forceinline__ Pack<T> load_pack(const T* from, Index available) {
   return load_pack<kPackSize<T>>(from, available);
+}
+
+/// To global memory. nvcc would split an assignment into four stores, where it can merge one of
+/// them with a store on another branch.
+__device__ __forceinline__ void store_whole(uint4* to, uint4 words) {
+  asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(to)),
+               "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w)
+               : "memory");
+}
+
+__device__ __forceinline__ void store_whole(uint2* to, uint2 words) {
+  asm volatile("st.global.v2.u32 [%0], {%1, %2};" ::"l"(__cvta_generic_to_global(to)), "r"(words.x),
+               "r"(words.y)
+               : "memory");
 }
 
 /// Writes at most `available` elements to global memory.

@@ -19,7 +19,7 @@ __device__ __forceinline__ T warp_sum(T value) {
 /// Every thread of a one-axis block of whole warps calls this, and every thread gets the sum.
 template <class T>
 __device__ __forceinline__ T block_sum(T value) {
-  MS_OPS_SHARED(warp_sums, T[kWarpSize]);
+  __shared__ T warp_sums[kWarpSize];
   const unsigned lane = threadIdx.x % kWarpSize;
   value = warp_sum(value);
   __syncthreads();  // an earlier call may still be reading

@@ -11,6 +11,16 @@
 
 namespace ms_ops {
 
+/// To aligned global memory, in one instruction where the card and the toolkit have it.
+__device__ __forceinline__ void atomic_add_16_bytes(float* to, const float (&terms)[4]) {
+#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
+  atomicAdd(reinterpret_cast<float4*>(to), make_float4(terms[0], terms[1], terms[2], terms[3]));
+#else
+  MS_OPS_UNROLL
+  for (int i = 0; i < 4; ++i) atomicAdd(to + i, terms[i]);
+#endif
+}
+
 enum class Sums { kFloat32, kFloat64, kFixedPoint };
 
 /// `may_drift` says whether an element of this type may get too many terms for a float32 sum.

@@ -6,8 +6,10 @@
 // the scratch must follow from shapes, options and that type alone.
 #pragma once
 
+#include <cuda_runtime.h>
+
 #include "common/core/paths.h"
-#include "common/cuda/platform.cuh"
+#include "common/core/portable.h"
 #include "common/cuda/schedule.h"
 
 namespace ms_ops {
@@ -32,6 +34,13 @@ struct Grid {
   size_t shared_bytes = 0;
 };
 
+/// The shared memory that the launch asked for, aligned to 16 bytes.
+template <class T>
+__device__ __forceinline__ T* dynamic_shared() {
+  extern __shared__ __align__(16) unsigned char dynamic_bytes[];
+  return reinterpret_cast<T*>(dynamic_bytes);
+}
+
 class Stream {
  public:
   explicit Stream(const DeviceContext& device) : device_(device) {}
@@ -50,12 +59,14 @@ class Stream {
   /// A grid of no blocks launches nothing.
   template <class... Parameters>
   void launch(void (*kernel)(Parameters...), const Grid& grid,
-              const TypeOf<Tag<Parameters>>&... arguments) {
+              TypeOf<Tag<Parameters>>... arguments) {
     // Newer toolkits accept more, and would hide that older ones do not.
     static_assert((round_up(sizeof(Parameters), 8) + ...) <= 4096, "kernel parameters too large");
     if (!should_launch(grid)) return;
-    check(launch_kernel(kernel, static_cast<unsigned>(grid.blocks), grid.threads, grid.shared_bytes,
-                        static_cast<cudaStream_t>(device_.stream), arguments...));
+    void* addresses[] = {&arguments...};
+    check(cudaLaunchKernel(reinterpret_cast<const void*>(kernel),
+                           static_cast<unsigned>(grid.blocks), grid.threads, addresses,
+                           grid.shared_bytes, static_cast<cudaStream_t>(device_.stream)));
   }
 
   int64_t scratch_used() const { return scratch_used_; }

@@ -30,7 +30,7 @@ class WarpTile {
  public:
   __device__ __forceinline__ WarpTile() {
     // Rows of an odd number of quads, so that neither way has bank conflicts.
-    MS_OPS_SHARED(quads, Pack<float>[kThreads][kTeam + 1]);
+    __shared__ Pack<float> quads[kThreads][kTeam + 1];
     own_row_ = quads[threadIdx.x];
   }
 

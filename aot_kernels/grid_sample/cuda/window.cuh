@@ -68,8 +68,8 @@ class Window {
 
  public:
   __device__ __forceinline__ explicit Window(const Corners<kRank>& corners) {
-    MS_OPS_SHARED(sums, float[kChannels * kCells]);
-    MS_OPS_SHARED(origin, uint32_t[kRank]);
+    __shared__ float sums[kChannels * kCells];
+    __shared__ uint32_t origin[kRank];
     sums_ = sums;
     for (int cell = threadIdx.x; cell < kChannels * kCells; cell += kTilePoints) sums[cell] = 0;
     if (threadIdx.x == middle_thread()) {

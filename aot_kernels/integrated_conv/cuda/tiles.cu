@@ -52,7 +52,7 @@ __global__ void __launch_bounds__(kTileThreads, (kLeastBlocks<T, kHasMask>))
     forward_kernel(ConvTiling tiling, Divisor<int> tiles, Operands<T, kHasMask> in, Planes<T> out) {
   using C = Compute<T>;
   constexpr int kMask = Operands<T, kHasMask>::kMask;
-  MS_OPS_SHARED(staged, BlockWeights<C>);
+  __shared__ BlockWeights<C> staged;
   const auto block = tiles.divide(blockIdx.x);
   const Tile tile(tiling, block.quotient, block.remainder);
   C dest[kMask + 1][kStrip];
@@ -132,7 +132,7 @@ __device__ __forceinline__ void differentiate_outputs(const ConvTiling& tiling, 
                                                       const Gradients<T>& gradients,
                                                       BlockWeights<C>& staged) {
   constexpr int kMask = Operands<T, kHasMask>::kMask;
-  MS_OPS_SHARED(warp_sums, WarpSums<C>);
+  __shared__ WarpSums<C> warp_sums;
   C dest[kMask + 1][kStrip], dout[kStrip];
   MS_OPS_UNROLL
   for (int i = 0; i <= kMask; ++i) tile.load(in.dest[i], dest[i]);
@@ -193,7 +193,7 @@ template <class T, bool kHasMask>
 __global__ void __launch_bounds__(kTileThreads, (kLeastBlocks<T, kHasMask>))
     backward_kernel(ConvTiling tiling, Divisor<int> splits, Operands<T, kHasMask> in,
                     Gradients<T> gradients) {
-  MS_OPS_SHARED(staged, BlockWeights<Compute<T>>);
+  __shared__ BlockWeights<Compute<T>> staged;
   const auto block = splits.divide(blockIdx.x);
   for (int64_t number = block.remainder; number < tiling.tiles; number += splits.value()) {
     const Tile tile(tiling, block.quotient, static_cast<int>(number));

@@ -80,7 +80,7 @@ __device__ __forceinline__ Extent unravel(int index, const Extent& size) {
 template <class Bits>
 __global__ void __launch_bounds__(kMostThreads, 2) sliding_kernel(Work work) {
   using Key = KeyOf<Bits>;
-  MS_OPS_SHARED(non_nan, int);
+  __shared__ int non_nan;
   const Filter& filter = work.problem.filter;
   const Tiling& tiling = work.tiling;
   char* memory = work.scratch ? work.scratch + blockIdx.x * work.bytes : dynamic_shared<char>();

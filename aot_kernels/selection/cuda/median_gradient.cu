@@ -92,8 +92,8 @@ __device__ __forceinline__ BothMatches add_over_depth(BothMatches own, int level
                                                       int spacing) {
   if (depth == 1) return own;
   // An array for each member, since neighbouring structs of 32 bytes would share banks.
-  MS_OPS_SHARED(counts, int64_t[2][kThreads]);
-  MS_OPS_SHARED(sums, double[2][kThreads]);
+  __shared__ int64_t counts[2][kThreads];
+  __shared__ double sums[2][kThreads];
   const auto publish = [&] {
     counts[0][threadIdx.x] = own.lower.count, sums[0][threadIdx.x] = own.lower.sum;
     counts[1][threadIdx.x] = own.upper.count, sums[1][threadIdx.x] = own.upper.sum;

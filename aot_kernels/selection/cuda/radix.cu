@@ -17,7 +17,7 @@ __device__ __forceinline__ int find_match(const Search<Bits>& search, const Bits
                                           int64_t first, int size,
                                           const Prefix<Bits, Count>& prefix, unsigned rank) {
   constexpr int kSize = kPackSize<Bits>, kPerWarp = kWarpSize * kSize;
-  MS_OPS_SHARED(counts, unsigned[kWarpsPerBlock]);
+  __shared__ unsigned counts[kWarpsPerBlock];
   int begin = 0;
   while (size > kWarpsPerBlock * kPerWarp) {
     const int part = round_up(ceil_div(size, kWarpsPerBlock), kPerWarp);
@@ -47,7 +47,7 @@ template <class Bits, class Threads>
 __global__ void __launch_bounds__(kBlockThreads, sizeof(Bits) == 2 ? 2 : 3)
     team_kernel(Search<Bits> search, int pitch) {
   constexpr int kTeams = Threads::kPerBlock, kSize = kPackSize<Bits>;
-  MS_OPS_SHARED(bins, unsigned[kTeams][Threads::kBins + 1]);
+  __shared__ unsigned bins[kTeams][Threads::kBins + 1];
   Code<Bits>* const staged = dynamic_shared<Code<Bits>>();
   const auto length = static_cast<int>(search.layout.length());
   const int64_t first = int64_t{blockIdx.x} * kTeams, results = search.layout.results.size;
@@ -125,7 +125,7 @@ struct Selections {
 template <class Bits>
 __global__ void __launch_bounds__(kBlockThreads, 3)
     count_kernel(Search<Bits> search, Selections<Bits> selections, int pass) {
-  MS_OPS_SHARED(bins, unsigned[Block::kBins + 1]);
+  __shared__ unsigned bins[Block::kBins + 1];
   const auto count = static_cast<unsigned>(selections.count);
   const unsigned selection = blockIdx.x % count, chunk = blockIdx.x / count;
   const Bits* slice = search.slice(selection / (search.statistics.sides() * selections.batch));

@@ -136,7 +136,7 @@ struct Threads {
   /// different banks. The one whose slice covers `rank` then walks it.
   template <class Count, class Weight>
   static __device__ __forceinline__ Pick<Count> pick(int entries, Count rank, Weight weight) {
-    MS_OPS_SHARED(picked, Pick<Count>[kPerBlock]);
+    __shared__ Pick<Count> picked[kPerBlock];
     const int slice = ceil_div(entries, kThreads) | 1;
     int entry = member() * slice;
     Count own = 0;
@@ -163,7 +163,7 @@ struct Threads {
       if (lane >= distance) through += earlier;
     }
     if constexpr (kThreads > kWarpSize) {
-      MS_OPS_SHARED(warp_sums, Count[kThreads / kWarpSize]);
+      __shared__ Count warp_sums[kThreads / kWarpSize];
       const int warp = threadIdx.x / kWarpSize;
       if (lane == kWarpSize - 1) warp_sums[warp] = through;
       __syncthreads();

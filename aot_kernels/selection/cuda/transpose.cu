@@ -13,7 +13,7 @@ constexpr int kSide = kWarpSize, kThreads = 256, kWarps = kThreads / kWarpSize;
 template <class Bits>
 __global__ void __launch_bounds__(kThreads, 2)
     transpose_kernel(Search<Bits> search, Bits* rows, int64_t pitch, Divisor<int> tiles_across) {
-  MS_OPS_SHARED(tile, KeyOf<Bits>[kSide][kSide + 1]);
+  __shared__ KeyOf<Bits> tile[kSide][kSide + 1];
   const Layout& layout = search.layout;
   const auto [down, across] = tiles_across.divide(blockIdx.x);
   const int64_t first_result = int64_t{across} * kSide, first_position = int64_t{down} * kSide;

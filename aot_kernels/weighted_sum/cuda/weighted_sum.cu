@@ -88,7 +88,7 @@ __global__ void __launch_bounds__(kThreads)
 template <class Mix, class C = typename Mix::Scalar>
 __global__ void __launch_bounds__(kThreads)
     backward_kernel(WeightedSumGrad problem, Items<const C> weights, C* dots, unsigned tiles) {
-  MS_OPS_SHARED(warp_dots, C[kWarps][kMaxTerms]);
+  __shared__ C warp_dots[kWarps][kMaxTerms];
   const Terms& terms = problem.terms;
   const ShareOf<Mix> share(terms.size, tiles);
   const C* item_weights = weights[share.vmap_item];

@@ -23,4 +23,4 @@ function(add_virtual_library name)
 endfunction()
 
 add_virtual_library(ms_ops_virtual $<TARGET_OBJECTS:ms_ops_cuda_operators>)
-add_virtual_library(ms_ops_virtual_bugs ../planted_bugs.cu)
+add_virtual_library(ms_ops_virtual_bugs ../planted_bugs.cu ../planted_races.cu)

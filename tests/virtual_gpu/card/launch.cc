@@ -1,8 +1,12 @@
 // The CUDA runtime's calls for kernels. The start-up code that nvcc writes registers each kernel
 // with the fat binary that holds its PTX, and a launch interprets that PTX.
 
+#include <cxxabi.h>
+
 #include <cfenv>
+#include <cstdlib>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -55,6 +59,13 @@ struct RegisteredKernel {
 std::map<const void*, RegisteredKernel> kernels;
 std::mutex mutex;
 Stream last_stream;
+ptx::Order order = ptx::Order::kForward;
+
+std::string demangled(const char* name) {
+  const std::unique_ptr<char, void (*)(void*)> text(
+      abi::__cxa_demangle(name, nullptr, nullptr, nullptr), free);
+  return text ? text.get() : name;
+}
 
 const ptx::Program& program_of(const void* function) {
   const std::lock_guard lock(mutex);
@@ -96,11 +107,15 @@ cudaError cudaLaunchKernel(const void* function, ptx::Dim3 blocks, ptx::Dim3 thr
     if (!current_permissions) throw Fault("a kernel was launched outside an entry point");
     check_stream(last_stream = stream);
     const DefaultFloatEnvironment environment;
-    const ptx::Grid grid{blocks, threads, shared_bytes};
+    const ptx::Grid grid{blocks, threads, shared_bytes, order};
     const unsigned sample = profiled_blocks();
     ptx::Counters counters;
-    ptx::run_grid(program_of(function), grid, arguments, *current_permissions,
-                  sample > 0 ? &counters : nullptr, sample);
+    try {
+      ptx::run_grid(program_of(function), grid, arguments, *current_permissions,
+                    sample > 0 ? &counters : nullptr, sample);
+    } catch (const Fault& fault) {
+      throw Fault(fault.what(), ", in the kernel ", demangled(kernels.at(function).name));
+    }
     if (sample > 0) profile_launch(kernels.at(function).name, grid, counters);
   });
 }
@@ -108,6 +123,8 @@ cudaError cudaLaunchKernel(const void* function, ptx::Dim3 blocks, ptx::Dim3 thr
 // For the tests.
 
 Stream virtual_gpu_last_stream() { return last_stream; }
+
+void virtual_gpu_set_order(ptx::Order wanted) { order = wanted; }
 
 /// The mangled names of the kernels that this process has loaded and never launched, one a line.
 const char* virtual_gpu_unlaunched_kernels() {

@@ -24,8 +24,6 @@ std::vector<uint64_t> units_touched(const Register& addresses, Mask lanes, size_
 
 }  // namespace
 
-void Counters::count_instruction(InstructionKind kind) { ++instructions_[static_cast<int>(kind)]; }
-
 void Counters::count_global(Access access, const Register& addresses, Mask lanes, size_t bytes) {
   Traffic& traffic = global_[static_cast<int>(access)];
   traffic.accesses += __builtin_popcount(lanes);
@@ -58,9 +56,7 @@ std::string Counters::as_json(double scale) const {
   const auto add = [&](const std::string& name, int64_t count) {
     json += ms_ops::concatenate(json.empty() ? "\"" : ",\"", name, "\":", int64_t(count * scale));
   };
-  add("instructions", instructions_[0] + instructions_[1] + instructions_[2]);
-  add("float_instructions", instructions_[static_cast<int>(InstructionKind::kFloat)]);
-  add("move_instructions", instructions_[static_cast<int>(InstructionKind::kMove)]);
+  add("instructions", instructions_);
   const Traffic* traffic = global_;
   for (const std::string access : {"load", "store", "atomic"}) {
     add(access + "s", traffic->accesses);

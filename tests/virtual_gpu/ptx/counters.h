@@ -11,7 +11,7 @@ enum class Access { kLoad, kStore, kAtomic };
 
 class Counters {
  public:
-  void count_instruction(InstructionKind kind);
+  void count_instruction() { ++instructions_; }
   /// One instruction's accesses of `bytes` each, at the address that each of `lanes` has.
   void count_global(Access access, const Register& addresses, Mask lanes, size_t bytes);
   void count_shared(Access access, const Register& addresses, Mask lanes, size_t bytes);
@@ -25,8 +25,8 @@ class Counters {
     int64_t accesses = 0, bytes = 0, sectors = 0;
   };
 
-  /// Of whole warps, by InstructionKind.
-  int64_t instructions_[3] = {};
+  /// Of whole warps.
+  int64_t instructions_ = 0;
   /// By Access.
   Traffic global_[3];
   /// Of loads and stores: as they are, and as they would be without bank conflicts.

@@ -15,6 +15,7 @@ Step decode_barrier(Statement& statement, Instruction& instruction, std::string_
   if (statement.take("warp") && statement.take("sync")) {
     return [members = statement.scalar(0)](Warp& warp, Mask lanes) {
       check_members(warp, members, lanes);
+      if (warp.memory->races) warp.memory->races->order_warp(warp.number, lanes);
     };
   }
   instruction.flow = Flow::kBarrier;
@@ -98,18 +99,9 @@ Step decode_step(Statement& statement, Instruction& instruction) {
   return type.substr(0, 1) == "f" ? decode_float(statement, type) : decode_integer(statement, type);
 }
 
-InstructionKind kind_of(Statement statement) {
-  const std::string_view opcode = statement.opcode;
-  if (opcode == "mov" || opcode == "cvta" || statement.take("param")) return InstructionKind::kMove;
-  const bool computes = opcode == "add" || opcode == "mul" || opcode == "fma" || opcode == "max";
-  const bool is_float = statement.take("f32") || statement.take("f64");
-  return computes && is_float ? InstructionKind::kFloat : InstructionKind::kOther;
-}
-
 }  // namespace
 
 void decode(Statement& statement, Instruction& instruction) {
-  instruction.kind = kind_of(statement);
   instruction.step = decode_step(statement, instruction);
   if (!instruction.step || !statement.modifiers.empty()) throw Fault("unknown instruction");
 }

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
+#include <optional>
+#include <random>
 
 #include "common/core/portable.h"
 #include "ptx/warp.h"
@@ -11,6 +14,18 @@ namespace {
 
 // The limits of the oldest cards and toolkits that the kernels support.
 constexpr size_t kMaxSharedBytes = 48 << 10, kMaxParameterBytes = 4096;
+
+/// The numbers below `count`.
+std::vector<unsigned> in_order(Order order, unsigned count) {
+  std::vector<unsigned> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  if (order == Order::kReverse) {
+    std::reverse(numbers.begin(), numbers.end());
+  } else if (order != Order::kForward) {
+    std::shuffle(numbers.begin(), numbers.end(), std::mt19937(static_cast<int>(order)));
+  }
+  return numbers;
+}
 
 /// A warp with its place in the program. Lanes that branch apart run one group after the other.
 class RunningWarp : public Warp {
@@ -48,7 +63,7 @@ class RunningWarp : public Warp {
 
   /// Returns whether the warp must wait.
   bool execute(const Instruction& instruction, Mask lanes) {
-    if (memory->counters) memory->counters->count_instruction(instruction.kind);
+    if (memory->counters) memory->counters->count_instruction();
     if (instruction.guard >= 0) {
       const Mask holds = lanes_where(instruction.guard);
       lanes &= instruction.guard_is_negated ? ~holds : holds;
@@ -82,16 +97,21 @@ class Launch {
          Counters* counters)
       : program_(program), grid_(grid), threads_(grid.threads.x * grid.threads.y),
         warp_count_(ms_ops::ceil_div(threads_, kLanes)),
-        memory_{{}, {}, permissions, {}, counters} {
+        memory_{{},       {},      program.shared_arrays,       permissions, {},
+                counters, nullptr, in_order(grid.order, kLanes)} {
     memory_.parameters.resize(program.parameter_bytes);
     memory_.shared.resize(program.static_shared_bytes + grid.dynamic_shared_bytes);
+    memory_.shared_arrays[0].bytes = grid.dynamic_shared_bytes;
     check_configuration();
+    warp_order_ = in_order(grid.order, warp_count_);
+    if (!counters) memory_.races = &races_.emplace(threads_, memory_.shared.size());
     for (const Variable& parameter : program.parameters) {
       memcpy(&memory_.parameters[parameter.offset], *arguments++, parameter.bytes);
     }
     for (int index = 0; index < warp_count_; ++index) {
       RunningWarp& warp = warps_[index];
       warp.memory = &memory_;
+      warp.number = index;
       warp.registers.resize(std::max<size_t>(warp.registers.size(), program.registers));
       for (const auto& [target, value] : program.constants) warp.registers[target].fill(value);
     }
@@ -100,8 +120,8 @@ class Launch {
   void run_block(unsigned block) {
     std::fill(memory_.shared.begin(), memory_.shared.end(), std::byte{0xff});
     for (int index = 0; index < warp_count_; ++index) start_warp(block, index);
-    // The order changes from block to block, so that a missing barrier cannot hide behind one.
-    while (run_to_barrier(block % 2 == 1)) continue;
+    if (races_) races_->start_block(block);
+    while (run_to_barrier()) continue;
   }
 
  private:
@@ -138,33 +158,35 @@ class Launch {
   }
 
   /// False once every warp has returned.
-  bool run_to_barrier(bool in_reverse) {
+  bool run_to_barrier() {
     const Instruction* barrier = nullptr;
     bool vote = false;
-    for (int turn = 0; turn < warp_count_; ++turn) {
-      RunningWarp& warp = warps_[in_reverse ? warp_count_ - 1 - turn : turn];
+    for (const unsigned index : warp_order_) {
+      RunningWarp& warp = warps_[index];
       const Instruction* reached = warp.run(program_.code);
       if (!reached) continue;
       if (barrier && barrier != reached) throw Fault("warps wait at different barriers");
       barrier = reached;
       vote |= warp.vote;
     }
-    if (barrier && barrier->vote_result >= 0) {
-      for (int index = 0; index < warp_count_; ++index) {
-        warps_[index].registers[barrier->vote_result].fill(vote);
-      }
+    if (!barrier) return false;
+    for (int index = 0; index < warp_count_; ++index) {
+      if (barrier->vote_result >= 0) warps_[index].registers[barrier->vote_result].fill(vote);
+      if (races_) races_->order_block(index, warps_[index].alive);
     }
-    return barrier;
+    return true;
   }
 
   /// Kept from launch to launch, since their registers take megabytes.
-  static inline thread_local std::array<RunningWarp, 1024 / kLanes> warps_;
+  static inline thread_local std::array<RunningWarp, kMaxThreads / kLanes> warps_;
 
   const Program& program_;
   const Grid grid_;
   const unsigned threads_;
   const int warp_count_;
   Memory memory_;
+  std::vector<unsigned> warp_order_;
+  std::optional<RaceCheck> races_;
 };
 
 }  // namespace
@@ -175,7 +197,7 @@ void run_grid(const Program& program, const Grid& grid, void** arguments,
   const uint64_t all = grid.blocks.x,
                  sampled = counters ? std::min(grid.blocks.x, most_blocks) : all;
   // One block of each stretch, at a place that varies, so that no period in the grid is favoured.
-  for (uint64_t index = 0; index < sampled; ++index) {
+  for (const uint64_t index : in_order(grid.order, sampled)) {
     const uint64_t first = index * all / sampled, length = (index + 1) * all / sampled - first;
     launch.run_block(first + (index * 0x9e3779b9 >> 8) % length);
   }

@@ -1,4 +1,4 @@
-// Loads, stores and atomics. Every access is checked for alignment and bounds.
+// Loads, stores and atomics. Every access is checked for alignment, bounds and races.
 
 #include <cstring>
 
@@ -25,23 +25,20 @@ struct Address {
   int base;
   int64_t offset;
   size_t bytes;
-  bool writes;
+  Access access;
 
   std::byte* resolve(const Warp& warp, int lane) const {
     Memory& memory = *warp.memory;
     const uint64_t address = warp.registers[base][lane] + offset;
     if (address & (bytes - 1)) throw Fault("a misaligned address");
-    if (space == Space::kParameter) return within(memory.parameters, address);
-    if (is_shared(address)) return within(memory.shared, address);
-    Region& tensor = memory.recent_tensor;
-    if (!tensor.holds(address, bytes) || (writes && !tensor.writable)) {
-      tensor = memory.permissions.tensor_at(address, bytes, writes);
-    }
-    return tensor.storage + (address - tensor.begin);
+    if (space == Space::kParameter) return in_parameters(memory, address);
+    const int thread = warp.number * kLanes + lane;
+    return is_shared(address) ? in_shared(memory, thread, address)
+                              : in_global(memory, thread, address);
   }
 
   /// A warp's lanes are taken to access one space.
-  void count(const Warp& warp, Mask lanes, Access access) const {
+  void count(const Warp& warp, Mask lanes) const {
     Counters* counters = warp.memory->counters;
     if (!counters || space == Space::kParameter) return;
     Register addresses = warp.registers[base];
@@ -57,11 +54,32 @@ struct Address {
     return space == Space::kShared || (space == Space::kGeneric && address >= kSharedWindow);
   }
 
-  /// These spaces have addresses of 32 bits.
-  std::byte* within(std::vector<std::byte>& contents, uint32_t address) const {
-    if (address + bytes <= contents.size()) return contents.data() + address;
-    throw Fault("an access outside ",
-                space == Space::kParameter ? "the parameters" : "shared memory");
+  std::byte* in_parameters(Memory& memory, uint32_t address) const {
+    if (address + bytes > memory.parameters.size()) throw Fault("an access outside the parameters");
+    return &memory.parameters[address];
+  }
+
+  std::byte* in_shared(Memory& memory, int thread, uint32_t address) const {
+    const uint32_t number = address >> kSharedOffsetBits,
+                   place = address % (1 << kSharedOffsetBits);
+    const Variable array =
+        number < memory.shared_arrays.size() ? memory.shared_arrays[number] : Variable{};
+    if (place < array.offset || place + bytes > array.offset + array.bytes) {
+      throw Fault("an access outside its array in shared memory");
+    }
+    if (memory.races) memory.races->access_shared(access, thread, place, bytes);
+    return &memory.shared[place];
+  }
+
+  std::byte* in_global(Memory& memory, int thread, uint64_t address) const {
+    const bool writes = access != Access::kLoad;
+    Region& tensor = memory.recent_tensor;
+    if (!tensor.holds(address, bytes) || (writes && !tensor.writable)) {
+      tensor = memory.permissions.tensor_at(address, bytes, writes);
+    }
+    if (memory.races && tensor.writable)
+      memory.races->access_global(access, thread, address, bytes);
+    return tensor.storage + (address - tensor.begin);
   }
 };
 
@@ -85,9 +103,9 @@ Step decode_transfer(Statement& statement) {
   // The read-only cache. Reading what the same kernel writes through it is not checked.
   statement.take("nc");
   const Address address{take_space(statement), statement.scalar(writes ? 0 : 1), statement.offset,
-                        sizeof(T) * values.size(), writes};
+                        sizeof(T) * values.size(), writes ? Access::kStore : Access::kLoad};
   return [=](Warp& warp, Mask lanes) {
-    address.count(warp, lanes, writes ? Access::kStore : Access::kLoad);
+    address.count(warp, lanes);
     for_each_lane(lanes, [&](int lane) {
       std::byte* element = address.resolve(warp, lane);
       for (int index : values) {
@@ -109,18 +127,19 @@ Step decode_atomic(Statement& statement) {
   const std::vector<int> olds = statement.operands.at(0), values = statement.operands.at(2);
   statement.take("v" + std::to_string(values.size()));
   const Address address{take_space(statement), statement.scalar(1), statement.offset,
-                        sizeof(T) * values.size(), true};
+                        sizeof(T) * values.size(), Access::kAtomic};
   const auto atomic = [&](auto update) -> Step {
     return [=](Warp& warp, Mask lanes) {
-      address.count(warp, lanes, Access::kAtomic);
-      for_each_lane(lanes, [&](int lane) {
+      address.count(warp, lanes);
+      for (const unsigned lane : warp.memory->lane_order) {
+        if (!(lanes >> lane & 1)) continue;
         std::byte* element = address.resolve(warp, lane);
         for (size_t i = 0; i < values.size(); ++i, element += sizeof(T)) {
           const T before = load<T>(element);
           store<T>(element, update(before, from_register<T>(warp.registers[values[i]][lane])));
           warp.registers[olds.at(i)][lane] = to_register(before);
         }
-      });
+      }
     };
   };
   if constexpr (std::is_same_v<T, float>) {

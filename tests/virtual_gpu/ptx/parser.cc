@@ -71,6 +71,7 @@ class Parser {
     }
     // Dynamic shared memory begins where the static arrays end.
     program_.static_shared_bytes = ms_ops::round_up(program_.static_shared_bytes, 16);
+    program_.shared_arrays[0].offset = program_.static_shared_bytes;
     for (int index : dynamic_shared_) {
       program_.constants.emplace_back(index, program_.static_shared_bytes);
     }
@@ -92,7 +93,8 @@ class Parser {
   }
 
   /// Parses `.align 8 .b8 name[24]`, and places the variable after the `used` bytes of its space.
-  Variable declare(Tokens& tokens, size_t& used) {
+  /// Its address is `base` plus that offset.
+  Variable declare(Tokens& tokens, size_t& used, uint64_t base = 0) {
     size_t alignment = tokens.skip(".align") ? number(tokens.next()) : 0;
     size_t bytes = number(tokens.next().substr(2)) / 8;
     alignment = std::max(alignment, bytes);
@@ -103,8 +105,13 @@ class Parser {
     }
     const size_t offset = ms_ops::round_up(used, alignment);
     used = offset + bytes;
-    scopes_.front()[name] = constant(offset);
+    scopes_.front()[name] = constant(base + offset);
     return {offset, bytes};
+  }
+
+  void declare_shared(Tokens& tokens) {
+    const uint64_t base = program_.shared_arrays.size() << kSharedOffsetBits;
+    program_.shared_arrays.push_back(declare(tokens, program_.static_shared_bytes, base));
   }
 
   void parse_body_item(string_view line) {
@@ -115,7 +122,7 @@ class Parser {
     } else if (tokens_.skip(".pragma")) {
       tokens_.skip_statement();
     } else if (tokens_.skip(".shared")) {
-      declare(tokens_, program_.static_shared_bytes);
+      declare_shared(tokens_);
       tokens_.expect(";");
     } else if (tokens_.skip(".reg")) {
       // Of `.reg .b32 %r<239>`, each register gets its number at its first use.
@@ -185,7 +192,7 @@ class Parser {
     if (is_dynamic) {
       scopes_.front()[name] = dynamic_shared_.emplace_back(program_.registers++);
     } else {
-      declare(declaration, program_.static_shared_bytes);
+      declare_shared(declaration);
     }
     return scopes_.front()[name];
   }

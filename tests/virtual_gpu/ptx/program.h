@@ -9,7 +9,7 @@
 
 namespace virtual_gpu::ptx {
 
-inline constexpr int kLanes = 32;
+inline constexpr int kLanes = 32, kMaxThreads = 1024;
 
 /// One bit for each lane of a warp.
 using Mask = uint32_t;
@@ -27,12 +27,8 @@ using Step = std::function<void(Warp&, Mask)>;
 /// What happens after the step.
 enum class Flow { kNext, kBranch, kReturn, kBarrier };
 
-/// For the counters. Machine code does without most moves, which include reads of parameters.
-enum class InstructionKind { kOther, kFloat, kMove };
-
 struct Instruction {
   Step step;
-  InstructionKind kind = InstructionKind::kOther;
   Flow flow = Flow::kNext;
   /// The register of `@p` or `@!p`, or -1.
   int guard = -1;
@@ -49,6 +45,10 @@ struct Variable {
   size_t offset, bytes;
 };
 
+/// An address in shared memory holds the number of its array above this many bits of offset, so
+/// that an access which strays from one array into another shows.
+inline constexpr int kSharedOffsetBits = 20;
+
 struct Program {
   std::vector<Instruction> code;
   int registers = 0;
@@ -56,8 +56,10 @@ struct Program {
   /// Such as %tid.x.
   std::vector<std::pair<int, std::string_view>> special_registers;
   std::vector<Variable> parameters;
+  /// The first is the dynamic one, whose size the launch gives.
+  std::vector<Variable> shared_arrays{1};
   size_t parameter_bytes = 0, static_shared_bytes = 0;
-  unsigned max_threads = 1024;
+  unsigned max_threads = kMaxThreads;
 };
 
 /// Decodes the kernel `name` of `module`, which must outlive the result. Throws a Fault on any

@@ -126,7 +126,7 @@ Step decode_comparison(Statement& statement, std::string_view type);
 Step decode_conversion(Statement& statement, std::string_view to, std::string_view from);
 Step decode_memory(Statement& statement, std::string_view type);
 
-/// Fills in `step`, `kind`, `flow` and `vote_result`, or throws a Fault.
+/// Fills in `step`, `flow` and `vote_result`, or throws a Fault.
 void decode(Statement& statement, Instruction& instruction);
 
 }  // namespace virtual_gpu::ptx

@@ -2,22 +2,30 @@
 #pragma once
 
 #include "ptx/counters.h"
+#include "ptx/races.h"
 
 namespace virtual_gpu::ptx {
 
 /// The memory that the warps of a block have in common.
 struct Memory {
   std::vector<std::byte> parameters, shared;
+  std::vector<Variable> shared_arrays;
   const Permissions& permissions;
   /// The tensor of the last global access, which most likely holds the next one too.
   Region recent_tensor;
   /// Null unless the launch is being profiled.
   Counters* counters;
+  /// Null if it is.
+  RaceCheck* races;
+  /// In which the lanes of a warp do an atomic.
+  std::vector<unsigned> lane_order;
 };
 
 struct Warp {
   std::vector<Register> registers;
   Memory* memory;
+  /// Within the block.
+  int number;
   /// The lanes that have not returned.
   Mask alive;
   /// Whether a lane came to the barrier with a true predicate.
