@@ -9,7 +9,7 @@ from mindspore import Parameter, ParameterTuple, nn, ops
 
 import ms_ops
 from tests.harness.arrays import assert_close
-from tests.harness.framework import TARGET, array, tensor
+from tests.harness.framework import TARGET, array, run_python, tensor
 from tests.harness.ways import KINDS, graph_mode
 
 
@@ -276,17 +276,27 @@ def test_a_models_own_parameter_generators_and_a_long_run():
     np.testing.assert_array_equal(average.weight.asnumpy(), model.weight.asnumpy())
 
 
-def test_a_graph_keeps_bare_in_place_calls_without_a_warning(capfd):
-    average = Parameter(tensor([0]), name="average")
+_BARE_CALLS = """
+import sys, mindspore as ms, ms_ops
+ms.set_device(sys.argv[1])
+average = ms.Parameter(ms.Tensor([0.0]), name="average")
 
-    @ms.jit
-    def update(value):
-        ms_ops.moving_average_([average], [value], 0.5)
-        ms_ops.weighted_sum_([average, value], [1.0, 1.0])
+@ms.jit
+def update(value):
+    ms_ops.moving_average_([average], [value], 0.5)
+    ms_ops.weighted_sum_([average, value], [1.0, 1.0])
 
-    update(tensor([2]))
-    assert average.asnumpy().item() == 3
-    assert "side effect" not in capfd.readouterr().err
+update(ms.Tensor([2.0]))
+assert average.asnumpy().item() == 3
+"""
+
+
+def test_a_graph_keeps_bare_in_place_calls_without_a_warning(tmp_path):
+    """In a new process, since what the compiler logs depends on what it has compiled before."""
+    program = tmp_path / "program.py"
+    program.write_text(_BARE_CALLS)
+    finished = run_python(program, TARGET, GLOG_v="2")
+    assert finished.returncode == 0 and "side effect" not in finished.stderr, finished.stderr
 
 
 def test_a_complex_member_is_refused_before_anything_is_written():
