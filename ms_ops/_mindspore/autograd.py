@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from types import FrameType
+from typing import Any
 
-from mindspore import Tensor
+from mindspore import Parameter, Tensor
 
 from . import Missing, private
 
@@ -14,12 +18,45 @@ _FEATURE = "gradients in eager mode"
 _executor = private("nn.cell", "_pynative_executor._executor", _FEATURE)
 _requires_grad = private("nn.cell", "_pynative_executor._executor.requires_grad", _FEATURE)
 _function = private("common._grad_function", "_Function", _FEATURE)
+_FIRST_RUN, _RERUN = "recompute_without_reentrant", "recompute_function"
 
 
 def is_inside_grad() -> bool:
     """Whether `grad` is running the forward pass. Slow, but right after an exception too."""
     callers = traceback.walk_stack(None)
     return any(frame.f_code.co_name == "_pynative_forward_run" for frame, _ in callers)
+
+
+def grad_depth(frame: FrameType | None = None) -> int:
+    """How many forward passes are being recorded, one inside another. A Cell with `set_grad` may
+    start the outermost before its `grad` is called. What `recompute` runs again in a backward pass
+    keeps the depth of its first run, so that it saves the same tensors."""
+    depth, has_started_early, frame = 0, False, frame or sys._getframe()
+    while frame is not None:
+        name = frame.f_code.co_name
+        if name == "_pynative_forward_run":
+            depth, has_started_early = depth + 1, False
+        elif name == "_complex_call":
+            has_started_early |= getattr(frame.f_locals["self"], "is_top_cell", False)
+        elif name in (_FIRST_RUN, _RERUN) and (notes := _notes_of_recompute(frame)) is not None:
+            if "ms_ops_depth" not in notes:
+                notes["ms_ops_depth"] = grad_depth(frame.f_back)
+            return depth + int(notes["ms_ops_depth"])
+        frame = frame.f_back
+    return depth + has_started_early
+
+
+def recomputed_blocks() -> Iterator[tuple[dict[str, Any], bool]]:
+    """For each running `recompute(use_reentrant=False)`, a place for notes that lasts from its
+    first run to its others, and whether this is one of the others."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if (notes := _notes_of_recompute(frame)) is not None:
+            yield notes, frame.f_code.co_name == _RERUN
+
+
+def _notes_of_recompute(frame: FrameType) -> dict[str, Any] | None:
+    block = frame.f_code.co_name in (_FIRST_RUN, _RERUN) and frame.f_locals.get("wrapper_block")
+    return vars(block) if block else None
 
 
 def _refuse_inside_grad() -> bool:
@@ -50,6 +87,65 @@ def recording(is_enabled: bool) -> Iterator[None]:
         yield
     finally:
         _executor.set_enable_grad(before)
+
+
+@functools.cache
+def explain_backward_error(clue: str, message: str) -> None:
+    """From now on, a backward pass whose error holds `clue` raises `message` from it."""
+    owner = private("nn.cell", "_pynative_executor", _FEATURE)
+    backward = owner.grad
+
+    def explained(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return backward(*args, **kwargs)
+        except RuntimeError as error:
+            if clue in str(error):
+                raise RuntimeError(message) from error
+            raise
+
+    owner.grad = explained
+
+
+def node_of(tensor: Tensor) -> Any:
+    """The node that the tensor's gradient goes to, or None."""
+    return tensor._grad_node if tensor._requires_grad else None
+
+
+class _Clock(Function):
+    @staticmethod
+    def forward(node: Any, leaf: Tensor) -> Tensor:
+        return Tensor(0.0)
+
+
+@functools.cache
+def _leaf() -> Parameter:
+    return Parameter(Tensor(0.0), name="ms_ops_clock")
+
+
+def now() -> int:
+    """Nodes are numbered as they are made. Every later one is above this. Only while recording."""
+    tick = _Clock.apply(_leaf())  # Its node lasts only as long as it does.
+    return int(tick._grad_node._sequence_nr())
+
+
+def nodes_since(start: int, tensors: Iterable[Tensor]) -> list[Any]:
+    """The nodes in the tensors' history that were made after `now()` gave `start`."""
+    found, waiting = {}, list(map(node_of, tensors))
+    while waiting:
+        node = waiting.pop()
+        if node is None or node.is_leaf():
+            continue
+        number = node._sequence_nr()
+        if number > start and number not in found:
+            found[number] = node
+            waiting += [each for each, _ in node.next_functions]
+    return list(found.values())
+
+
+def follows_from(tensor: Tensor, sources: Iterable[Tensor]) -> bool:
+    """Whether one of `sources`, which have histories and are not leaves, is in the tensor's."""
+    wanted = {node_of(each)._sequence_nr() for each in sources}
+    return any(node._sequence_nr() in wanted for node in nodes_since(min(wanted) - 1, [tensor]))
 
 
 def has_outdated_leaf(tensor: Tensor) -> bool:

@@ -40,6 +40,10 @@ def storage_address(tensor: Tensor) -> int:
     return address(tensor) - tensor.storage_offset() * tensor.itemsize
 
 
+def is_shared(tensor: Tensor, other: Tensor) -> bool:
+    return storage_address(tensor) == storage_address(other)
+
+
 def announce_write(tensor: Tensor) -> None:
     for listener in listeners:
         listener(tensor)

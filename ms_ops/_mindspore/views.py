@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import weakref
 from typing import Any
 
-from mindspore import Tensor
+from mindspore import Tensor, ops
 
 from . import private
-from .autograd import is_recording
-from .memory import storage_address
+from .autograd import is_recording, recording
+from .memory import address, is_shared
 
 _FEATURE = "mint's in-place methods"
+_TWIN = "ms_ops_twin_without_history"
 #: Writes into the memory of any view, and tells autograd nothing true.
 copy_into_memory = private(
     "ops.composite.multitype_ops._compile_utils", "copy_with_slice", _FEATURE
@@ -21,9 +23,44 @@ def needs_gradient(tensor: Tensor) -> bool:
     return is_recording() and tensor._requires_grad
 
 
+def version(tensor: Tensor) -> int:
+    """How many writes autograd has been told of. A tensor shares the count with its views."""
+    return int(tensor._version)
+
+
+def forget_history(tensor: Tensor) -> None:
+    """Its views and its base keep theirs. The version starts again only the first time, since the
+    tensor holds on to a twin that shares its count and has no history."""
+    twin = vars(tensor).get(_TWIN)
+    if twin is None or (version(twin), address(twin)) != (version(tensor), address(tensor)):
+        with recording(False):
+            twin = vars(tensor)[_TWIN] = ops.stop_gradient(tensor)
+    tensor.assign_value(twin)
+
+
 def indexed_from(view: Tensor) -> tuple[Tensor, Any] | None:
-    """`(parent, index)` if `view` is `parent[index]` and shares its memory."""
+    """`(parent, index)` if `view` is `parent[index]` and shares its memory, or should."""
     parent = view.parent_tensor_
-    if parent is None or storage_address(parent) != storage_address(view):
+    if parent is None or not (is_copied(view) or is_shared(parent, view)):
         return None
     return parent, view.index_of_parent_
+
+
+#: By id, what indexing has copied where it should have made a view, as it does in a nested `grad`.
+_copied: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
+
+
+def note_copied(view: Tensor) -> None:
+    _copied[id(view)] = view
+
+
+def is_copied(view: Tensor) -> bool:
+    return id(view) in _copied
+
+
+def update_copies(parent: Tensor) -> None:
+    """After a write, gives them what views of `parent` would hold."""
+    for view in list(_copied.values()) if _copied else ():
+        if view.parent_tensor_ is parent:
+            view.assign_value(parent[view.index_of_parent_])
+            update_copies(view)

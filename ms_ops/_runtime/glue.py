@@ -34,9 +34,13 @@ def _zeros(like: Any) -> Tensor:
     return ops.zeros(like.shape, like.dtype)
 
 
+#: A float tensor's elements in new memory, with its history.
+copy = tape.Differentiable(ops.identity, lambda wanted: tape.COPY_RULE, _zeros, cast).copy
+
+
 def not_a_view(gradient: Tensor) -> Tensor:
     """A copy, if the backward pass is itself being recorded."""
-    return _eagerly(lambda x: x * 1, tape.COPY_RULE, gradient) if is_recording() else gradient
+    return copy(gradient) if is_recording() else gradient
 
 
 def reshape(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from mindspore import Tensor
 
 from .._mindspore import memory
-from .._mindspore.autograd import recording
+from .._mindspore.autograd import has_saved_tensor_hooks, recomputed_blocks, recording
 
 
 class Watch:
@@ -81,7 +81,19 @@ _ungrouped: weakref.WeakSet[Watch] = weakref.WeakSet()
 _groups: weakref.WeakValueDictionary[int, _Group] = weakref.WeakValueDictionary()
 
 
+_WRITES = "ms_ops_writes"
+
+
+def is_rerun_with_writes() -> bool:
+    """Whether `recompute` is running a block again that wrote to a tensor. It keeps aliases of the
+    saved tensors, which no watch reaches, so calls must save copies."""
+    return any(is_rerun and _WRITES in notes for notes, is_rerun in recomputed_blocks())
+
+
 def _before_write(tensor: Tensor) -> None:
+    if has_saved_tensor_hooks():
+        for notes, _ in recomputed_blocks():
+            notes[_WRITES] = True
     while _ungrouped:
         _ungrouped.pop().join_groups()
     if not _groups:

@@ -16,7 +16,7 @@ from mindspore import Tensor, ops
 from .._mindspore.amp import call_uncast, enclosing_float_type
 from .._mindspore.autograd import Function, has_outdated_leaf, has_saved_tensor_hooks, is_recording
 from ..bprop import Rule
-from .snapshots import Watch
+from .snapshots import Watch, is_rerun_with_writes
 
 Wanted = tuple[bool, ...]
 
@@ -104,6 +104,8 @@ def _save(node: Any, call: _Call, wanted: Wanted, out: Any) -> None:
     saved = (*(operands if rule.reads_operands else ()), *(results if rule.reads_out else ()))
     node.watch, node.cast = call.watch, call.function.cast
     node.dtypes = [each.dtype for each in saved] if call.has_hooks else None
+    if call.has_hooks and is_rerun_with_writes():
+        saved = tuple(map(call.function.copy, saved))
     node.save_for_backward(*saved)
 
 

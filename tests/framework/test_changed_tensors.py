@@ -100,6 +100,27 @@ def test_every_operator_keeps_what_it_saved(operator, case, recomputed):
         assert_close(array(got), want)
 
 
+@needs_cell_recompute_by_hooks
+@pytest.mark.parametrize(
+    "alias",
+    [lambda h: h[:1], lambda h: h.T, ops.stop_gradient],
+    ids=["slice", "transposed", "stop_gradient"],
+)
+def test_a_write_behind_a_temporary_under_recompute(alias):
+    weight = Parameter(tensor([[2]]), name="weight")
+
+    def function(x):
+        h = x * 1
+        y = ms_ops.dense(alias(h), weight)
+        with ms._no_grad():
+            ops.assign(h, h * 5)
+        return y * ops.ones_like(y)
+
+    net = Net(function)
+    net.recompute(use_reentrant=False)
+    assert ms.grad(Net(net), None, weight)(tensor([[3]])).item() == 3
+
+
 @records_a_scatter
 def test_a_write_to_the_indices_of_a_median():
     def function(x):

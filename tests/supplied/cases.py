@@ -3,6 +3,8 @@
 `m` is the library and `F` its `nn.functional`. Each other free name is one of `INPUTS`.
 """
 
+import re
+
 import numpy as np
 
 _random = np.random.default_rng(0)
@@ -199,3 +201,5 @@ F.relu6(z, True); F.hardtanh_(z, 0.1, 0.4)
 F.threshold_(z, 0.2, 3.0)
 F.dropout(z, 1.0, inplace=True)
 """.strip().splitlines()
+#: Those of them that PyTorch differentiates.
+WRITES_WITH_GRADIENTS = [x for x in WRITES if not re.search(r"floor_divide|mul_\(z|reduce=", x)]

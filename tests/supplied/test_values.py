@@ -58,7 +58,7 @@ def _has_kernels_in_float64(text):
     return not re.search("conv|F.fold|batch_norm.t", text)
 
 
-@pytest.mark.parametrize("text", filter(_has_kernels_in_float64, cases.IN_BOTH_MODES))
+@pytest.mark.parametrize("text", list(filter(_has_kernels_in_float64, cases.IN_BOTH_MODES)))
 def test_float64(text):
     _compare(text, "float64", 1e-12)
 

@@ -6,8 +6,6 @@ import pytest
 from mindspore import mint, ops
 from mindspore.common.initializer import initializer
 
-from tests.harness.framework import run_python
-
 from . import cases
 from .expressions import assert_same, in_mint, in_pytorch, inputs_of
 
@@ -28,10 +26,6 @@ def _compare(body, with_gradients):
         assert_same(got[name], gradients[name], 1e-4 if "tanh" in body[-2] else 5 * _TOLERANCE)
 
 
-def _has_pytorch_gradient(statements):
-    return not any(each in statements for each in ("floor_divide", "z.mul_(z)", "reduce="))
-
-
 @pytest.mark.parametrize("statements", cases.WRITES)
 def test_a_write_reaches_the_base_of_any_view(statements):
     for view in (*INDEXED, *RESHAPED):
@@ -43,7 +37,7 @@ def _untracked(statements):
     return [statements, f"return {detach}(base), {detach}(z)"]
 
 
-@pytest.mark.parametrize("statements", filter(_has_pytorch_gradient, cases.WRITES))
+@pytest.mark.parametrize("statements", cases.WRITES_WITH_GRADIENTS)
 def test_gradients_pass_through_a_write(statements):
     _compare(["z = a * 1", statements, "return z"], True)
     _compare(["z = (a * 1).reshape(20).view(4, 5)", statements, "return z"], True)
@@ -57,25 +51,12 @@ def test_views_that_were_taken_earlier_follow_each_write():
     _compare([*body[:3], "z[1].add_(v)", "z.mul_(2)", "return z"], True)
 
 
+def test_a_gradient_passes_through_a_write_to_a_slice_with_a_step():
+    _compare(["z = a * 1", "z[1::2, ::3].mul_(b[:2, :2])", "return z"], True)
+
+
 def test_a_gradient_reaches_what_is_written_into_a_constant():
     _compare(["z = m.zeros_like(mask * five)", "z.index_add_(0, i, b)", "return z"], True)
-
-
-def test_a_gradient_through_the_base_of_a_reshaped_view_is_refused():
-    """In another process, since an error inside `grad` breaks MindSpore's later indexing."""
-    program = """
-import mindspore as ms, ms_ops, pytest
-ms_ops.patch()
-for view in (lambda x: x.view(1, 4)[0], lambda x: x.view(-1), lambda x: x.T):
-    def loss(x):
-        base = x * 1
-        view(base).mul_(3)
-        return base.sum()
-    with pytest.raises(RuntimeError, match="no gradient through an in-place write"):
-        ms.grad(loss)(ms.ops.ones((2, 2))).asnumpy()
-"""
-    finished = run_python("-c", program)
-    assert finished.returncode == 0, finished.stderr
 
 
 def test_a_compiled_function_sees_a_write_to_a_parameter_or_its_data():

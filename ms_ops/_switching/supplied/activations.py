@@ -9,12 +9,15 @@ from mindspore import Tensor, mint, ops
 from ..._mindspore.views import needs_gradient
 from ..._runtime.compiling import fail, is_compiling
 from ..._runtime.launch import cast, widened
+from .blocks import total
 from .common import axis_of, fill, like, log_of_one_plus_exp, scaled
+from .higher_order import is_nested
 from .table import supplies
 from .writing import deliver, operand
 
 _relu, _silu = mint.nn.functional.relu, mint.nn.functional.silu
 _softmax, _older_softmax = mint.nn.functional.softmax, ops.softmax
+_call_softmax = ops.Softmax.__call__
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
@@ -83,7 +86,8 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01) -> Tensor:
 @supplies("F.elu")
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     x = widened(operand(input, inplace))
-    return deliver(like(mint.where(x > 0, x, scaled(ops.Elu()(x), alpha)), input), input, inplace)
+    curve = ops.expm1(fill(x, x > 0, 0)) if is_nested() else ops.Elu()(x)
+    return deliver(like(mint.where(x > 0, x, scaled(curve, alpha)), input), input, inplace)
 
 
 @supplies("F.elu_")
@@ -120,26 +124,34 @@ def logsigmoid(input: Tensor) -> Tensor:
     return like(-log_of_one_plus_exp(-widened(input)), input)
 
 
-def _is_softmax_of_one(input: Tensor, dim: Any) -> bool:
+def _needs_composed_softmax(input: Tensor, dim: Any) -> bool:
     """After MindSpore's eager gradient of a softmax over one element, every later softmax gradient
-    of the process is wrong."""
+    of the process is wrong. Nor has that gradient a derivative."""
     if is_compiling() or not isinstance(dim, int) or not needs_gradient(input):
         return False
-    return input.shape[dim:][:1] == (1,)
+    return is_nested() or input.shape[dim:][:1] == (1,)
 
 
 @supplies("F.softmax")
 def softmax(input: Tensor, dim: int | None = None, dtype: Any = None) -> Tensor:
-    if _is_softmax_of_one(input, dim):
+    if _needs_composed_softmax(input, dim):
         return ops.exp(log_softmax(input, dim, dtype=dtype))
     return _softmax(input, dim, dtype)
 
 
 @supplies("ops.softmax", "Tensor.softmax")
 def older_softmax(input: Tensor, axis: Any = -1, dtype: Any = None) -> Tensor:
-    if dtype is not None or _is_softmax_of_one(input, axis):
+    if dtype is not None or _needs_composed_softmax(input, axis):
         return softmax(input, axis, dtype)
     return _older_softmax(input, axis)
+
+
+@supplies("ops.Softmax.__call__", partly=True)
+def call_softmax(self: ops.Softmax, input: Tensor) -> Tensor:
+    """The primitive, which `nn.Softmax` and its kin call."""
+    if len(self.axis) == 1 and _needs_composed_softmax(input, self.axis[0]):
+        return softmax(input, self.axis[0])
+    return _call_softmax(self, input)
 
 
 @supplies("F.log_softmax", "mint.special.log_softmax", "mint.nn.LogSoftmax().log_softmax")
@@ -149,4 +161,4 @@ def log_softmax(input: Tensor, dim: int | None = None, *, dtype: Any = None) -> 
     axis = (0 if input.ndim in (0, 1, 3) else 1) if dim is None else axis_of(dim, input.ndim)
     x = widened(given)
     shifted = x - ops.stop_gradient(ops.amax(x, axis, True))
-    return like(shifted - ops.log(mint.sum(ops.exp(shifted), axis, True)), given)
+    return like(shifted - ops.log(total(ops.exp(shifted), axis, True)), given)

@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from mindspore import Tensor, mint, ops
+from mindspore import Tensor, ops
 
 from ..._runtime.compiling import fail
 from ..._runtime.launch import widened
+from .activations import older_softmax
+from .blocks import matmul
 from .common import constexpr, fill, like, require_choice, require_unset, scaled
 from .random import dropout
 from .shapes import repeat_interleave
@@ -104,7 +106,7 @@ def flash_attention_score(
     if k.shape[1] != head_num:
         group = head_num // k.shape[1]
         k, v = repeat_interleave(k, group, 1), repeat_interleave(v, group, 1)
-    scores = scaled(mint.matmul(q, k.swapaxes(2, 3)), scalar_value)
+    scores = scaled(matmul(q, k.swapaxes(2, 3)), scalar_value)
     if real_shift is not None:
         scores = scores + like(real_shift, scores)
 
@@ -121,8 +123,8 @@ def flash_attention_score(
     if hidden is not None:
         # Finite, so that a query that sees no key gives no NaN.
         scores = fill(scores, hidden, -3e38)
-    shares = dropout(ops.softmax(scores, -1), 1 - keep_prob)
-    return like(_in_layout(mint.matmul(shares, v), input_layout), query)
+    shares = dropout(older_softmax(scores, -1), 1 - keep_prob)
+    return like(_in_layout(matmul(shares, v), input_layout), query)
 
 
 @supplies("ops.speed_fusion_attention")

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from mindspore import Tensor, mint, ops
+from mindspore import Tensor, ops
 
+from .blocks import matmul, total
 from .common import constexpr, like, movable
 from .indexing import gather
 from .table import supplies
@@ -27,7 +28,7 @@ def einsum(equation: str, *operands: Any) -> Tensor:
     factors = [_diagonal(movable(x), positions) for x, positions in zip(tensors, diagonals)]
     result = factors[0]
     for factor, (left, right, is_elementwise) in zip(factors[1:], steps):
-        multiply = ops.mul if is_elementwise else mint.matmul
+        multiply = ops.mul if is_elementwise else matmul
         result = multiply(_arrange(result, left), _arrange(factor, right))
     return like(_arrange(result, last), tensors[0])
 
@@ -40,7 +41,7 @@ def _arrange(x: Tensor, recipe: Recipe) -> Tensor:
     shape, summed, order, final_shape = recipe
     x = x.reshape(shape)
     if summed:
-        x = mint.sum(x, summed, dtype=x.dtype)
+        x = total(x, summed, dtype=x.dtype)
     return (ops.permute(x, order) if len(order) > 1 else x).reshape(final_shape)
 
 

@@ -10,6 +10,7 @@ from ..._runtime.arguments import is_float, targets_gpu
 from ..._runtime.compiling import fail
 from ..._runtime.launch import cast, widened
 from .activations import log_softmax
+from .blocks import average, take_along, total
 from .common import (
     along,
     as_float,
@@ -31,7 +32,7 @@ _gpu_soft_margin_loss = mint.nn.functional.soft_margin_loss
 def _reduce(losses: Tensor, reduction: str, *operands: Tensor) -> Tensor:
     require_choice("a loss", "reduction", reduction, ("none", "mean", "sum"))
     if reduction != "none":
-        losses = mint.mean(losses) if reduction == "mean" else mint.sum(losses)
+        losses = average(losses) if reduction == "mean" else total(losses)
     return cast(losses, promoted(*operands))
 
 
@@ -76,8 +77,8 @@ def cosine_embedding_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: str = "mean"
 ) -> Tensor:
     x, y = widened(input1), widened(input2)
-    squares = (mint.sum(x * x, -1) + 1e-12) * (mint.sum(y * y, -1) + 1e-12)
-    cosine = mint.sum(x * y, -1) * ops.rsqrt(squares)
+    squares = (total(x * x, -1) + 1e-12) * (total(y * y, -1) + 1e-12)
+    cosine = total(x * y, -1) * ops.rsqrt(squares)
     apart = fill(ops.relu(cosine - number(margin, cosine.dtype)), target != -1, 0)
     return _reduce(mint.where(target == 1, 1 - cosine, apart), reduction, input1)
 
@@ -103,7 +104,7 @@ def cross_entropy(
         fail("ValueError", "cross_entropy: probabilities need input's shape, and no ignore_index")
     shares = scaled(like(target, logs), 1 - label_smoothing)
     shares = shares + number(label_smoothing / input.shape[axis], logs.dtype)
-    return _reduce(-mint.sum(shares * _weighted(logs, weight, axis), axis), reduction, input)
+    return _reduce(-total(shares * _weighted(logs, weight, axis), axis), reduction, input)
 
 
 @supplies("F.nll_loss")
@@ -142,11 +143,11 @@ def _class_loss(
     weights = like(~is_ignored, logs)
     if weight is not None:
         weights = weights * gather(like(weight, logs), 0, classes)
-    losses = -ops.gather_elements(logs, axis, classes.unsqueeze(axis)).squeeze(axis) * weights
+    losses = -take_along(logs, axis, classes.unsqueeze(axis)).squeeze(axis) * weights
     if smoothing:
-        uniform = -mint.mean(_weighted(logs, weight, axis), axis)
+        uniform = -average(_weighted(logs, weight, axis), axis)
         losses = scaled(losses, 1 - smoothing) + scaled(uniform, smoothing)
     losses = fill(losses, is_ignored, 0)
     if reduction == "mean":
-        return mint.sum(losses) / mint.sum(weights)
+        return total(losses) / total(weights)
     return _reduce(losses, reduction, logs)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from mindspore import Tensor, mint, ops
+from mindspore import Tensor, ops
 
 from ..._runtime.compiling import fail
 from ..._runtime.launch import widened
+from .blocks import average
 from .common import along, axes_of, is_variable, like, number, product, scaled
 from .reductions import vector_norm
 from .table import supplies
@@ -41,8 +42,8 @@ def layer_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     x, axes = widened(input), _last_axes("layer_norm", input, normalized_shape)
-    centred = x - mint.mean(x, axes, True)
-    normalized = centred * _inverse_root(mint.mean(centred * centred, axes, True), eps)
+    centred = x - average(x, axes, True)
+    normalized = centred * _inverse_root(average(centred * centred, axes, True), eps)
     return like(_affine(normalized, weight, bias), input)
 
 
@@ -50,13 +51,13 @@ def layer_norm(
 def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[Tensor, Tensor]:
     """The result, and the reciprocal of the root mean square."""
     wide, axes = widened(x), _last_axes("rms_norm", x, gamma.shape)
-    factor = _inverse_root(mint.mean(wide * wide, axes, True), epsilon)
+    factor = _inverse_root(average(wide * wide, axes, True), epsilon)
     return like(_affine(wide * factor, gamma, None), x), factor
 
 
 def _channel_means(x: Tensor) -> Tensor:
     """In two steps, since a long sum over a leading axis drifts."""
-    return mint.mean(mint.mean(x.reshape(x.shape[:2] + (-1,)), 2), 0)
+    return average(average(x.reshape(x.shape[:2] + (-1,)), 2), 0)
 
 
 def _per_channel(vector: Tensor | None, x: Tensor) -> Tensor | None:

@@ -11,6 +11,7 @@ from mindspore import Tensor, mint, ops
 from ..._ops.kthvalue import kthvalue as _kthvalue
 from ..._runtime.arguments import is_float
 from ..._runtime.compiling import fail
+from .blocks import take_along
 from .common import (
     axis_of,
     computable,
@@ -42,7 +43,7 @@ def _keys(input: Tensor, reverse: bool = False) -> Tensor:
 
 
 def _take(input: Tensor, axis: int, indices: Tensor) -> Tensor:
-    return like(ops.gather_elements(movable(input), axis, indices), input)
+    return like(take_along(movable(input), axis, indices), input)
 
 
 @supplies("mint.argmax")

@@ -6,11 +6,13 @@ from typing import Any
 
 import mindspore as ms
 import numpy as np
-from mindspore import Tensor, mint, ops
+from mindspore import Tensor, ops
 
 from ..._runtime.compiling import fail
 from ..._runtime.launch import widened
+from .blocks import average, take_along
 from .common import constexpr, from_numpy, like, per_axis, scaled
+from .higher_order import is_nested
 from .resampling import weighted_taps
 from .table import supplies
 
@@ -116,7 +118,7 @@ def _adaptive_avg_pool(rank: int, input: Tensor, output_size: Any) -> Tensor:
     counts = per_axis("output_size", output_size, rank)
     for i in range(rank - 1, -1, -1):
         if counts[i] == 1:
-            x = mint.mean(x, first + i, True)
+            x = average(x, first + i, True)
         elif counts[i] is not None:
             x = weighted_taps(x, first + i, _adaptive_taps(x.shape[first + i], counts[i], x.dtype))
     return like(x, input)
@@ -137,10 +139,20 @@ def adaptive_avg_pool3d(input: Tensor, output_size: Any) -> Tensor:
     return _adaptive_avg_pool(3, input, output_size)
 
 
+def _largest(x: Tensor, pooled: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+    """The values and indices that a pool found in `x`. Its gradient has no derivative."""
+    if not is_nested():
+        return pooled
+    planes, indices = x.shape[:-2] + (-1,), pooled[1]
+    values = take_along(x.reshape(planes), -1, indices.reshape(planes))
+    return values.reshape(indices.shape), indices
+
+
 @supplies("F.adaptive_max_pool1d")
 def adaptive_max_pool1d(input: Tensor, output_size: Any, return_indices: bool = False) -> Any:
     sizes = (1,) + per_axis("output_size", output_size, 1)
-    values, indices = ops.adaptive_max_pool2d(widened(input).unsqueeze(-2), sizes, True)
+    x = widened(input).unsqueeze(-2)
+    values, indices = _largest(x, ops.adaptive_max_pool2d(x, sizes, True))
     pooled = like(values.squeeze(-2), input)
     return (pooled, indices.squeeze(-2).long()) if return_indices else pooled
 
@@ -160,7 +172,8 @@ def max_pool2d(
     widths, gaps = per_axis("padding", padding, 2), per_axis("dilation", dilation, 2)
     pool = ops.MaxPoolWithArgmaxV2(window, steps, widths, gaps, ceil_mode, ms.int64)
     has_batch = _first_spatial_axis(input, 2) == 2
-    values, indices = pool(widened(input if has_batch else input.unsqueeze(0)))
+    x = widened(input if has_batch else input.unsqueeze(0))
+    values, indices = _largest(x, pool(x))
     pooled = like(values if has_batch else values.squeeze(0), input)
     return (pooled, indices if has_batch else indices.squeeze(0)) if return_indices else pooled
 

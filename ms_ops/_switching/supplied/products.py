@@ -1,13 +1,14 @@
-"""Matrix products, all of them through `mint.matmul`, and the inverse."""
+"""Matrix products, all of them through `matmul`, and the inverse."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from mindspore import Tensor, mint, ops
+from mindspore import Tensor, ops
 
 from ..._runtime.compiling import fail
 from ..._runtime.launch import widened
+from .blocks import matmul, total
 from .common import like, scaled
 from .table import supplies
 
@@ -17,13 +18,13 @@ def _product(name: str, left: Tensor, right: Tensor, ranks: tuple[int, int]) -> 
     if (left.ndim, right.ndim) != ranks:
         got = (left.ndim, right.ndim)
         fail("ValueError", name, ": the factors must have ", ranks, " axes, got ", got)
-    return mint.matmul(widened(left), widened(right))
+    return matmul(widened(left), widened(right))
 
 
 def _accumulate(input: Tensor, product: Tensor, beta: Any, alpha: Any) -> Tensor:
     """With a `beta` of 0 the input is not read, so it may hold NaN."""
-    total = scaled(product, alpha)
-    return like(total if beta == 0 else total + scaled(widened(input), beta), input)
+    term = scaled(product, alpha)
+    return like(term if beta == 0 else term + scaled(widened(input), beta), input)
 
 
 @supplies("mint.mm")
@@ -70,7 +71,7 @@ def addbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Any = 1, alpha: Any = 1
 ) -> Tensor:
     products = _product("addbmm", batch1, batch2, (3, 3))
-    return _accumulate(input, products.sum(0), beta, alpha)
+    return _accumulate(input, total(products, 0), beta, alpha)
 
 
 @supplies("mint.inverse", "mint.linalg.inv")

@@ -11,6 +11,7 @@ from mindspore import Tensor, mint, ops
 from ..._runtime.arguments import is_float
 from ..._runtime.compiling import fail
 from ..._runtime.launch import cast, widened
+from .blocks import average, reduced, total
 from .common import (
     as_bool,
     as_float,
@@ -28,7 +29,7 @@ from .common import (
 from .table import supplies
 
 _INFINITY = float("inf")
-_any, _sum = mint.any, mint.sum
+_any = mint.any
 
 
 @supplies("mint.cumsum")
@@ -43,14 +44,12 @@ def cumsum(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
 
 @supplies("mint.count_nonzero")
 def count_nonzero(input: Tensor, dim: Any = None) -> Tensor:
-    return mint.sum(ops.cast(computable(input) != 0, ms.int64), axes_of(dim, input.ndim))
+    return total(ops.cast(computable(input) != 0, ms.int64), axes_of(dim, input.ndim))
 
 
 @supplies("mint.sum", partly=True)
 def sum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
-    """Of no elements, MindSpore's is whatever its memory held."""
-    total = _sum(input, dim, keepdim, dtype=dtype)
-    return ops.zeros(total.shape, total.dtype) if is_empty(input) else total
+    return total(input, dim, keepdim, dtype=dtype)
 
 
 @supplies("mint.any", partly=True)
@@ -70,7 +69,7 @@ def logsumexp(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
     x = widened(given)
     top = ops.stop_gradient(ops.amax(x, axes, True))
     top = fill(top, ~ops.isfinite(top), 0)
-    result = ops.log(mint.sum(ops.exp(x - top), axes, True)) + top
+    result = ops.log(total(ops.exp(x - top), axes, True)) + top
     return like(result if keepdim else ops.squeeze(result, axes), given)
 
 
@@ -79,10 +78,10 @@ def _moments(input: Tensor, dim: Any, correction: Any, keepdim: bool) -> tuple[T
     if not is_float(input):
         fail("TypeError", "a variance needs a float type, got ", input.dtype)
     x, axes = widened(input), axes_of(dim, input.ndim)
-    mean = mint.mean(x, axes, True)
+    mean = average(x, axes, True)
     deviation = x - mean
     freedom = max(product([x.shape[axis] for axis in axes]) - correction, 0)
-    variance = mint.sum(deviation * deviation, axes, keepdim) / number(freedom, x.dtype)
+    variance = total(deviation * deviation, axes, keepdim) / number(freedom, x.dtype)
     return variance, mean.reshape(variance.shape)
 
 
@@ -129,13 +128,13 @@ def vector_norm(
         fail("TypeError", "a norm needs a float type, got ", x.dtype)
     wide, axes = widened(x), axes_of(dim, x.ndim)
     if ord == 2:
-        return like(_root(mint.sum(wide * wide, axes, keepdim)), x)
+        return like(_root(total(wide * wide, axes, keepdim)), x)
     if ord == 0:
-        return like(mint.sum((wide != 0).long(), axes, keepdim), x)
+        return like(total((wide != 0).long(), axes, keepdim), x)
     size = ops.abs(wide)
     if ord in (_INFINITY, -_INFINITY):
-        return like((ops.amax if ord > 0 else ops.amin)(size, axes, keepdim), x)
-    return like(_root(mint.sum(_root(size, 1 / ord), axes, keepdim), ord), x)
+        return like(reduced(ops.amax if ord > 0 else ops.amin, size, axes, keepdim), x)
+    return like(_root(total(_root(size, 1 / ord), axes, keepdim), ord), x)
 
 
 @supplies("mint.linalg.matrix_norm")

@@ -10,6 +10,7 @@ from mindspore import Tensor, mint
 
 from ..._runtime.compiling import fail
 from ..._runtime.launch import widened
+from .blocks import total
 from .common import constexpr, from_numpy, like, per_axis
 from .indexing import gather
 from .table import supplies
@@ -22,7 +23,7 @@ def weighted_taps(x: Tensor, axis: int, taps: tuple[Tensor, Tensor]) -> Tensor:
     """`taps` are positions on the axis and their weights, a row for each output."""
     positions, weights = taps
     aligned = weights.reshape(weights.shape + (1,) * (x.ndim - 1 - axis))
-    return mint.sum(gather(x, axis, positions) * aligned, axis + 1)
+    return total(gather(x, axis, positions) * aligned, axis + 1)
 
 
 @supplies("F.interpolate")

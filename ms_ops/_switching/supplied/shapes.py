@@ -13,6 +13,7 @@ from ..._mindspore.views import needs_gradient
 from ..._runtime.arguments import targets_gpu
 from ..._runtime.compiling import fail, is_compiling
 from ..._runtime.launch import cast
+from .blocks import narrow, positions_in, total
 from .common import (
     axis_of,
     computable,
@@ -30,7 +31,8 @@ from .common import (
     sizes_of,
 )
 from .creation import clone, full
-from .indexing import gather
+from .higher_order import is_nested
+from .indexing import gather, select
 from .slicing import getitem
 from .table import supplies
 
@@ -59,6 +61,8 @@ def stack(tensors: Any, dim: int = 0) -> Tensor:
 @supplies("mint.unbind", partly=True)
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """MindSpore's has no gradient unless every part is used."""
+    if is_nested():
+        return tuple([select(input, dim, index) for index in range(input.shape[dim])])
     return ops.unstack(input, dim)
 
 
@@ -78,6 +82,8 @@ def repeat(self: Tensor, *repeats: Any) -> Tensor:
     counts = sizes_of(repeats)
     if len(counts) < self.ndim:
         fail("ValueError", "repeat: needs a count for each of ", self.ndim, " axes, got ", counts)
+    if is_nested():
+        return gather(self.reshape(self.size), 0, ops.tile(positions_in(self.shape), counts))
     return like(ops.tile(movable(self), counts), self)
 
 
@@ -117,7 +123,7 @@ def _roll(input: Tensor, shifts: Any, axes: tuple[int, ...]) -> Tensor:
         size = input.shape[dim]
         tail = shift % size if size else 0
         if tail:
-            parts = (rolled.narrow(dim, size - tail, tail), rolled.narrow(dim, 0, size - tail))
+            parts = (narrow(rolled, dim, size - tail, tail), narrow(rolled, dim, 0, size - tail))
             rolled = _concatenate(parts, dim)
         else:
             rolled = clone(rolled)
@@ -155,8 +161,8 @@ def _off_diagonal(size: int, diagonal: int) -> Tensor:
 def trace(input: Tensor) -> Tensor:
     if input.ndim != 2:
         fail("ValueError", "trace: input must have 2 axes, got ", input.ndim)
-    total = mint.sum(computable(diag(input)))
-    return like(total, input) if ops.is_floating_point(input) else cast(total, ms.int64)
+    summed = total(computable(diag(input)))
+    return like(summed, input) if ops.is_floating_point(input) else cast(summed, ms.int64)
 
 
 @supplies("F.pad")
@@ -186,7 +192,7 @@ def pad(input: Tensor, pad: Any, mode: str = "constant", value: Any = None) -> T
 def _pad_with(x: Tensor, axis: int, before: int, after: int, value: Any) -> Tensor:
     """A negative width crops."""
     kept = x.shape[axis] + min(before, 0) + min(after, 0)
-    parts = [x if kept == x.shape[axis] else x.narrow(axis, max(-before, 0), kept)]
+    parts = [x if kept == x.shape[axis] else narrow(x, axis, max(-before, 0), kept)]
     if before > 0:
         parts = [full(resized(x.shape, axis, before), value, dtype=x.dtype)] + parts
     if after > 0:

@@ -6,9 +6,11 @@ from typing import Any
 
 from mindspore import Tensor, ops
 
+from ..._mindspore import memory, views
 from ..._mindspore.autograd import Function, is_recording
 from ..._runtime.launch import cast
 from .common import movable
+from .higher_order import is_nested
 from .table import supplies
 
 _getitem = Tensor.__getitem__
@@ -22,19 +24,35 @@ class _Slice(Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        values = movable(gradient)
-        spread = ops.zeros(context.input_shape, values.dtype)
+        return _Spread.apply(gradient, context.input_shape, context.index), None
+
+
+class _Spread(Function):
+    @staticmethod
+    def forward(context: Any, part: Tensor, shape: tuple[int, ...], index: Any) -> Tensor:
+        context.index, values = index, movable(part)
+        spread = ops.zeros(shape, values.dtype)
         if values.size:
-            spread[context.index] = values
-        return cast(spread, gradient.dtype), None
+            spread[index] = values
+        return cast(spread, part.dtype)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return _Slice.apply(gradient, context.index), None, None
 
 
 @supplies("Tensor.__getitem__", partly=True)
 def getitem(self: Tensor, index: Any) -> Tensor:
-    result = _getitem(self, index)
-    if not is_recording() or not self.is_floating_point():
+    # In a nested `grad`, MindSpore takes an integer only in a tuple.
+    result = _getitem(self, (index,) if type(index) is int and is_nested() else index)
+    if not is_recording():
         return result
     parts = index if isinstance(index, tuple) else (index,)
-    has_step = any(isinstance(each, slice) and each.step not in (None, 1) for each in parts)
     is_basic = all(each is None or each is ... or type(each) in (int, slice) for each in parts)
-    return _Slice.apply(self, index) if (is_basic and has_step) or not result.size else result
+    has_step = any(isinstance(each, slice) and each.step not in (None, 1) for each in parts)
+    if self.is_floating_point() and ((is_basic and has_step) or not result.size):
+        result = _Slice.apply(self, index)
+        result.parent_tensor_, result.index_of_parent_ = self, index
+    if is_nested() and is_basic and result.size and not memory.is_shared(result, self):
+        views.note_copied(result)
+    return result

@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from .higher_order import with_higher_derivatives
 from .narrowing import as_one_operator
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,6 +29,7 @@ def supplies(*paths: str, partly: bool = False) -> Callable[[Function], Function
     """Enters the decorated function in the table. A leading "F." is "mint.nn.functional."."""
 
     def enter(stand_in: Function) -> Function:
+        stand_in = cast(Function, with_higher_derivatives(stand_in, partly))
         if not partly:
             stand_in = cast(Function, as_one_operator(stand_in))
         for path in paths:

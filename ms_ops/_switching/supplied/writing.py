@@ -12,7 +12,7 @@ import mindspore as ms
 from mindspore import Tensor, ops
 
 from ..._mindspore import memory, views
-from ..._mindspore.autograd import Function
+from ..._mindspore.autograd import Function, explain_backward_error, recording
 from ..._runtime.arguments import targets_gpu
 from ..._runtime.compiling import is_compiling
 from ..._runtime.launch import cast
@@ -20,6 +20,11 @@ from .common import like, require_eager, scaled
 from .creation import clone
 
 _copy = Tensor.copy_
+_NO_GRADIENT = (
+    "On this device target there is no gradient through an in-place write to a reshaped, "
+    "transposed or split view, nor through a view that is older than a write to its base. "
+    "Write to the base or an index of it, or clone the view first."
+)
 
 
 def write(target: Tensor, values: Tensor) -> Tensor:
@@ -30,10 +35,15 @@ def write(target: Tensor, values: Tensor) -> Tensor:
     values = cast(values, target.dtype)
     if values.shape != target.shape:
         values = ops.broadcast_to(values, target.shape)
-    if isinstance(target, ms.Parameter) or not any(map(views.needs_gradient, (target, values))):
-        _write_memory(target, values)
-    else:
+    has_gradient = any(map(views.needs_gradient, (target, values)))
+    if views.is_copied(target) or (has_gradient and not isinstance(target, ms.Parameter)):
         _write_with_gradient(target, values)
+    else:
+        _write_memory(target, values)
+        if views.is_recording() and not has_gradient:
+            with recording(False):
+                _Written.apply(target, values)
+    views.update_copies(target)
     return target
 
 
@@ -70,6 +80,7 @@ def _is_whole(tensor: Tensor) -> bool:
 
 def _write_memory(target: Tensor, values: Tensor) -> None:
     target, values = ops.stop_gradient(target), ops.stop_gradient(values)
+    memory.announce_write(target)
     if _is_whole(target) and not targets_gpu():
         _copy(target, values)
     elif not memory.is_view(target):
@@ -81,16 +92,26 @@ def _write_memory(target: Tensor, values: Tensor) -> None:
         views.copy_into_memory(target, clone(values))
 
 
-class _AlreadyWritten(Function):
-    """`memory`, which holds a copy of `values`, with the history of `values`."""
+class _Written(Function):
+    """`target`, which now holds `values`, with their history. That raises its version, so a
+    built-in that has saved the old elements refuses its gradient."""
 
     @staticmethod
-    def forward(context: Any, values: Tensor, memory: Tensor) -> Tensor:
-        return ops.stop_gradient(memory)
+    def forward(context: Any, target: Tensor, values: Tensor) -> Tensor:
+        context.mark_dirty(target)
+        return target
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return gradient, None
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor]:
+        return None, gradient
+
+
+class _WrittenWithoutGradient(Function):
+    forward = staticmethod(_Written.forward)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> NoReturn:
+        raise RuntimeError(_NO_GRADIENT)
 
 
 def _write_with_gradient(target: Tensor, values: Tensor) -> None:
@@ -100,24 +121,18 @@ def _write_with_gradient(target: Tensor, values: Tensor) -> None:
         updated[index] = values
         write(parent, updated)
         target.assign_value(parent[index])
-    elif targets_gpu() and not memory.is_view(target):
-        ops.assign(target, ops.stop_gradient(values))
-        target.assign_value(_AlreadyWritten.apply(values, ops.stop_gradient(target)))
-    elif _is_whole(target) and not targets_gpu():
-        # After `copy_`, MindSpore's gradients through other tensors on the same memory are wrong.
-        # So they get a copy that refuses gradients, and the target one that does not.
-        guarded = clone(values)
-        if views.needs_gradient(guarded):
-            guarded.register_hook(_refuse)
-        _copy(target, guarded)
-        target.assign_value(_AlreadyWritten.apply(values, ops.stop_gradient(target)))
-    else:
-        _refuse()
-
-
-def _refuse(gradient: Tensor | None = None) -> NoReturn:
-    raise RuntimeError(
-        "On this device target there is no gradient through an in-place write to a reshaped, "
-        "transposed or split view, nor through a view that is older than a write to its base. "
-        "Write to the base or an index of it, or clone the view first."
-    )
+        return
+    if not _is_whole(target):
+        raise RuntimeError(_NO_GRADIENT)
+    if targets_gpu():
+        # On its way to our refusal, MindSpore's backward pass asks for a kernel that it lacks.
+        explain_backward_error("Unsupported op [InplaceCopy]", _NO_GRADIENT)
+    # After a write, MindSpore's gradients through other tensors on the same memory are wrong. So
+    # they keep a history that refuses, and the target leaves them for one that does not.
+    version = views.version(target)
+    _WrittenWithoutGradient.apply(target, values)
+    _write_memory(target, values)
+    views.forget_history(target)
+    _Written.apply(target, values)
+    while views.version(target) <= version:
+        _Written.apply(target, values)
