@@ -6,6 +6,7 @@ writes those that are missing.
 """
 
 import copy
+import inspect
 import io
 import pickle
 import sys
@@ -19,6 +20,7 @@ from mindspore.train.mind_ir_pb2 import ModelProto
 from packaging.version import Version
 
 import ms_ops
+from ms_ops._public import public_names
 from ms_ops._runtime import devices
 from tests.harness import stored_calls
 from tests.harness.arrays import assert_close
@@ -49,6 +51,10 @@ class _Gradients(nn.Cell):
     def construct(self, x):
         by_input, by_weights = self.gradients(x)
         return (by_input,) + by_weights
+
+
+def _functions():
+    return {name: each for name, each in public_names("ms_ops") if inspect.isfunction(each)}
 
 
 def _layers():
@@ -160,17 +166,32 @@ def test_pickled_layers(folder):
             assert_close(array(got), want.asnumpy())
 
 
-@pytest.mark.parametrize("protocol", [2, pickle.HIGHEST_PROTOCOL])
-def test_a_new_pickle_names_only_public_modules(protocol):
+def _through_pickle(value, protocol):
+    """The copy, and our modules that the pickle names."""
+    modules = set()
+
     class Recorder(pickle.Unpickler):
         def find_class(self, module, name):
             modules.add(module)
             return super().find_class(module, name)
 
-    layers, modules = {**_layers(), **stored_calls.layers()}, set()
+    loaded = Recorder(io.BytesIO(pickle.dumps(value, protocol))).load()
+    return loaded, {each for each in modules if each.startswith("ms_ops")}
+
+
+@every_format
+def test_pickled_functions(folder):
+    """As a Cell stores them. Python names a function by the module that defines it."""
+    stored = _unpickle(folder / "functions.pickle")
+    assert "ms_ops.mint.nn.functional.gelu" in stored
+    assert stored.items() <= _functions().items()
+
+
+@pytest.mark.parametrize("protocol", [2, pickle.HIGHEST_PROTOCOL])
+def test_a_new_pickle_names_only_public_modules(protocol):
+    layers = {**_layers(), **stored_calls.layers()}
     del layers["holder"]
-    loaded = Recorder(io.BytesIO(pickle.dumps(layers, protocol))).load()
-    ours = {each for each in modules if each.startswith("ms_ops")}
+    loaded, ours = _through_pickle(layers, protocol)
     assert ours == {"ms_ops.nn", "ms_ops.operations", "ms_ops.mint.nn"}
     assert list(map(type, loaded.values())) == list(map(type, layers.values()))
     x, layer = frames(2)[0], layers["conv2d"]
@@ -208,8 +229,13 @@ def _write_fixtures(folder, target):
     if target == "CPU":
         write(folder / "network.ckpt", lambda path: ms.save_checkpoint(Network(), str(path)))
         write(folder / "output.npy", lambda path: np.save(path, Network()(frames(3)).asnumpy()))
-        for name, layers in {"layers": _layers(), "more_layers": stored_calls.layers()}.items():
-            write(folder / f"{name}.pickle", lambda x, y=layers: x.write_bytes(pickle.dumps(y)))
+        pickled = {
+            "layers": _layers(),
+            "more_layers": stored_calls.layers(),
+            "functions": _functions(),
+        }
+        for name, value in pickled.items():
+            write(folder / f"{name}.pickle", lambda x, y=value: x.write_bytes(pickle.dumps(y)))
         write_graph(folder / "network.mindir", Network(), any_batch)
     else:
         write_graph(folder / "network_gpu.mindir", Network(), any_batch)
