@@ -1,12 +1,14 @@
 #include "common/cpu/control.h"
 
 #include "common/cpu/isa.h"
+#include "common/cpu/quota.h"
 #include "common/cpu/scope.h"
 #include "common/cpu/threads.h"
 
 int ms_ops_get_num_threads() { return ms_ops::thread_count(); }
 bool ms_ops_set_num_threads(int count) { return ms_ops::set_thread_count(count); }
 int ms_ops_max_threads() { return ms_ops::kMaxThreads; }
+int ms_ops_cpu_quota(int most, const char* root) { return ms_ops::cpu_quota(most, root); }
 
 const char* ms_ops_active_isa() { return ms_ops::isa_name(ms_ops::active_isa()); }
 const char* ms_ops_supported_isa(int index) {

@@ -7,6 +7,8 @@ MS_OPS_EXPORT int ms_ops_get_num_threads();
 /// Returns false and changes nothing unless 1 <= count <= ms_ops_max_threads().
 MS_OPS_EXPORT bool ms_ops_set_num_threads(int count);
 MS_OPS_EXPORT int ms_ops_max_threads();
+/// See quota.h.
+MS_OPS_EXPORT int ms_ops_cpu_quota(int most, const char* root);
 
 MS_OPS_EXPORT const char* ms_ops_active_isa();
 /// The name of supported instruction set number `index`, or null if `index` is out of range.

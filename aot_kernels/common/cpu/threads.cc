@@ -9,11 +9,11 @@
 #include <condition_variable>
 #include <cstdlib>
 #include <exception>
-#include <fstream>
 #include <mutex>
 #include <thread>
 
 #include "common/cpu/float_mode.h"
+#include "common/cpu/quota.h"
 
 namespace ms_ops {
 namespace {
@@ -39,21 +39,12 @@ int from_environment(const char* name) {
               : 0;
 }
 
-/// The container's CPU quota in cores, or kMaxThreads if there is none.
-int cgroup_quota() {
-  int64_t quota = 0, period = 0;
-  std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period;
-  return quota > 0 && period > 0
-             ? static_cast<int>(std::min<int64_t>(ceil_div(quota, period), kMaxThreads))
-             : kMaxThreads;
-}
-
 std::atomic<int> configured_threads = [] {
   if (const int requested = from_environment("MS_OPS_NUM_THREADS")) return requested;
   // Importing MindSpore sets OMP_NUM_THREADS=1 for the process and its children, so a value of 1
   // does not tell what the user wants.
   if (const int requested = from_environment("OMP_NUM_THREADS"); requested > 1) return requested;
-  return std::clamp(CPU_COUNT(&kUsableCores), 1, cgroup_quota());
+  return cpu_quota(std::clamp(CPU_COUNT(&kUsableCores), 1, kMaxThreads));
 }();
 
 /// Spins until `done()`, and returns false on a timeout. The timeout is a few times as long as it
