@@ -66,10 +66,26 @@ struct QuantileMaps {
   MS_OPS_INLINE int64_t results() const { return problem.layout.results.size; }
   MS_OPS_INLINE int64_t slices() const { return problem.vmap_items * results(); }
 
-  /// Adds every quantile's share of dy to a slice of zeros.
-  MS_OPS_INLINE void scatter(int64_t slice) const {
+  /// How many float64 sums `scatter` needs: one for each element of dx, or none. With many
+  /// quantiles, a narrower sum of the shares that meet in one element would drift.
+  int64_t sums_size() const {
+    constexpr int64_t kFewQuantiles = kIsHalf<T> ? 8 : kLongestNarrowSum;
+    const bool needs_sums = sizeof(T) < 8 && problem.statistics.count > kFewQuantiles;
+    return needs_sums ? problem.vmap_items * out.item_size : 0;
+  }
+
+  /// Adds every quantile's share of dy to a slice of zeros. `sums` is uninitialised, or null.
+  MS_OPS_INLINE void scatter(int64_t slice, double* sums) const {
     const int64_t vmap_item = slice / results(), result = slice % results();
-    T* dx = out[vmap_item] + problem.layout.results.offset(result);
+    const int64_t start = vmap_item * out.item_size + problem.layout.results.offset(result);
+    T* dx = out.data + start;
+    if (sums) {
+      sums += start;
+      for_each_share(vmap_item, result, [&](int64_t offset, double) { sums[offset] = 0; });
+      return for_each_share(vmap_item, result, [&](int64_t offset, double share) {
+        dx[offset] = rounded_to<T>(sums[offset] += share);
+      });
+    }
     for_each_share(vmap_item, result, [&](int64_t offset, double share) {
       if constexpr (kIsHalf<T>) {
         // Rounded once, however many quantiles read the element.

@@ -31,6 +31,8 @@ class Dense(Operator):
         # Several slabs, blocks of rows and of columns, and groups of packed rows.
         _case((151, 263), 301, quick=True),
         _case((800, 40), 2100),
+        # Few rows, which swap roles with the weight.
+        _case((19, 140), 77, quick=True),
         # Segments of the depth, in each of the three products.
         _case((1100, 3), 5, quick=True),
         _case((5, 1030), 1100),

@@ -3,6 +3,7 @@
 import concurrent.futures
 import ctypes
 import ctypes.util
+import itertools
 import os
 import platform
 
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 from tests.harness.arrays import HALVES, Array, assert_same_bits, normal
-from tools.libraries import Spec
+from tools.libraries import Spec, watch_paths
 
 
 def _add(backend, x, bias):
@@ -99,3 +100,23 @@ def test_the_callers_rounding_mode_is_ignored_and_kept(cpu_backend, large):
         libm.fesetround(0)
     assert still_toward_zero
     np.testing.assert_array_equal(arrays[-1], expected.values)
+
+
+@pytest.mark.parametrize(("columns", "kinds"), [(1023, 1), (1024, 2)])
+def test_large_calls_try_each_kind_of_store_and_keep_to_one(cpu_backend, columns, kinds):
+    """From 16 MB read and written. The trials come round every 256 calls."""
+    rng = np.random.default_rng(0)
+    inputs = normal(rng, (2048, columns), "float32"), normal(rng, (columns,), "float32")
+    x, bias = (each.storage() for each in inputs)
+    out = np.empty_like(x)
+    given, made = cpu_backend.specs("BiasAdd", {}, inputs)
+    cpu_backend.activate()
+    taken = []
+    for _ in range(256):
+        with watch_paths(cpu_backend.library) as log:
+            addresses = [0, *(each.ctypes.data for each in (x, bias, out))]
+            cpu_backend.library.kernels["BiasAdd"].run(given + made, addresses)
+        taken.append(log.taken[-1])
+    assert len(set(taken)) == kinds
+    assert len(list(itertools.groupby(taken))) <= 5
+    np.testing.assert_array_equal(out, x + bias)

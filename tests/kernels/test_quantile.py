@@ -9,6 +9,7 @@ from tests.cases.quantile import METHODS, calls
 from tests.harness.arrays import FLOATS, HALVES, Array, normal
 from tests.harness.patterns import INF, NAN, PATTERNS, draw
 from tests.harness.properties import for_all, generators, strategies
+from tools.libraries import watch_paths
 
 # "any bits" would have sums that overflow the reference's norms.
 _PATTERNS = strategies.sampled_from(PATTERNS[1:])
@@ -143,6 +144,27 @@ def test_many_quantiles_on_one_element_are_rounded_once(backend, dtype):
     rng = np.random.default_rng(0)
     x, q = normal(rng, (20, 3), dtype), Array.of(np.linspace(0, 1, 60), "float64")
     backend.check(list(calls(x, q, rng, axis=1, method="linear"))[1])
+
+
+@pytest.mark.parametrize("dtype", ["float32", *HALVES])
+def test_thousands_of_shares_of_one_element_do_not_drift(backend, dtype):
+    x, q = Array.of([[2, 5], [7, 1]], dtype), Array.of(np.linspace(0, 0.4, 5000), "float64")
+    options, dy = kernel_options(1, method="lower"), Array.of(np.full((5000, 2), 0.1), dtype)
+    marks = [Array.of(np.tile(each, (5000, 1)), "int64") for each in ([0, 1], [0, 1], [2, 2])]
+    (dx,) = backend.run("QuantileScatter", options, [x, q, *marks, dy])
+    expected = Array.of(np.eye(2) * dy.values[:, 0].sum(), dtype)
+    np.testing.assert_array_equal(dx.values, expected.values)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_as_many_quantiles_as_elements_take_one_sort(cpu_backend, axis):
+    rng = np.random.default_rng(0)
+    rows, q = normal(rng, (2, 100_000), "float32").values, np.linspace(0, 1, 100_000)
+    operands = [Array.of(rows if axis else rows.T, "float32"), Array.of(q, "float64")]
+    with watch_paths(cpu_backend.library) as log:
+        values = cpu_backend.run("Quantile", kernel_options(axis, method="linear"), operands)[0]
+    assert log.taken == ["sorted"]
+    np.testing.assert_array_equal(values.values, np.sort(rows).T)
 
 
 def test_a_mark_out_of_range_gives_nan(backend):

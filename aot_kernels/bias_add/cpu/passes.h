@@ -16,6 +16,7 @@ template <class T, Activation kActivation, int kTensors>
 struct PassTraits {
   using Element = T;
   static constexpr bool kHasExponential = has_exponential(kActivation);
+  static constexpr bool kWritesElements = kTensors > 1;
   /// Vectors per loop iteration, to amortise the loop's overhead.
   static constexpr int kUnroll = kHasExponential ? 1 : 4;
 

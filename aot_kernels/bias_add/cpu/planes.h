@@ -100,10 +100,9 @@ __attribute__((noinline)) void run_chunk(const Pass pass, const BiasLayout layou
 }
 
 template <class Pass, class Problem, class C>
-void traverse_planes(const Problem& problem, C* sums) {
+void traverse_planes(const Problem& problem, C* sums, bool bypass_cache) {
   const BiasLayout& layout = problem.layout;
   const int64_t chunks = ceil_div(layout.item_size(), kTaskSize);
-  const bool bypass_cache = choose_streaming_stores(Pass::bytes(layout));
   const SegmentSums<C> segments(layout, Pass::kSumsByChannel);
   parallel_for(
       layout.vmap_items * chunks, Pass::cost(layout), [] { return WriterFence(); },

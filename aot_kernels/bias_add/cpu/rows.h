@@ -178,12 +178,12 @@ __attribute__((noinline)) void run_row(const Pass pass, int64_t start, int64_t l
 }
 
 template <class Pass, class Problem, class C>
-void traverse_rows(const Problem& problem, C* sums) {
+void traverse_rows(const Problem& problem, C* sums, bool may_bypass_cache) {
   const BiasLayout& layout = problem.layout;
   const RowTiling tiling(layout);
   const int64_t bands = layout.vmap_items * tiling.bands, width = tiling.width;
   const Buffer<Total<C>> partials(Pass::kSumsByChannel ? bands * tiling.channels : 0);
-  const bool bypass_cache = width % kLanes<C> == 0 && choose_streaming_stores(Pass::bytes(layout));
+  const bool bypass_cache = may_bypass_cache && width % kLanes<C> == 0;
   // If the tile is narrower than the matrix, the data that it needs next is one matrix row ahead.
   const int64_t ahead =
       tiling.tiles_across == 1 ? kPrefetchBytes : width * sizeof(typename Pass::Element);

@@ -27,12 +27,15 @@ void traverse(const Problem& problem, const Output& dbias = {}) {
   auto* sums = dbias.as<Compute<typename Pass::Element>>().data;
   if (layout.item_size() == 0) {
     if constexpr (Pass::kSumsByChannel) std::fill_n(sums, layout.vmap_items * layout.channels, 0);
-  } else if (choose_traversal(layout, kLanes<typename Pass::Element>, Pass::kSumsByChannel) ==
-             Traversal::kPlanes) {
-    traverse_planes<Pass>(problem, sums);
-  } else {
-    traverse_rows<Pass>(problem, sums);
+    return;
   }
+  const Traversal traversal =
+      choose_traversal(layout, kLanes<typename Pass::Element>, Pass::kSumsByChannel);
+  const auto run_pass = [&](bool bypass_cache) {
+    traversal == Traversal::kPlanes ? traverse_planes<Pass>(problem, sums, bypass_cache)
+                                    : traverse_rows<Pass>(problem, sums, bypass_cache);
+  };
+  Pass::kWritesElements ? choose_stores(Pass::bytes(layout), run_pass) : run_pass(false);
 }
 
 }  // namespace

@@ -1,7 +1,8 @@
 #include "common/core/paths.h"
 
 #include <algorithm>
-#include <atomic>
+#include <chrono>
+#include <cmath>
 #include <iterator>
 #include <mutex>
 #include <sstream>
@@ -43,6 +44,33 @@ int choose_path_index(int preferred, std::initializer_list<Path> paths) {
     }
   }
   return static_cast<int>(taken - paths.begin());
+}
+
+void PathTimes::choose(int64_t bytes, std::initializer_list<Path> paths, void (*run)(void*, int),
+                       void* context) {
+  // A trial is two calls, since the first finds the caches as another path left them. Every round
+  // starts with a trial of each path, so that one unlucky time does not decide for ever. The first
+  // path then has another, since a process's first calls also wait for fresh memory.
+  constexpr uint32_t kCallsPerTrial = 2, kCallsPerRound = 256;
+  // A later path must win by more than noise.
+  constexpr float kMargin = 0.97f;
+  if (bytes < kLeastTimedBytes) return run(context, choose_path_index(0, paths));
+  const auto number = static_cast<size_t>(2 * std::log2(bytes / double{kLeastTimedBytes}));
+  auto& [calls, best] = size_classes_[std::min(number, std::size(size_classes_) - 1)];
+  int fastest = 0;
+  for (size_t path = 1; path < paths.size(); ++path) {
+    if (0 < best[path] && best[path] < kMargin * best[fastest]) fastest = static_cast<int>(path);
+  }
+  const size_t trial = calls++ % kCallsPerRound / kCallsPerTrial;
+  const bool is_trial = trial <= paths.size();
+  const int path =
+      choose_path_index(is_trial ? static_cast<int>(trial % paths.size()) : fastest, paths);
+  const auto start = std::chrono::steady_clock::now();
+  run(context, path);
+  const float time =
+      std::chrono::duration<float>(std::chrono::steady_clock::now() - start).count() / bytes;
+  // Only trials count, or the fastest path would gain from having more tries.
+  if (is_trial && (best[path] == 0 || time < best[path])) best[path] = time;
 }
 
 void start_watching_paths(std::string_view forced) {

@@ -3,6 +3,8 @@
 // through every path that can take it, and the benchmark say which path it timed.
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -24,6 +26,38 @@ int choose_path_index(int preferred, std::initializer_list<Path> paths);
 template <class Choice>
 Choice choose_path(Choice preferred, std::initializer_list<Path> paths) {
   return static_cast<Choice>(choose_path_index(static_cast<int>(preferred), paths));
+}
+
+/// How long one choice's paths have taken on this machine, for calls of each size.
+class PathTimes {
+ public:
+  static constexpr int kMaxPaths = 4;
+  /// A smaller call takes the first path. Its data may stay in the cache for the next operator, a
+  /// gain that its own time would not show.
+  static constexpr int64_t kLeastTimedBytes = 16 << 20;
+
+  /// Calls `run(context, index of a path)`.
+  void choose(int64_t bytes, std::initializer_list<Path> paths, void (*run)(void*, int),
+              void* context);
+
+ private:
+  struct SizeClass {
+    std::atomic<uint32_t> calls;
+    /// The least seconds for each byte, or 0 before the first trial.
+    std::atomic<float> best[kMaxPaths];
+  };
+  /// Each is 1.4 times as large as the one before.
+  SizeClass size_classes_[24];
+};
+
+/// For paths that give the same bits, and whose speed depends on the processor. Calls `body(index
+/// of a path)`. The first large calls try each path, and the later ones take the fastest. Each
+/// lambda, and so each kernel and type, has times of its own. `bytes` is what the call moves.
+template <class Body>
+void choose_path_by_timing(int64_t bytes, std::initializer_list<Path> paths, Body body) {
+  static PathTimes times;
+  times.choose(
+      bytes, paths, [](void* context, int path) { (*static_cast<Body*>(context))(path); }, &body);
 }
 
 /// What the calls of the whole process chose while they were watched.

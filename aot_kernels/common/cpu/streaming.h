@@ -7,27 +7,29 @@
 namespace ms_ops {
 inline namespace MS_OPS_ISA {
 
-/// Whether a call that reads and writes `bytes` in total should use non-temporal stores. A large
-/// call evicts its output from the last-level cache anyway, and bypassing the cache saves reading
-/// each line before it is overwritten.
-inline bool choose_streaming_stores(int64_t bytes) {
-  constexpr int64_t kLastLevelCacheBytes = 32 << 20;
-  return choose_path(bytes > kLastLevelCacheBytes, {{"cached_stores"}, {"streaming_stores"}});
+/// Calls `body(bypass_cache)` for a call that reads and writes `bytes` in total. A non-temporal
+/// store saves reading a line before it is overwritten. Yet the same loop can gain a third from
+/// that on one processor and lose half on another, so both kinds are timed.
+template <class Body>
+void choose_stores(int64_t bytes, Body body) {
+  choose_path_by_timing(bytes, {{"cached_stores"}, {"streaming_stores"}}, body);
 }
 
 /// The default prefetch distance: about as many bytes as one core has in flight to memory. Software
 /// prefetches are needed because the hardware prefetchers stop at every page boundary.
 inline constexpr int64_t kPrefetchBytes = 4096;
 
-/// Prefetches kVectors vectors, starting `ahead` bytes after `from`. They may lie outside the
-/// tensor.
+/// Prefetches the cache line `ahead` bytes after `from`. It may lie outside the tensor.
+MS_OPS_INLINE void prefetch_line(const void* from, int64_t ahead) {
+  __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(from) + ahead));
+}
+
+/// Likewise for kVectors vectors.
 template <int kVectors = 1, class T>
 MS_OPS_INLINE void prefetch(const T* from, int64_t ahead = kPrefetchBytes) {
   constexpr size_t kBytes = kVectors * kLanes<T> * sizeof(T), kCacheLine = 64;
   MS_OPS_UNROLL
-  for (size_t line = 0; line < kBytes; line += kCacheLine) {
-    __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(from) + ahead + line));
-  }
+  for (size_t line = 0; line < kBytes; line += kCacheLine) prefetch_line(from, ahead + line);
 }
 
 /// An unrolled for_each_vector. Covers [begin, end) with calls of `body(index, Constant<vectors>{},
@@ -55,7 +57,10 @@ class Writer {
 
   /// `index` must be a multiple of kLanes<T>.
   MS_OPS_INLINE void put(int64_t index, Vec<T> value, Whole = {}) const {
-    if (!bypass_cache_) return store(data_ + index, value);
+    if (!bypass_cache_) {
+      prefetch(data_ + index, kOutputPrefetchBytes);
+      return store(data_ + index, value);
+    }
     if constexpr (kIsHalf<T>) {
       stream(data_ + index, narrow_bits<T>(value));
     } else {
@@ -72,6 +77,8 @@ class Writer {
   // to reach a wider alignment would make an element's lane, and so the rounding of sums, depend on
   // the address.
   static constexpr size_t kStoreBytes = 16;
+  // An ordinary store waits until its line has been read.
+  static constexpr int64_t kOutputPrefetchBytes = kPrefetchBytes / 2;
 
   template <class V>
   static MS_OPS_INLINE void stream(T* to, V value) {

@@ -46,30 +46,21 @@ MS_OPS_INLINE V times_sigmoid(V z, int order) {
   return bounded * sigmoid3 + T{3} * sigmoid2;
 }
 
-/// Horner's rule, from the highest power's coefficient down.
-template <class V, class... Rest>
-MS_OPS_INLINE V polynomial(V x, double highest, Rest... rest) {
-  V sum = splat<V>(highest);
-  ((sum = mul_add(sum, x, splat<V>(rest))), ...);
-  return sum;
-}
-
 /// Beyond this distance, the normal density is below the smallest number.
 template <class T>
 inline constexpr T kNormalReach = sizeof(T) == 4 ? 15 : 39;
 
-/// The normal distribution's tail beyond 0 <= a <= kNormalReach, times exp(a^2 / 2). That times
-/// a + 4 is a smooth function of (a - 4) / (a + 4), and these are its Chebyshev interpolants, with
-/// relative errors of 1.4e-8 and 2e-16.
+/// The normal distribution's tail beyond 0 <= a <= kNormalReach, times exp(a^2 / 2). In float32 it
+/// is a minimax ratio of polynomials, with a relative error of 2e-8. In float64 it is a Chebyshev
+/// interpolant in (a - 4) / (a + 4), with one of 2e-16.
 template <class V>
 MS_OPS_INLINE V scaled_normal_tail(V a) {
   using T = Lane<V>;
-  const V inverse = T{1} / (a + T{4}), x = (a - T{4}) * inverse;
   if constexpr (sizeof(T) == 4) {
-    return inverse * polynomial(x, -0.000125558386, 0.000188996519, 0.00156688169, -0.00352097282,
-                                -0.00752540242, 0.0604061855, -0.186523307, 0.387136683,
-                                -0.607896594, 0.755285139);
+    return polynomial(a, 0.00408560328, 0.0404418254, 0.182690183, 0.437595036, 0.5) /
+           polynomial(a, 0.0102409662, 0.101379201, 0.468025073, 1.20029709, 1.67307492, 1);
   } else {
+    const V inverse = T{1} / (a + T{4}), x = (a - T{4}) * inverse;
     return inverse *
            polynomial(x, 2.1976330925973466e-9, 1.1778492581634052e-8, 7.275819365679484e-9,
                       -7.5484087945307012e-8, -1.4350074067758307e-7, 2.654359145965975e-7,
@@ -89,15 +80,13 @@ MS_OPS_INLINE V times_normal_distribution(V z, int order) {
   using T = Lane<V>;
   constexpr T kPeakDensity = 0.39894228040143267794;
   // Whatever multiplies `decay` is bounded, so that an infinite z does not give 0 * inf.
-  const V a = min(abs(z), splat<V>(kNormalReach<T>)), square = a * a;
-  // The exponential magnifies the square's rounding error, which a fused multiply-add recovers.
-  const V rounded = exp_minus(T{0.5} * square);
-  const V decay = mul_add(T{-0.5} * mul_add(a, a, -square), rounded, rounded);
+  const V a = at_most(abs(z), kNormalReach<T>), square = a * a;
+  const V decay = exp_minus_product(T{0.5} * a, a);
   if (order == 2) return decay * (kPeakDensity * (T{2} - square));
   if (order == 3) return decay * (kPeakDensity * (square - T{4})) * (z < 0 ? -a : a);
 
   const V scaled_tail = scaled_normal_tail(a);
-  if (order == 0) return z < 0 ? -a * scaled_tail * decay : z * (T{1} - scaled_tail * decay);
+  if (order == 0) return mul_add(-a * scaled_tail, decay, relu(z));
   const V slope_at_minus_a = decay * mul_add(a, splat<V>(-kPeakDensity), scaled_tail);
   return z < 0 ? slope_at_minus_a : T{1} - slope_at_minus_a;
 }

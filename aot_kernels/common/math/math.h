@@ -50,6 +50,28 @@ MS_OPS_INLINE IfScalar<T> exp_minus(T value) {
   return std::exp(-value);
 }
 
+/// exp(-a * b) for a finite a * b >= 0. The exponential would magnify the product's rounding error,
+/// which a fused multiply-add recovers.
+template <class T>
+MS_OPS_INLINE IfScalar<T> exp_minus_product(T a, T b) {
+  const T product = a * b, rounded = exp_minus(product);
+  return mul_add(mul_add(-a, b, product), rounded, rounded);
+}
+
+/// Horner's rule, from the highest power's coefficient down.
+template <class V, class... Rest>
+MS_OPS_INLINE V polynomial(V x, double highest, Rest... rest) {
+  V sum = splat<V>(highest);
+  ((sum = mul_add(sum, x, splat<V>(rest))), ...);
+  return sum;
+}
+
+/// Keeps NaN.
+template <class T>
+MS_OPS_INLINE IfScalar<T> at_most(T value, T limit) {
+  return min(value, limit);
+}
+
 /// Keeps NaN.
 template <class V>
 MS_OPS_INLINE V relu(V value) {

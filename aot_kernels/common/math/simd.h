@@ -233,6 +233,15 @@ MS_OPS_INLINE void for_each_vector(int64_t begin, int64_t end, Body body) {
   if (index < end) body(index, static_cast<int>(end - index));
 }
 
+/// Calls `body(Constant<count>{})` for a count from 1 to kMax.
+template <int kMax, class Body>
+MS_OPS_INLINE void dispatch_count(int64_t count, Body body) {
+  if constexpr (kMax > 1) {
+    if (count < kMax) return dispatch_count<kMax - 1>(count, body);
+  }
+  body(Constant<kMax>{});
+}
+
 /// Bit i is set where lane i of a comparison's result is true.
 template <class Mask>
 MS_OPS_INLINE uint64_t mask_bits(Mask mask) {

@@ -1,6 +1,7 @@
 // Vector overloads of the functions in common/math/math.h. Include that file, which documents them.
 #pragma once
 
+#include <initializer_list>
 #include <limits>
 
 #include "common/math/simd.h"
@@ -71,6 +72,19 @@ MS_OPS_INLINE Vec<float> relu(Vec<float> value) { return _mm_max_ps(__m128{}, va
 MS_OPS_INLINE Vec<double> relu(Vec<double> value) { return _mm_max_pd(__m128d{}, value); }
 #endif
 
+/// One min instruction, as relu is one max.
+template <class V>
+MS_OPS_INLINE IfVector<V> at_most(V value, Lane<V> limit) {
+  if constexpr (kHoldsFloat32<V>) {
+#if defined(__AVX512F__)
+    return _mm512_maskz_min_ps(0xffff, splat<V>(limit), value);
+#elif defined(__AVX2__)
+    return _mm256_min_ps(splat<V>(limit), value);
+#endif
+  }
+  return min(value, splat<V>(limit));
+}
+
 /// Numbers this large have no fraction bits, so adding it rounds a smaller magnitude to an integer.
 template <class T>
 inline constexpr T kNoFraction = 1 / std::numeric_limits<T>::epsilon();
@@ -124,37 +138,63 @@ MS_OPS_INLINE IfVector<V> round_down(V value) {
 #endif
 }
 
-/// Computes exp(-value) as 2^n exp(r), with |r| <= ln(2) / 2 and a Taylor series for exp(r) that is
-/// accurate to the last place. Subnormal results are kept, since a factor may make them normal
-/// again.
+/// exp(-r) for |r| <= ln(2) / 2, accurate to the last place: a minimax polynomial in float32, and
+/// Taylor's in float64.
 template <class V>
-MS_OPS_INLINE IfVector<V> exp_minus(V value) {
+MS_OPS_INLINE V exp_minus_reduced(V r) {
+  V sum;
+  if constexpr (kHoldsFloat32<V>) {
+    sum = splat<V>(0.00138436199);
+    MS_OPS_UNROLL
+    for (double coefficient : {-0.00837418504, 0.041668004, -0.166664309, 0.499999942, -1., 1.}) {
+      sum = mul_add(sum, r, splat<V>(coefficient));
+    }
+  } else {
+    constexpr int kDegree = 13;
+    double coefficient = 1;
+    MS_OPS_UNROLL
+    for (int term = 1; term <= kDegree; ++term) coefficient /= -term;
+    sum = splat<V>(coefficient);
+    MS_OPS_UNROLL
+    for (int term = kDegree; term > 0; --term)
+      sum = mul_add(sum, r, splat<V>(coefficient *= -term));
+  }
+  return sum;
+}
+
+/// Computes exp(-a * b) as 2^n exp(-r). Subnormal results are kept, since a factor may make them
+/// normal again. The product may be infinite.
+template <class V>
+MS_OPS_INLINE IfVector<V> exp_minus_product(V a, V b) {
   using T = Lane<V>;
   using Limits = std::numeric_limits<T>;
-  using Bits = VecN<std::make_unsigned_t<Lane<MaskOf<V>>>, kLanes<T>>;
-  constexpr int kTerms = kHoldsFloat32<V> ? 7 : 13;
   constexpr T kUnderflow = kHoldsFloat32<V> ? 104 : 746;
   // ln(2) is split in two. The high part has so few bits that its product with n is exact.
   constexpr T kLn2High = 0.693359375, kLn2Low = -2.1219444005469058277e-4;
-  // 2^n is built 2^64 times too large, which keeps it normal.
+  // The sum's last bits are the exponent of 2^(n + 64), which is a normal number.
   constexpr T kShift = T(1.5) * kNoFraction<T> + (Limits::max_exponent - 1 + 64);
 
-  // Lanes that end as 0 must not make subnormals on the way, which some processors are slow at.
-  const V x = value > kUnderflow ? V{} : -value;
-  const V shifted = mul_add(x, splat<V>(1.4426950408889634074), splat<V>(kShift));
+  const V product = a * b;
+  const V shifted = mul_add(product, splat<V>(-1.4426950408889634074), splat<V>(kShift));
   const V n = shifted - kShift;
-  const V r = mul_add(n, splat<V>(-kLn2Low), mul_add(n, splat<V>(-kLn2High), x));
-  double coefficient = 1;
-  MS_OPS_UNROLL
-  for (int term = 2; term <= kTerms; ++term) coefficient /= term;
-  V series = splat<V>(coefficient);
-  MS_OPS_UNROLL
-  for (int term = kTerms; term > 0; --term) {
-    coefficient *= term;
-    series = mul_add(series, r, splat<V>(coefficient));
-  }
+  const V series = exp_minus_reduced(mul_add(n, splat<V>(kLn2Low), mul_add(a, b, n * kLn2High)));
+  // Lanes that end as 0 must not make subnormals on the way, which some processors are slow at.
+#ifdef __AVX512F__
+  const V limit = splat<V>(kUnderflow);
+  if constexpr (kHoldsFloat32<V>)
+    return _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(product, limit, _CMP_NGT_UQ), series, n);
+  else
+    return _mm512_maskz_scalef_pd(_mm512_cmp_pd_mask(product, limit, _CMP_NGT_UQ), series, n);
+#else
+  using Bits = VecN<std::make_unsigned_t<Lane<MaskOf<V>>>, kLanes<T>>;
   const V power_of_two = bit_cast<V>(bit_cast<Bits>(shifted) << (Limits::digits - 1));
-  return value > kUnderflow ? V{} : series * power_of_two * T(0x1p-64);
+  return (product > kUnderflow ? V{} : series * power_of_two) * T(0x1p-64);
+#endif
+}
+
+template <class V>
+MS_OPS_INLINE IfVector<V> exp_minus(V value) {
+  return exp_minus_product(value, splat<V>(1));
 }
 
 }  // namespace MS_OPS_ISA

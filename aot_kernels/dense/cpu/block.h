@@ -1,4 +1,4 @@
-// The part of a product that one thread computes at a time, and the two ways of computing it.
+// The part of a product that one thread computes at a time, and the ways of computing it.
 #pragma once
 
 #include "common/math/math.h"
@@ -51,5 +51,10 @@ int64_t panel_scratch_size(int64_t columns, int64_t depth);
 /// each element of the left one is broadcast against them. The slabs' sums are added up in T.
 template <class T>
 void multiply_in_panels(const Block<T>& block, T* scratch);
+
+/// Writes the block's output, with its bias, from an array (columns, stride) of products. `stride`
+/// is whole vectors.
+template <class T>
+void store_transposed(const T* results, int64_t stride, const Block<T>& block);
 
 }  // namespace ms_ops::dense::MS_OPS_ISA

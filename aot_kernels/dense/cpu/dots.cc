@@ -1,11 +1,11 @@
-#include "common/core/dtype.h"
+#include "common/cpu/streaming.h"
 #include "dense/cpu/block.h"
 
 namespace ms_ops::dense::MS_OPS_ISA {
 namespace {
 
 // A tile is up to kNarrow lines of the factor that has fewer, against kWide lines of the other.
-constexpr int kNarrow = 3, kWide = 4;
+constexpr int kNarrow = kVectorRegisters == 32 ? 6 : 3, kWide = 4;
 
 /// Calls `put(narrow line, wide line, dot product)` for one tile.
 template <int kLines, class T, class Put>
@@ -16,6 +16,7 @@ MS_OPS_INLINE void multiply_tile(Lines<T> narrow, Lines<T> wide, int wide_lines,
   MS_OPS_UNROLL
   for (int j = 0; j < kWide; ++j) lines[j] = wide.from(min(j, wide_lines - 1), 0).data;
   constexpr int64_t kSpan = kLongestNarrowSum * kLanes<T>;
+  const int64_t next_tile = kWide * wide.line_stride * sizeof(T);
   double totals[kLines][kWide] = {};
   for (int64_t begin = 0; begin < depth; begin += kSpan) {
     Vec<T> sums[kLines][kWide] = {};
@@ -26,6 +27,7 @@ MS_OPS_INLINE void multiply_tile(Lines<T> narrow, Lines<T> wide, int wide_lines,
       for (int i = 0; i < kLines; ++i) shared[i] = load(narrow.from(i, 0).data + step, lanes);
       MS_OPS_UNROLL
       for (int j = 0; j < kWide; ++j) {
+        prefetch(lines[j] + step, next_tile);
         const Vec<T> own = load(lines[j] + step, lanes);
         MS_OPS_UNROLL
         for (int i = 0; i < kLines; ++i) sums[i][j] = mul_add(shared[i], own, sums[i][j]);
@@ -51,18 +53,18 @@ void multiply_by_dots(const Block<T>& block) {
   const Lines<T> wide = has_few_rows ? block.right : block.left;
   const int64_t narrow_lines = min(block.rows, block.columns);
   const int64_t wide_lines = max(block.rows, block.columns);
+  const int64_t narrow_step = balanced_step(narrow_lines, kNarrow);
   for (int64_t first_wide = 0; first_wide < wide_lines; first_wide += kWide) {
-    for (int64_t first_narrow = 0; first_narrow < narrow_lines; first_narrow += kNarrow) {
+    for (int64_t first_narrow = 0; first_narrow < narrow_lines; first_narrow += narrow_step) {
       const auto put = [&](int i, int j, double sum) MS_OPS_LAMBDA {
         const int64_t row = has_few_rows ? first_narrow + i : first_wide + j;
         const int64_t column = has_few_rows ? first_wide + j : first_narrow + i;
         block.out[row * block.out_stride + column] = block.bias ? sum + block.bias[column] : sum;
       };
-      dispatch_value<1, 2, kNarrow>(
-          min<int64_t>(narrow_lines - first_narrow, kNarrow), [&](auto n) {
-            multiply_tile<n>(narrow.from(first_narrow, 0), wide.from(first_wide, 0),
-                             min<int64_t>(wide_lines - first_wide, kWide), block.depth, put);
-          });
+      dispatch_count<kNarrow>(min(narrow_lines - first_narrow, narrow_step), [&](auto n) {
+        multiply_tile<n>(narrow.from(first_narrow, 0), wide.from(first_wide, 0),
+                         min<int64_t>(wide_lines - first_wide, kWide), block.depth, put);
+      });
     }
   }
 }

@@ -11,13 +11,22 @@ namespace {
 /// A left factor that lies across its lines is packed so many lines at a time: whole tiles, and
 /// whole cache lines.
 constexpr int kPackedRows = 144;
+/// One that is read in place is prefetched so far ahead.
+constexpr int kTilesAhead = 2;
 
-/// Packs `count` lines into panels of kWidth lines, each an array (depth, kWidth). The lanes beyond
-/// the last line are filled too, with values whose results are dropped.
+/// The width of a panel that holds up to kWidth of `count` lines: whole vectors.
+template <int kWidth, class T>
+int64_t panel_width(int64_t count) {
+  return min<int64_t>(kWidth, round_up(count, kLanes<T>));
+}
+
+/// Packs `count` lines into panels of kWidth lines, each an array (depth, panel_width). The lanes
+/// beyond the last line are filled too, with values whose results are dropped.
 template <int kWidth, class T>
 void pack(Lines<T> lines, int64_t count, int64_t depth, T* panels) {
-  const auto packed = [&](int64_t line, int64_t step) {
-    return panels + line / kWidth * kWidth * depth + step * kWidth + line % kWidth;
+  const auto packed = [&](uint64_t line, int64_t step) MS_OPS_LAMBDA {
+    const int64_t first = line / kWidth * kWidth;
+    return panels + first * depth + step * panel_width<kWidth, T>(count - first) + (line - first);
   };
   if (lines.line_stride == 1) {
     constexpr int64_t kStepsAhead = 8;
@@ -54,6 +63,8 @@ struct Tile {
   int rows, columns;
   int64_t depth;
   Lines<T> left;
+  /// How many bytes ahead in `left` the lines of a later tile start.
+  int64_t left_ahead;
   const T* panel;
   /// The bias, with a stride of 0, or the results of the earlier slabs, or null.
   const T* addend;
@@ -74,8 +85,7 @@ MS_OPS_INLINE void multiply_tile(const Tile<T>& tile) {
   Vec<T> sums[kTileRows][kVectors] = {};
   const T *left = tile.left.data, *panel = tile.panel;
   const int64_t depth_stride = tile.left.depth_stride;
-#pragma GCC unroll 4
-  for (int64_t step = tile.depth; step > 0; --step) {
+  const auto add_step = [&]() MS_OPS_LAMBDA {
     Vec<T> right[kVectors];
     MS_OPS_UNROLL
     for (int v = 0; v < kVectors; ++v) right[v] = load(panel + v * kLanes<T>);
@@ -86,8 +96,18 @@ MS_OPS_INLINE void multiply_tile(const Tile<T>& tile) {
       for (int v = 0; v < kVectors; ++v) sums[row][v] = mul_add(element, right[v], sums[row][v]);
     }
     left += depth_stride;
-    panel += kTileColumns<T>;
+    panel += kVectors * kLanes<T>;
+  };
+  // A slab is a few cache lines of each line, too few for the hardware to prefetch.
+  constexpr int kStepsPerLine = 64 / sizeof(T);
+  int64_t steps = tile.depth;
+  for (; steps >= kStepsPerLine; steps -= kStepsPerLine) {
+    MS_OPS_UNROLL
+    for (int row = 0; row < kTileRows; ++row) prefetch_line(left + offsets[row], tile.left_ahead);
+#pragma GCC unroll 4
+    for (int step = 0; step < kStepsPerLine; ++step) add_step();
   }
+  for (; steps > 0; --steps) add_step();
 
   const auto finish = [&, tile](auto last_lanes) MS_OPS_LAMBDA {
     MS_OPS_UNROLL
@@ -146,26 +166,50 @@ void multiply_in_panels(const Block<T>& block, T* scratch) {
   const int64_t slab_depth = balanced_step(block.depth, kMaxSlabDepth);
   T *const packed_left = scratch, *const panels = scratch + kPackedRows * slab_depth;
   const bool packs_left = block.left.depth_stride != 1;
+  const int64_t left_ahead =
+      packs_left ? 0 : kTilesAhead * kTileRows * block.left.line_stride * sizeof(T);
   for (int64_t step = 0; step < block.depth; step += slab_depth) {
     const int64_t depth = min(slab_depth, block.depth - step);
     pack<kTileColumns<T>>(block.right.from(0, step), block.columns, depth, panels);
     for (int64_t row = 0; row < block.rows; row += kTileRows) {
       Lines<T> left = block.left.from(row, step);
       if (packs_left) {
-        if (row % kPackedRows == 0) {
-          pack<kPackedRows>(left, min<int64_t>(block.rows - row, kPackedRows), depth, packed_left);
-        }
-        left = {packed_left + row % kPackedRows, 1, kPackedRows};
+        const int64_t within = row % kPackedRows;
+        const int64_t count = min<int64_t>(block.rows - (row - within), kPackedRows);
+        if (within == 0) pack<kPackedRows>(left, count, depth, packed_left);
+        left = {packed_left + within, 1, panel_width<kPackedRows, T>(count)};
       }
       T* out = block.out + row * block.out_stride;
       const int rows = min<int64_t>(block.rows - row, kTileRows);
-      multiply_tiles<T>({rows, 0, depth, left, panels, step ? out : block.bias,
+      multiply_tiles<T>({rows, 0, depth, left, left_ahead, panels, step ? out : block.bias,
                          step ? block.out_stride : 0, out, block.out_stride},
                         block.columns);
     }
   }
 }
 
+template <class T>
+void store_transposed(const T* results, int64_t stride, const Block<T>& block) {
+  for_each_vector<T>(0, block.columns, [&](int64_t column, auto lanes) MS_OPS_LAMBDA {
+    const Vec<T> bias = block.bias ? load(block.bias + column, lanes) : splat<Vec<T>>(-0.0);
+    for (int64_t row = 0; row < block.rows; row += kLanes<T>) {
+      Vec<T> square[kLanes<T>];
+      MS_OPS_UNROLL
+      for (int i = 0; i < kLanes<T>; ++i) {
+        square[i] = load(results + min(column + i, block.columns - 1) * stride + row);
+      }
+      transpose_squares(square);
+      MS_OPS_UNROLL
+      for (int i = 0; i < kLanes<T>; ++i) {
+        if (row + i >= block.rows) break;
+        store(block.out + (row + i) * block.out_stride + column, square[i] + bias, lanes);
+      }
+    }
+  });
+}
+
+template void store_transposed(const float*, int64_t, const Block<float>&);
+template void store_transposed(const double*, int64_t, const Block<double>&);
 template int64_t max_panel_columns<float>(int64_t);
 template int64_t max_panel_columns<double>(int64_t);
 template int64_t panel_scratch_size<float>(int64_t, int64_t);

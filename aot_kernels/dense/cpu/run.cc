@@ -19,17 +19,22 @@
 namespace ms_ops::dense::MS_OPS_ISA {
 namespace {
 
-enum class Method { kPanels, kDots };
+/// `kSwapped` is `kPanels` on the transposed product. It packs the few rows of a small batch and
+/// reads the weight in place, where `kPanels` would transpose the whole weight.
+enum class Method { kPanels, kDots, kSwapped };
 
 constexpr int64_t kMaxPanelSpan = 16 * kMaxSlabDepth;
 
 Method choose_method(const Product& product) {
-  constexpr int64_t kFewLines = 12, kShortestDot = 64;
+  constexpr int64_t kFewLines = 12, kShortestDot = 64, kFewRows = 128;
   const bool has_dots = product.left.depth_stride == 1 && product.right.depth_stride == 1;
   const bool is_narrow = min(product.rows, product.columns) <= kFewLines;
-  return choose_path(
-      has_dots && is_narrow && product.depth >= kShortestDot ? Method::kDots : Method::kPanels,
-      {{"panels"}, {"dots", has_dots}});
+  const bool has_few_rows = product.rows <= min(kFewRows, product.columns / 2);
+  const Method if_long = is_narrow      ? Method::kDots
+                         : has_few_rows ? Method::kSwapped
+                                        : Method::kPanels;
+  return choose_path(has_dots && product.depth >= kShortestDot ? if_long : Method::kPanels,
+                     {{"panels"}, {"dots", has_dots}, {"swapped_panels", has_dots}});
 }
 
 /// An axis in nearly equal parts of at most `most`, each but the last a multiple of `unit`.
@@ -62,7 +67,8 @@ struct Tiling {
   int64_t cost, tasks;
 
   /// Large blocks pack less. They are halved until each thread has a few, to even out their ends.
-  explicit Tiling(const Product& product)
+  /// With `keeps_columns` only the rows are, so that the left factor is read once.
+  Tiling(const Product& product, bool keeps_columns)
       : rows(product.rows, kMaxBlockRows, kTileRows),
         columns(product.columns, max_panel_columns<T>(product.depth), kTileColumns<T>),
         depth(cut_depth(product)) {
@@ -73,7 +79,7 @@ struct Tiling {
     for (;;) {
       tasks = product.vmap_items * depth.parts * columns.parts * rows.parts;
       if (workers == 1 || tasks >= kTasksPerWorker * workers) break;
-      const bool can_halve_columns = columns.step >= 2 * kMinBlockColumns;
+      const bool can_halve_columns = !keeps_columns && columns.step >= 2 * kMinBlockColumns;
       if (rows.step >= 2 * kMinBlockRows && (rows.step >= columns.step || !can_halve_columns)) {
         rows = Cut(rows.length, ceil_div(rows.step, 2), kTileRows);
       } else if (can_halve_columns) {
@@ -95,11 +101,23 @@ class Multiplier {
  public:
   Multiplier(Method method, int64_t rows, int64_t columns, int64_t depth)
       : method_(method),
-        panels_(method == Method::kPanels ? panel_scratch_size<T>(columns, depth) : 0),
-        totals_(method == Method::kPanels && depth > kMaxPanelSpan ? rows * columns : 0) {}
+        panels_(method == Method::kDots
+                    ? 0
+                    : panel_scratch_size<T>(method == Method::kSwapped ? rows : columns, depth)),
+        swapped_(method == Method::kSwapped ? round_up(rows, kLanes<T>) * columns : 0),
+        totals_(method != Method::kDots && depth > kMaxPanelSpan ? rows * columns : 0) {}
 
   void operator()(const Block<T>& block) {
     if (method_ == Method::kDots) return multiply_by_dots(block);
+    if (method_ == Method::kPanels) return multiply_by_spans(block);
+    const int64_t stride = round_up(block.rows, kLanes<T>);
+    multiply_by_spans({block.columns, block.rows, block.depth, block.right, block.left, nullptr,
+                       swapped_.data(), stride});
+    store_transposed(swapped_.data(), stride, block);
+  }
+
+ private:
+  void multiply_by_spans(const Block<T>& block) {
     const Cut spans(block.depth, kMaxPanelSpan);
     if (spans.parts == 1) return multiply_in_panels(block, panels_.data());
     std::fill_n(totals_.data(), block.rows * block.columns, 0);
@@ -118,9 +136,8 @@ class Multiplier {
     }
   }
 
- private:
   Method method_;
-  Buffer<T> panels_;
+  Buffer<T> panels_, swapped_;
   Buffer<double> totals_;
 };
 
@@ -161,14 +178,22 @@ void repeat_bias(const Product& product) {
   }
 }
 
+Product transposed(Product product) {
+  std::swap(product.rows, product.columns);
+  std::swap(product.left, product.right);
+  return product;
+}
+
 template <class T>
 void multiply(const Product& product) {
   const int64_t size = product.rows * product.columns;
   if (size == 0) return;
   if (product.depth == 0) return repeat_bias<T>(product);
   const Method method = choose_method(product);
-  const Tiling<T> tiling(product);
-  const Cut &rows = tiling.rows, &columns = tiling.columns, &depth = tiling.depth;
+  const bool swaps = method == Method::kSwapped;
+  const Tiling<T> tiling(swaps ? transposed(product) : product, swaps);
+  const Cut &rows = swaps ? tiling.columns : tiling.rows,
+            &columns = swaps ? tiling.rows : tiling.columns, &depth = tiling.depth;
   const bool has_segments = depth.parts > 1;
   const Buffer<T> partials(has_segments ? product.vmap_items * depth.parts * size : 0);
   T *const out = product.out.as<T>().data, *const results = has_segments ? partials.data() : out;

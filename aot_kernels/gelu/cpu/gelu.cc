@@ -18,21 +18,22 @@ template <class T, class MakeFunction>
 void fill_output(const Gelu& problem, int tensors, MakeFunction make_function) {
   const int64_t size = problem.out.item_size, chunks = ceil_div(size, kChunkSize);
   const int64_t elements = problem.vmap_items * size;
-  const bool bypass_cache = choose_streaming_stores(tensors * elements * sizeof(T));
-  parallel_for(
-      problem.vmap_items * chunks, elements * kCostPerElement, [] { return WriterFence(); },
-      [&](int64_t task, WriterFence&) {
-        const int64_t vmap_item = task / chunks, begin = task % chunks * kChunkSize;
-        const Writer<T> out(problem.out.as<T>()[vmap_item], bypass_cache);
-        const auto function = make_function(vmap_item);
-        for_each_vector<T>(begin, min(begin + kChunkSize, size),
-                           [&](int64_t i, auto lanes)
-                               MS_OPS_LAMBDA { out.put(i, function(i, lanes), lanes); });
-      });
+  choose_stores(tensors * elements * sizeof(T), [&](bool bypass_cache) {
+    parallel_for(
+        problem.vmap_items * chunks, elements * kCostPerElement, [] { return WriterFence(); },
+        [&](int64_t task, WriterFence&) {
+          const int64_t vmap_item = task / chunks, begin = task % chunks * kChunkSize;
+          const Writer<T> out(problem.out.as<T>()[vmap_item], bypass_cache);
+          const auto function = make_function(vmap_item);
+          for_each_vector<T>(begin, min(begin + kChunkSize, size),
+                             [&](int64_t i, auto lanes)
+                                 MS_OPS_LAMBDA { out.put(i, function(i, lanes), lanes); });
+        });
+  });
 }
 
 /// Derivative number kOrder of gelu, where 0 is the function itself.
-template <class T, Activation kForm, int kOrder, bool = kIsHalf<T>>
+template <class T, Activation kForm, int kOrder, bool = (kIsHalf<T> && kLanes<T> < 16)>
 struct Derivative {
   template <class Count>
   MS_OPS_INLINE Vec<T> at(const T* x, Count lanes) const {
@@ -41,7 +42,8 @@ struct Derivative {
 };
 
 /// A half type has so few numbers that the results for all of them fit the second-level cache.
-/// They are computed at the first call, and looked up from then on.
+/// They are computed at the first call, and looked up from then on. With 16 lanes, computing is
+/// faster.
 template <class T, Activation kForm, int kOrder>
 class Derivative<T, kForm, kOrder, true> {
  public:

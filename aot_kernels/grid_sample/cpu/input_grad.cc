@@ -52,8 +52,13 @@ class Scatter {
     const int64_t band_size = choose_band_size();
     choose_points(band_size);
     const Buffer<C> partials(slices_ > 1 ? sampling_.images() * slices_ * image_size : 0);
-    run_tasks(band_size, partials.data(), false);
-    if (kCanDrift && choose_float64_parts()) run_tasks(band_size, partials.data(), true);
+    const auto run_all = [&](bool bypass_cache) {
+      run_tasks(band_size, partials.data(), false, bypass_cache);
+    };
+    // Only a single channel's cells are written out as they lie.
+    kWidth == 1 ? choose_stores(sampling_.images() * image_size * sizeof(T), run_all)
+                : run_all(false);
+    if (kCanDrift && choose_float64_parts()) run_tasks(band_size, partials.data(), true, false);
     if (slices_ > 1) {
       sum_partials(partials.data(), sampling_.images(), slices_, image_size, problem_.dimage);
     }
@@ -82,11 +87,9 @@ class Scatter {
   }
 
   /// The first run gives up on the parts that it finds crowded. One `in_float64` takes just those.
-  void run_tasks(int64_t band_size, C* partials, bool in_float64) {
+  void run_tasks(int64_t band_size, C* partials, bool in_float64, bool bypass_cache) {
     const int64_t pixels = sampling_.pixels, image_size = sampling_.channels * pixels;
     const int64_t bands = ceil_div(pixels, band_size);
-    const bool bypass_cache =
-        kWidth == 1 && choose_streaming_stores(sampling_.images() * image_size * sizeof(T));
     const bool counts_points = kCanDrift && !in_float64 && sampling_.can_crowd();
     parallel_for(
         units_ * bands, cost_, [&] { return Band<C, kWidth>(sampling_, band_size, group_size_); },

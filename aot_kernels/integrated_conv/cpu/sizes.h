@@ -27,13 +27,4 @@ inline bool wants_prefetch(const ConvLayout& layout) {
   return layout.all_channels() * layout.batch * layout.plane() > 512 << 10;
 }
 
-/// Calls `body(Constant<count>{})` for a count from 1 to kMax.
-template <int kMax, class Body>
-MS_OPS_INLINE void dispatch_count(int64_t count, Body body) {
-  if constexpr (kMax > 1) {
-    if (count < kMax) return dispatch_count<kMax - 1>(count, body);
-  }
-  body(Constant<kMax>{});
-}
-
 }  // namespace ms_ops::integrated_conv::MS_OPS_ISA

@@ -2,6 +2,7 @@
 
 #include "selection/quantile_gradient.h"
 
+#include "common/cpu/buffer.h"
 #include "common/cpu/parallel.h"
 #include "selection/cpu/tile.h"
 
@@ -15,12 +16,12 @@ int64_t cost_of(const QuantileDerivative& problem) {
 
 template <class Body>
 void for_each_slice(const QuantileDerivative& problem, Body body) {
-  constexpr int64_t kSlicesPerTask = 256;
-  dispatch_maps(problem, [&](const auto& maps) {
-    parallel_for(ceil_div(maps.slices(), kSlicesPerTask), cost_of(problem), [&](int64_t task) {
-      const Range slices = Range::part(task, kSlicesPerTask, maps.slices());
-      for (int64_t slice = slices.first; slice < slices.end(); ++slice) body(maps, slice);
-    });
+  constexpr int64_t kResultsPerTask = 256;
+  const int64_t total = problem.vmap_items * problem.layout.results.size;
+  const int64_t per_task = ceil_div(kResultsPerTask, max<int64_t>(problem.statistics.count, 1));
+  parallel_for(ceil_div(total, per_task), cost_of(problem), [&](int64_t task) {
+    const Range slices = Range::part(task, per_task, total);
+    for (int64_t slice = slices.first; slice < slices.end(); ++slice) body(slice);
   });
 }
 
@@ -29,11 +30,17 @@ void for_each_slice(const QuantileDerivative& problem, Body body) {
 void run(const QuantileScatter& problem) {
   zero_in_parallel(problem.out.data,
                    problem.vmap_items * problem.out.item_size * element_bytes(problem.out.type));
-  for_each_slice(problem, [](const auto& maps, int64_t slice) { maps.scatter(slice); });
+  dispatch_maps(problem, [&](const auto& maps) {
+    const Buffer<double> buffer(maps.sums_size());
+    double* sums = maps.sums_size() > 0 ? buffer.data() : nullptr;
+    for_each_slice(problem, [&](int64_t slice) { maps.scatter(slice, sums); });
+  });
 }
 
 void run(const QuantileGather& problem) {
-  for_each_slice(problem, [](const auto& maps, int64_t slice) { maps.gather(slice); });
+  dispatch_maps(problem, [&](const auto& maps) {
+    for_each_slice(problem, [&](int64_t slice) { maps.gather(slice); });
+  });
 }
 
 void run(const QuantileSlope& problem) {

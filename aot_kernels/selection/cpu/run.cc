@@ -7,7 +7,7 @@
 namespace ms_ops::selection::MS_OPS_ISA {
 namespace {
 
-enum class Algorithm { kNetwork, kCached, kSampled };
+enum class Algorithm { kNetwork, kCached, kSampled, kSorted };
 
 template <class Key>
 Algorithm choose_algorithm(const Selection& problem) {
@@ -18,8 +18,17 @@ Algorithm choose_algorithm(const Selection& problem) {
   const bool is_short = length <= kMaxNetworkLength<Key> && !problem.q_is_mapped;
   const bool fits_cache = (min_group_size<Key>(layout) + 1) * length <= kMaxCachedKeys;
   const Algorithm if_long = fits_cache ? Algorithm::kCached : Algorithm::kSampled;
-  return choose_path(is_short ? Algorithm::kNetwork : if_long,
-                     {{"network", is_short}, {"cached"}, {"sampled", length >= kMinSamples}});
+  // A sort takes as long as about so many selections. A network has sorted already.
+  const int64_t many = fits_cache ? 20 : 48;
+  const bool can_sort = problem.statistics.reads_q && length <= UINT32_MAX;
+  const bool sorts = can_sort && problem.statistics.count > many;
+  return choose_path(is_short ? Algorithm::kNetwork
+                     : sorts  ? Algorithm::kSorted
+                              : if_long,
+                     {{"network", is_short},
+                      {"cached"},
+                      {"sampled", length >= kMinSamples},
+                      {"sorted", can_sort}});
 }
 
 /// For slices of one vmap item, which start at number `first` in `found`.
@@ -137,6 +146,8 @@ void run_selection(const Selection& problem) {
         return search_cached(search);
       case Algorithm::kSampled:
         return search_long(search);
+      case Algorithm::kSorted:
+        return search_sorted(search);
     }
   });
 }

@@ -102,14 +102,15 @@ void scatter(const MedianScatter& problem) {
     zero_in_parallel(problem.out.data, bytes);
     return for_each_group<G>(problem, kGroup, 0, write_hits<G>);
   }
-  const bool bypass_cache = choose_streaming_stores(bytes);
   const bool fills_vectors =
       !layout.in_rows() && layout.results.innermost().size >= 4 * kLanes<G> && problem.sides == 1;
   const int64_t size = fills_vectors ? kGroup : kGroup / ceil_div(layout.length(), 8);
-  for_each_group<G>(problem, size, bytes, [&](const Group<G>& group) {
-    if (fills_vectors && write_columns(group, bypass_cache)) return;
-    zero_tile(layout, {group.results, {0, layout.length()}}, group.out, sizeof(G), false);
-    write_hits(group);
+  choose_stores(bytes, [&](bool bypass_cache) {
+    for_each_group<G>(problem, size, bytes, [&](const Group<G>& group) {
+      if (fills_vectors && write_columns(group, bypass_cache)) return;
+      zero_tile(layout, {group.results, {0, layout.length()}}, group.out, sizeof(G), false);
+      write_hits(group);
+    });
   });
 }
 

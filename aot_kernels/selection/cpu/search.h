@@ -1,5 +1,5 @@
-// Code shared by the three selection algorithms: `network`, `cached` and `sampled`. Each finds only
-// positions. The values are then copied from the input, which keeps a zero's sign and a NaN's
+// Code shared by the selection algorithms: `network`, `cached`, `sampled` and `sorted`. Each finds
+// only positions. The values are then copied from the input, which keeps a zero's sign and a NaN's
 // payload.
 #pragma once
 
@@ -51,11 +51,18 @@ struct Search {
     }
   }
 
-  /// Does that for each group of `group` slices. Each thread makes one state of `state_bytes`. The
-  /// number of tasks is limited so that all states together stay within the input's size plus
-  /// kExtraScratchBytes.
+  /// Does that for each group of `group` slices.
   template <class MakeState, class Find>
   void for_each_group(int64_t group, int64_t state_bytes, MakeState make_state, Find find) const {
+    share_groups(group, state_bytes, make_state,
+                 [&](Range results, auto& state) { for_each_batch(results, find, state); });
+  }
+
+  /// Calls `body(results, state)` for each group of `group` slices. Each thread makes one state of
+  /// `state_bytes`. The number of tasks is limited so that all states together stay within the
+  /// input's size plus kExtraScratchBytes.
+  template <class MakeState, class Body>
+  void share_groups(int64_t group, int64_t state_bytes, MakeState make_state, Body body) const {
     constexpr int64_t kExtraScratchBytes = 1 << 20, kCostPerElement = 16,
                       kElementsPerTask = 1 << 15;
     const int64_t budget = layout.elements() * reader.element_bytes() + kExtraScratchBytes;
@@ -70,7 +77,7 @@ struct Search {
                  [&](int64_t task, auto& state) {
                    const Range task_groups = Range::part(task, groups_per_task, groups);
                    for (int64_t index = task_groups.first; index < task_groups.end(); ++index) {
-                     for_each_batch(Range::part(index, group, layout.results.size), find, state);
+                     body(Range::part(index, group, layout.results.size), state);
                    }
                  });
   }
@@ -89,5 +96,10 @@ void search_short(const Search<Key>& search);
 /// The `sampled` path: one pass over memory with two sampled pivots, which all threads can share.
 template <class Key>
 void search_long(const Search<Key>& search);
+
+/// The `sorted` path: one sort of each slice serves any number of quantiles. Positions must fit 32
+/// bits.
+template <class Key>
+void search_sorted(const Search<Key>& search);
 
 }  // namespace ms_ops::selection::MS_OPS_ISA

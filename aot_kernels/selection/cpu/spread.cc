@@ -161,13 +161,11 @@ class Matcher {
 };
 
 template <class Key, class G>
-void spread(const MedianSpread& problem) {
+void spread(const MedianSpread& problem, bool bypass_cache) {
   using V = Vec<Key>;
   using Workspace = typename Matcher<Key>::Workspace;
   const Matcher<Key> matcher(problem);
   const bool rows = problem.layout.in_rows();
-  const bool bypass_cache =
-      choose_streaming_stores(2 * problem.vmap_items * problem.layout.elements() * sizeof(G));
   matcher.run(
       true, [&](int64_t, const Tile& tile, Workspace& space) { matcher.count(tile, space); },
       [&](int64_t vmap_item, const Tile& tile, Workspace& space, bool matched) {
@@ -235,7 +233,9 @@ void run(const MedianSpread& problem) {
   if (problem.layout.results.size == 0) return;
   dispatch(AllTypes{}, problem.x.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
-    spread<KeyOf<T>, GradientOf<T>>(problem);
+    using G = GradientOf<T>;
+    choose_stores(2 * problem.vmap_items * problem.layout.elements() * sizeof(G),
+                  [&](bool bypass_cache) { spread<KeyOf<T>, G>(problem, bypass_cache); });
   });
 }
 

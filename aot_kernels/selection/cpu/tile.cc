@@ -93,10 +93,11 @@ void zero_bytes(void* data, int64_t bytes, bool bypass_cache) {
 
 void zero_in_parallel(void* data, int64_t bytes) {
   constexpr int64_t kBytesPerTask = 256 << 10;
-  const bool bypass_cache = choose_streaming_stores(bytes);
-  parallel_for(ceil_div(bytes, kBytesPerTask), bytes, [&](int64_t task) {
-    const Range part = Range::part(task, kBytesPerTask, bytes);
-    zero_bytes(static_cast<char*>(data) + part.first, part.size, bypass_cache);
+  choose_stores(bytes, [&](bool bypass_cache) {
+    parallel_for(ceil_div(bytes, kBytesPerTask), bytes, [&](int64_t task) {
+      const Range part = Range::part(task, kBytesPerTask, bytes);
+      zero_bytes(static_cast<char*>(data) + part.first, part.size, bypass_cache);
+    });
   });
 }
 

@@ -10,9 +10,10 @@ constexpr int kThreads = 256;
 
 /// A thread for each slice.
 template <class T>
-__global__ void __launch_bounds__(kThreads, 1) slice_kernel(QuantileMaps<T> maps, bool scatters) {
+__global__ void __launch_bounds__(kThreads, 1)
+    slice_kernel(QuantileMaps<T> maps, bool scatters, double* sums) {
   const int64_t slice = int64_t{blockIdx.x} * kThreads + threadIdx.x;
-  if (slice < maps.slices()) scatters ? maps.scatter(slice) : maps.gather(slice);
+  if (slice < maps.slices()) scatters ? maps.scatter(slice, sums) : maps.gather(slice);
 }
 
 /// A block for each element of the gradient by q.
@@ -25,7 +26,10 @@ __global__ void __launch_bounds__(kThreads, 1) slope_kernel(QuantileMaps<T> maps
 template <class T>
 void launch_slices(const QuantileMaps<T>& maps, bool scatters, Stream& stream) {
   if (scatters) stream.zero(maps.out.data, maps.problem.vmap_items * maps.out.item_size);
-  stream.launch(slice_kernel<T>, {ceil_div(maps.slices(), kThreads), kThreads}, maps, scatters);
+  double* sums =
+      scatters && maps.sums_size() > 0 ? stream.scratch<double>(maps.sums_size()) : nullptr;
+  stream.launch(slice_kernel<T>, {ceil_div(maps.slices(), kThreads), kThreads}, maps, scatters,
+                sums);
 }
 
 template <class T>

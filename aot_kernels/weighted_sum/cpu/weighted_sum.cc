@@ -42,16 +42,18 @@ int64_t bytes_of(const Terms& terms, int tensors) {
 /// sum.
 constexpr int kMaxStreams = 6;
 
-/// Off for AVX2, the best instruction set of Zen 3, which reads several streams an eighth faster
-/// without software prefetches.
-constexpr bool kPrefetchInputs = kVectorBytes != 32;
+/// How the forward pass meets memory. Zen 3 reads several streams an eighth faster without software
+/// prefetches, and other processors with them.
+struct Access {
+  bool bypass_cache, prefetches;
+};
 
 /// Writes `previous_sum` (if not null) plus the terms [first, first + count) to `out`. Both are
 /// indexed from the start of the chunk. All inputs of an element are read before it is stored, so
 /// `out` may alias any of them.
 template <class Mix, class Result, class C = typename Mix::Scalar>
 void add_terms(const Terms& terms, int first, int count, Chunk chunk, const C* previous_sum,
-               Writer<Result> out) {
+               Writer<Result> out, bool prefetches) {
   struct {
     const void* data;
     DType type;
@@ -78,7 +80,7 @@ void add_terms(const Terms& terms, int first, int count, Chunk chunk, const C* p
           const auto weight = splat<Vec<C>>(streams[s].weight);
           Mix::visit(streams[s].type, [&](auto tag) MS_OPS_LAMBDA {
             const auto* from = static_cast<const TypeOf<decltype(tag)>*>(streams[s].data) + index;
-            if (kPrefetchInputs) prefetch<kVectors>(from);
+            if (prefetches) prefetch<kVectors>(from);
             MS_OPS_UNROLL
             for (int v = 0; v < kVectors; ++v) {
               sums[v] = mul_add(weight, load(from + v * kLanes<C>, lanes), sums[v]);
@@ -93,17 +95,18 @@ void add_terms(const Terms& terms, int first, int count, Chunk chunk, const C* p
 /// Sums the inputs kMaxStreams at a time. If there are more than that, `running_sum` must have room
 /// for the chunk.
 template <class Mix, class C = typename Mix::Scalar>
-void sum_chunk(const WeightedSum& problem, Chunk chunk, bool bypass_cache, C* running_sum) {
+void sum_chunk(const WeightedSum& problem, Chunk chunk, Access access, C* running_sum) {
   const Terms& terms = problem.terms;
   const C* previous_sum = nullptr;
   int first = 0;
   for (; terms.count - first > kMaxStreams; first += kMaxStreams, previous_sum = running_sum) {
-    add_terms<Mix>(terms, first, kMaxStreams, chunk, previous_sum, Writer(running_sum, false));
+    add_terms<Mix>(terms, first, kMaxStreams, chunk, previous_sum, Writer(running_sum, false),
+                   access.prefetches);
   }
   Mix::visit(terms.result_type(), [&](auto tag) {
     auto* out = problem.out.as<TypeOf<decltype(tag)>>()[chunk.vmap_item] + chunk.begin;
     add_terms<Mix>(terms, first, terms.count - first, chunk, previous_sum,
-                   Writer(out, bypass_cache));
+                   Writer(out, access.bypass_cache), access.prefetches);
   });
 }
 
@@ -169,14 +172,25 @@ void run(const WeightedSum& problem) {
     const int64_t running_sum_size =
         terms.count > kMaxStreams ? std::min(terms.size, chunk_size(terms)) : 0;
     const int64_t bytes = bytes_of<decltype(mix)>(terms, terms.count + 1);
-    const bool bypass_cache = !in_place && choose_streaming_stores(bytes);
-    parallel_for(
-        terms.vmap_items * chunks_per_item(terms), bytes,
-        [&] { return Scratch{Buffer<C>(running_sum_size), {}}; },
-        [&](int64_t task, Scratch& scratch) {
-          sum_chunk<decltype(mix)>(problem, chunk_of(terms, task), bypass_cache,
-                                   scratch.running_sum.data());
-        });
+    const auto sum = [&](Access access) {
+      parallel_for(
+          terms.vmap_items * chunks_per_item(terms), bytes,
+          [&] { return Scratch{Buffer<C>(running_sum_size), {}}; },
+          [&](int64_t task, Scratch& scratch) {
+            sum_chunk<decltype(mix)>(problem, chunk_of(terms, task), access,
+                                     scratch.running_sum.data());
+          });
+    };
+    if (in_place) {
+      return choose_path_by_timing(bytes, {{"cached_stores"}, {"cached_stores_no_prefetch"}},
+                                   [&](int path) { sum({false, path == 0}); });
+    }
+    choose_path_by_timing(bytes,
+                          {{"cached_stores"},
+                           {"streaming_stores"},
+                           {"cached_stores_no_prefetch"},
+                           {"streaming_stores_no_prefetch"}},
+                          [&](int path) { sum({path % 2 == 1, path < 2}); });
   });
 }
 
@@ -189,13 +203,14 @@ void run(const WeightedSumGrad& problem) {
   dispatch_mix(terms, [&](auto mix) {
     using C = typename decltype(mix)::Scalar;
     const int64_t bytes = bytes_of<decltype(mix)>(terms, 1 + terms.count * (1 + problem.grad_on_w));
-    const bool bypass_cache = choose_streaming_stores(bytes);
-    parallel_for(
-        terms.vmap_items * chunks, bytes, [] { return WriterFence(); },
-        [&](int64_t task, WriterFence&) {
-          differentiate_chunk<decltype(mix)>(problem, chunk_of(terms, task), bypass_cache,
-                                             &dots[task * terms.count]);
-        });
+    choose_stores(bytes, [&](bool bypass_cache) {
+      parallel_for(
+          terms.vmap_items * chunks, bytes, [] { return WriterFence(); },
+          [&](int64_t task, WriterFence&) {
+            differentiate_chunk<decltype(mix)>(problem, chunk_of(terms, task), bypass_cache,
+                                               &dots[task * terms.count]);
+          });
+    });
     for (int64_t vmap_item = 0; vmap_item < terms.vmap_items; ++vmap_item) {
       for (int term = 0; term < terms.count; ++term) {
         double total = 0;
