@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import argparse
 import ast
+import itertools
 import json
 import os
-import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -22,11 +22,7 @@ from .workload import GROUPS, Row
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("./build.sh bench", description=__doc__)
     add = parser.add_argument
-    add(
-        "operators",
-        nargs="*",
-        help=f"any of {', '.join(WORKLOADS)}; by default all, tiny calls and a training step",
-    )
+    add("operators", nargs="*", help=f"any of {', '.join(WORKLOADS)}; by default all")
     add("--groups", nargs="+", choices=GROUPS, default=GROUPS, help="which rows to run")
     add("--shape", help="your own row for one operator, such as 8x32x100x100")
     add("--option", action="append", default=[], metavar="NAME=VALUE",
@@ -41,7 +37,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--sweep", type=int, metavar="N", help="N random rows of each operator; lists the worst")
     add("--seed", type=int, default=0, help="of the sweep")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    add("--seconds", type=float, default=0.3, help="how long to time each call for")
+    add("--seconds", type=float, default=0.2, help="how long to time each call for")
     add("--json", type=Path, default=Path("build/bench.json"))
     add("--chart", type=Path, default=Path("build/bench.png"))
     add("--rivals-python", default=os.environ.get("MS_OPS_RIVALS_PYTHON", sys.executable),
@@ -81,19 +77,18 @@ def _choose_rows(arguments: argparse.Namespace) -> list[Row]:
 
 
 def _measure(arguments: argparse.Namespace, rows: list[Row]) -> dict[str, Any]:
-    entries = []
-    with ExitStack() as stack:
-        contest = Contest(
-            stack,
-            arguments.libraries,
-            arguments.threads,
-            arguments.seconds,
-            arguments.rivals_python,
-        )
-        for row in rows:
-            for name in row.passes:
-                print(row.operator, row.label, name, file=sys.stderr, flush=True)
-                entries.append(contest.run(row, name))
+    """Each operator has new processes, since all of them keep the memory that they have used."""
+    entries: list[report.Entry] = []
+    for _, its_rows in itertools.groupby(rows, lambda row: row.operator):
+        with ExitStack() as stack:
+            contest = Contest(
+                stack,
+                arguments.libraries,
+                arguments.threads,
+                arguments.seconds,
+                arguments.rivals_python,
+            )
+            entries += [entry for row in its_rows for entry in contest.run(row)]
     return {
         "processor": published.processor(),
         "threads": arguments.threads,
@@ -105,6 +100,7 @@ def _measure(arguments: argparse.Namespace, rows: list[Row]) -> dict[str, Any]:
 
 def main() -> None:
     arguments = _parse_arguments()
+    commit = arguments.publish and published.commit()
     results = _measure(arguments, _choose_rows(arguments))
     entries = results["entries"]
     for path in (arguments.json, arguments.chart):
@@ -112,24 +108,24 @@ def main() -> None:
     arguments.json.write_text(json.dumps(results, indent=1))
     if arguments.sweep:
         print(sweep.worst(entries), sweep.summary(entries), sep="\n\n")
-        if arguments.publish:
-            published.publish({"sweep": entries}, results["versions"])
+        if commit:
+            published.publish(commit, results["versions"], {"sweep": entries})
         return
     machine = f"{results['processor']}, {results['threads']} threads"
-    print(machine, results["versions"], report.table(entries), report.summary(entries), sep="\n\n")
+    print(machine, results["versions"], report.table(entries), sep="\n\n")
+    for rival, some in zip(
+        ("a library's own operator", "a composition"), report.by_kind_of_rival(entries)
+    ):
+        if some:
+            print("", f"Against {rival}:", "", report.summary(some), sep="\n")
     if {"main", "large"} <= {each["group"] for each in entries}:
         print("", report.growth(entries), sep="\n")
-    chart.draw(entries, [], arguments.chart)
+    chart.draw(machine, entries, [], arguments.chart)
     report.exit_if_ours_disagree(entries)
-    if arguments.publish:
+    if commit:
         names = arguments.operators or WORKLOADS
         parts = {name: [each for each in entries if each["operator"] == name] for name in names}
-        published.publish(parts, results["versions"])
-    if not arguments.operators:
-        print(flush=True)
-        for module in ("benchmarks.overhead", "benchmarks.training"):
-            command = [sys.executable, "-m", module, *["--publish"] * arguments.publish]
-            subprocess.run(command, check=True)
+        published.publish(commit, results["versions"], parts)
 
 
 if __name__ == "__main__":

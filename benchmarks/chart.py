@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from . import report
+from .models.report import Comparison, ratio
 
 _COLOURS = {"eager": "#2a78b5", "jit": "#e8862a"}
 
@@ -14,39 +15,61 @@ _COLOURS = {"eager": "#2a78b5", "jit": "#e8862a"}
 Ratios = Mapping[str, Mapping[str, float]]
 
 
-def draw(entries: Sequence[report.Entry], models: Sequence[report.Comparison], path: Path) -> None:
-    from matplotlib.figure import Figure
-
+def _of_models(models: Sequence[Comparison], rival: str) -> Ratios:
     by_job: dict[str, dict[str, float]] = {}
     for each in models:
-        by_job.setdefault(each["job"], {})[each["mode"]] = each["built_ins_ms"] / each["ours_ms"]
-    by_operator = {
+        if each["settings"] == "default":
+            by_job.setdefault(each["job"], {})[each["mode"]] = ratio(each, rival)
+    return by_job
+
+
+def _of_operators(entries: Sequence[report.Entry]) -> Ratios:
+    return {
         name: {x: report.mean_ratio(entries, name, "main", f"ours-{x}") or 0 for x in _COLOURS}
         for name in dict.fromkeys(each["operator"] for each in entries)
     }
+
+
+def draw(
+    title: str, entries: Sequence[report.Entry], models: Sequence[Comparison], path: Path
+) -> None:
+    from matplotlib.figure import Figure
+
+    own, composed = report.by_kind_of_rival([x for x in entries if x["group"] == "main"])
     panels = {
-        "Whole models, against the same model on MindSpore's built-ins": by_job,
-        "Operators, against the fastest rival on each workload": by_operator,
+        "Whole models, against PyTorch": _of_models(models, "torch"),
+        "The same, against MindSpore's built-ins": _of_models(models, "built-ins"),
+        "Operators, against the fastest library's own": _of_operators(own),
+        "Operators, against a composition of others": _of_operators(composed),
     }
-    heights = {title: len(ratios) for title, ratios in panels.items() if ratios}
-    figure = Figure(figsize=(9, 1.4 + 0.4 * sum(heights.values())), layout="constrained")
-    column = figure.subplots(len(heights), height_ratios=list(heights.values()), squeeze=False)
-    for title, (axes,) in zip(heights, column):
-        _draw_bars(axes, title, panels[title])
-    column[-1, 0].legend(frameon=False, loc="lower right")
+    heights = {heading: len(ratios) for heading, ratios in panels.items() if ratios}
+    if not heights:
+        return
+    figure = Figure(figsize=(9, 2 + 0.38 * sum(heights.values())), layout="constrained")
+    figure.suptitle(title, fontsize=10)
+    column = figure.subplots(
+        len(heights), height_ratios=list(heights.values()), squeeze=False, sharex=True
+    )
+    for heading, (axes,) in zip(heights, column):
+        _draw_bars(axes, heading, panels[heading])
+    column[0, 0].legend(frameon=False, loc="lower right")
     figure.savefig(path, dpi=100)
 
 
-def _draw_bars(axes: Any, title: str, ratios: Ratios) -> None:
+def _draw_bars(axes: Any, heading: str, ratios: Ratios) -> None:
+    """On a logarithmic axis and from 1x, so that a loss shows as plainly as a gain."""
     labels = sorted(ratios, key=lambda label: -max(ratios[label].values()))
+    axes.set_xscale("log")
     for (mode, colour), shift in zip(_COLOURS.items(), (-0.2, 0.2)):
         places = [index + shift for index in range(len(labels))]
-        bars = axes.barh(places, [ratios[x][mode] for x in labels], 0.38, color=colour, label=mode)
-        axes.bar_label(bars, fmt="%.1fx", padding=3, fontsize=8)
+        values = [ratios[x][mode] or 1 for x in labels]
+        bars = axes.barh(places, [x - 1 for x in values], 0.38, left=1, color=colour, label=mode)
+        texts = [report.as_times(ratios[x][mode] or None) for x in labels]
+        axes.bar_label(bars, texts, padding=3, fontsize=8)
     axes.axvline(1, color="#555555", linewidth=0.8, zorder=0)
     axes.set_yticks(range(len(labels)), [label.replace(", ", ",\n") for label in labels], size=9)
-    axes.set_xticks([])
+    axes.tick_params(axis="x", which="both", bottom=False, labelbottom=False)
     axes.invert_yaxis()
     axes.margins(x=0.1, y=0.02)
-    axes.set_title(title, fontsize=10, loc="left", weight="bold")
+    axes.set_title(heading, fontsize=10, loc="left", weight="bold")
     axes.spines[["top", "right", "bottom"]].set_visible(False)

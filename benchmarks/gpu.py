@@ -29,7 +29,7 @@ from tools.libraries import watch_paths
 from . import measure, report
 from .card import Card, DeviceSource, agrees
 from .libraries import prepare_torch
-from .operators import WORKLOADS
+from .operators import ON_CUDA, WORKLOADS
 from .workload import Row
 
 _LIBRARIES = ("ours", "torch-eager", "torch-compile")
@@ -132,7 +132,7 @@ def _write(entries: list[report.Entry], path: Path) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("operators", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("operators", nargs="*", default=ON_CUDA)
     parser.add_argument("--simulate", action="store_true")
     parser.add_argument("--json", type=Path, default=Path("build/gpu/bench.json"))
     parser.add_argument("--seconds", type=float, default=400, help="the time that it may take")

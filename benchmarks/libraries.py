@@ -31,7 +31,7 @@ class Prepared(NamedTuple):
 
 def configure(library: str, threads: int) -> dict[str, str]:
     """Sets the thread count, and gives the versions of the packages in use."""
-    package = _PACKAGES.get(_family(library), _family(library))
+    package = _PACKAGES.get(family(library), family(library))
     module = importlib.import_module(package)
     if package in ("ms_ops", "torch"):
         module.set_num_threads(threads)
@@ -51,23 +51,24 @@ def prepare(
     library: str, workload: Workload, row: Row, inputs: list[np.ndarray], dout: Any, threads: int
 ) -> Prepared | None:
     """None where the library cannot do this row. `dout` is None for the forward pass alone."""
-    family, compiled = _family(library), library.endswith(("-jit", "-compile"))
-    if family in ("ours", "mindspore"):
-        function = getattr(workload, family)(row)
+    name, compiled = family(library), library.endswith(("-jit", "-compile"))
+    if name in ("ours", "mindspore"):
+        function = getattr(workload, name)(row)
         return function and _mindspore(function, compiled, row.dtype, inputs, dout)
-    if family == "torch":
-        return prepare_torch(workload.torch(row), compiled, row.dtype, inputs, dout)
+    if name == "torch":
+        # A row's forward pass comes first, and must stay compiled beside its gradients.
+        return prepare_torch(workload.torch(row), compiled, row.dtype, inputs, dout, dout is None)
     if dout is not None or row.dtype == "bfloat16":
         return None
     arrays = [array.astype(row.dtype, copy=False) for array in inputs]
-    if family == "onnx":
+    if name == "onnx":
         nodes = workload.onnx_nodes(row)
         return _onnx(nodes, arrays, threads) if nodes else None
-    function = getattr(workload, family)(row)
+    function = getattr(workload, name)(row)
     return function and Prepared(lambda: [function(*arrays)])
 
 
-def _family(library: str) -> str:
+def family(library: str) -> str:
     return library.split("-")[0]
 
 
@@ -102,13 +103,20 @@ def _mindspore(
 
 
 def prepare_torch(
-    function: Function, compiled: bool, dtype: str, inputs: list[Any], dout: Any
+    function: Function,
+    compiled: bool,
+    dtype: str,
+    inputs: list[Any],
+    dout: Any,
+    resets: bool = True,
 ) -> Prepared:
+    """Unless it `resets` the compiler now and then, that gives up after a few shapes."""
     import torch
 
     tensors = [to_torch(each, dtype).requires_grad_(dout is not None) for each in inputs]
-    if compiled:
+    if compiled and resets:
         torch.compiler.reset()
+    if compiled:
         function = torch.compile(function, dynamic=False)
     if dout is None:
         return Prepared(lambda: [function(*tensors)], from_torch)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from .workload import Row, Source, Workload
 # Wide enough for the rivals' roundings and their choices at ties; the tests hold ours to more.
 _AGREEMENT = {"float16": 2e-2, "bfloat16": 5e-2}
 _SAMPLES = 4096
-_TURNS = 4
+MIN_CALLS = 5
+_WARM_UP_CALLS, _WARM_UP_SECONDS = 12, 0.1
 
+Key = TypeVar("Key")
 Timer = Callable[[Callable[[], Any]], float]
 # From seconds to the times of the calls made in them.
 Sampler = Callable[[float], list[float]]
@@ -76,23 +79,27 @@ def _statistics(samples: list[float]) -> dict[str, Any]:
     return {"ms": median * 1e3, "spread": (high - low) / median, "calls": len(samples)}
 
 
+def warm_up(call: Callable[[], Any]) -> float:
+    """Lets pools fill and libraries tune themselves. Gives the fastest call's seconds."""
+    samples = [wall_clock(call)]
+    while len(samples) < _WARM_UP_CALLS and sum(samples) < _WARM_UP_SECONDS:
+        samples.append(wall_clock(call))
+    return min(samples)
+
+
 def time_calls(
     call: Callable[[], Any], seconds: float, timer: Timer = wall_clock
 ) -> dict[str, Any]:
-    return _statistics(sample_calls(call, seconds, timer))
+    return time_in_turns({"": partial(sample_calls, call, timer=timer)}, seconds)[""]
 
 
-def time_in_turns(
-    samplers: Mapping[str, Sampler], seconds: float, min_calls: int = 1
-) -> dict[str, dict[str, Any]]:
-    """Gives each `seconds`, or longer if `min_calls` need it, in short turns: a shared machine's
-    speed can halve within a minute."""
-    samples: dict[str, list[float]] = {name: [] for name in samplers}
-    turns = max(_TURNS, min_calls)
-    for _ in range(turns):
+def time_in_turns(samplers: Mapping[Key, Sampler], seconds: float) -> dict[Key, dict[str, Any]]:
+    """Gives each `seconds` and at least MIN_CALLS calls, in short turns: a shared machine's speed
+    can halve within a minute."""
+    samples: dict[Key, list[float]] = {name: [] for name in samplers}
+    for _ in range(MIN_CALLS):
         for name, sampler in samplers.items():
-            if len(samples[name]) < min_calls or sum(samples[name]) < seconds:
-                samples[name] += sampler(seconds / turns)
+            samples[name] += sampler(seconds / MIN_CALLS)
     return {name: _statistics(each) for name, each in samples.items()}
 
 

@@ -1,8 +1,9 @@
 """The committed results, from which docs/performance.md and the README's chart are written.
 
-results.json has one part for each thing that can be timed on its own: an operator, a whole
-model, the training step, the tiny calls and the sweep. `--publish` replaces the parts that a run
-has measured. Run as a module, this writes the page again after a change of its text in page.md.
+results.json has a part for each operator, each whole model and the sweep. All are from one
+processor and one commit of the product. `--publish` replaces the parts that a run has measured, and
+on another processor or commit it drops the rest. Run as a module, this writes the page again after
+a change of its text in page.md.
 """
 
 from __future__ import annotations
@@ -11,9 +12,9 @@ import argparse
 import json
 import platform
 import re
-from collections import defaultdict
+import subprocess
+import sys
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -21,14 +22,16 @@ from typing import Any
 from tools.libraries import ROOT
 
 from . import chart, report, sweep
+from .models import MODELS, UPDATES
+from .models import report as model_report
 from .operators import WORKLOADS
 
 RESULTS = Path(__file__).with_name("results.json")
 PAGE, CHART = ROOT / "docs" / "performance.md", ROOT / "docs" / "pictures" / "speed.png"
-MODELS = ("vit", "mask2former", "moving_average")
+_PRODUCT = ("aot_kernels", "bprop", "ms_ops")
 
-#: By name. Each has "rows", and the "processor" and "versions" that they were measured with.
-Parts = dict[str, dict[str, Any]]
+#: The "processor", "commit" and "versions", and the "parts", which are lists of rows by name.
+Results = dict[str, Any]
 
 
 def add_option(parser: argparse.ArgumentParser) -> None:
@@ -44,60 +47,64 @@ def processor() -> str:
     return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
 
 
-def load() -> Parts:
-    parts: Parts = json.loads(RESULTS.read_text())
-    return parts
+def commit() -> str:
+    """The last that changed the product. Ask before measuring, since it exits if there is none."""
+
+    def git(*arguments: str) -> str:
+        return subprocess.check_output(["git", *arguments, "--", *_PRODUCT], cwd=ROOT, text=True)
+
+    if git("status", "--porcelain"):
+        sys.exit(f"--publish names a commit, so commit the changes in {', '.join(_PRODUCT)} first")
+    return git("log", "-1", "--format=%h").strip()
 
 
-def publish(rows_by_part: Mapping[str, Any], versions: Mapping[str, str] | None = None) -> None:
-    parts = load()
-    versions = {**{name: version(name) for name in ("ms_ops", "mindspore")}, **(versions or {})}
-    for name, rows in rows_by_part.items():
-        parts[name] = {"processor": processor(), "versions": versions, "rows": rows}
-    rounded = json.loads(json.dumps(parts), parse_float=lambda text: float(f"{float(text):.4g}"))
+def load() -> Results:
+    results: Results = json.loads(RESULTS.read_text())
+    return results
+
+
+def merged(old: Results, new: Results) -> Results:
+    if any(old[key] != new[key] for key in ("processor", "commit")):
+        return new
+    return {**new, **{key: {**old[key], **new[key]} for key in ("versions", "parts")}}
+
+
+def publish(measured_commit: str, versions: Mapping[str, str], parts: Mapping[str, Any]) -> None:
+    new = {"processor": processor(), "commit": measured_commit, "versions": versions}
+    text = json.dumps(merged(load(), {**new, "parts": parts}))
+    rounded = json.loads(text, parse_float=lambda number: float(f"{float(number):.4g}"))
     # A line for each row, so that a diff shows which have moved.
-    RESULTS.write_text(
-        re.sub(r'(\{"operator"|\{"job"|"rows":)', r"\n\1", json.dumps(rounded)) + "\n"
-    )
+    RESULTS.write_text(re.sub(r'(\{"operator"|\{"job")', r"\n\1", json.dumps(rounded)) + "\n")
     _write(rounded)
 
 
-def _rows(parts: Parts, *names: str) -> list[Any]:
-    return [row for name in names if name in parts for row in parts[name]["rows"]]
+def _rows(results: Results, *names: str) -> list[Any]:
+    return [row for name in names for row in results["parts"].get(name, ())]
 
 
-def _machines(parts: Parts) -> str:
-    names: dict[str, list[str]] = defaultdict(list)
-    versions: dict[str, set[str]] = defaultdict(set)
-    for name, part in sorted(parts.items()):
-        names[part["processor"]].append(name)
-        versions[part["processor"]].update(map(" ".join, part["versions"].items()))
-    lines = [
-        [each, ", ".join(sorted(versions[each])), ", ".join(measured) if len(names) > 1 else "All"]
-        for each, measured in names.items()
-    ]
-    return report.markdown(["Processor", "Versions", "Figures"], lines)
-
-
-def page(parts: Parts) -> str:
-    entries, swept = _rows(parts, *WORKLOADS), _rows(parts, "sweep")
+def page(results: Results) -> str:
+    entries, swept = _rows(results, *WORKLOADS), _rows(results, "sweep")
+    rated = [each for each in entries if each["group"] not in ("large", "tiny")]
+    own, composed = report.by_kind_of_rival(rated)
     return Template(Path(__file__).with_name("page.md").read_text()).substitute(
-        summary=report.summary(entries),
-        models=report.comparisons(_rows(parts, *MODELS)),
-        dense=report.comparisons(_rows(parts, "dense")),
-        training=report.comparisons(_rows(parts, "training")),
-        tiny_calls=report.comparisons(_rows(parts, "tiny calls"), unit="µs"),
+        processor=results["processor"],
+        commit=results["commit"],
+        versions=", ".join(map(" ".join, sorted(results["versions"].items()))),
+        models=model_report.table(_rows(results, *MODELS)),
+        updates=model_report.table(_rows(results, *UPDATES)),
+        own=report.summary(own),
+        composed=report.summary(composed),
+        worst=report.table(report.worst_of_each(rated)),
+        tiny_calls=report.tiny_calls(entries),
         sweep_summary=sweep.summary(swept),
-        sweep_worst=sweep.worst(swept, 10),
         growth=report.growth(entries),
-        rows=report.table([each for each in entries if each["group"] != "large"]),
-        machines=_machines(parts),
     )
 
 
-def _write(parts: Parts) -> None:
-    PAGE.write_text(page(parts))
-    chart.draw(_rows(parts, *WORKLOADS), _rows(parts, *MODELS), CHART)
+def _write(results: Results) -> None:
+    PAGE.write_text(page(results))
+    title = f"On CPU: two cores of an {results['processor']}"
+    chart.draw(title, _rows(results, *WORKLOADS), _rows(results, *MODELS), CHART)
 
 
 if __name__ == "__main__":

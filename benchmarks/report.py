@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 import sys
 from collections.abc import Iterable, Sequence
@@ -10,8 +11,9 @@ from typing import Any
 from .workload import Row
 
 Entry = dict[str, Any]
-#: One job in one mode, on MindSpore's built-ins and on ms_ops.
-Comparison = dict[str, Any]
+
+#: A shorter call mostly times MindSpore.
+_SHORTEST_MS = 1.0
 
 
 def entry(row: Row, name: str, limit_ms: float, times: dict[str, Any]) -> Entry:
@@ -44,6 +46,39 @@ def ratio(entry: Entry, library: str | None = None) -> float | None:
     return float(rival[1] / time["ms"])
 
 
+def is_contradictory(entries: Sequence[Entry]) -> bool:
+    """Whether ours or a fastest rival took less for both passes of a row than for the first."""
+    if len(entries) < 2:
+        return False
+    forward, both = (each["times"] for each in entries)
+    rivals = [found[0] for each in entries if (found := best(each, False))]
+    return any(
+        both.get(library, {}).get("ms", math.inf) < forward.get(library, {}).get("ms", 0)
+        for library in _our_calls(entries) + rivals
+    )
+
+
+def by_kind_of_rival(entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
+    """Those whose fastest rival is a library's own operator, and those where it is composed."""
+    own: list[Entry] = []
+    composed: list[Entry] = []
+    for each in entries:
+        if rival := best(each, False):
+            (composed if each["times"][rival[0]]["composed"] else own).append(each)
+    return own, composed
+
+
+def from_the_worst(entries: Iterable[Entry]) -> list[Entry]:
+    """From the lowest ratio up, those where ours takes long enough to time the kernel."""
+    rated = (x for x in entries if ratio(x) and (ours := best(x, True)) and ours[1] >= _SHORTEST_MS)
+    return sorted(rated, key=lambda each: ratio(each) or 0)
+
+
+def worst_of_each(entries: Iterable[Entry]) -> list[Entry]:
+    by_operator = {each["operator"]: each for each in reversed(from_the_worst(entries))}
+    return [by_operator[name] for name in sorted(by_operator)]
+
+
 def mean_ratio(entries: Iterable[Entry], operator: str, group: str, library: str) -> float | None:
     chosen = (each for each in entries if (each["operator"], each["group"]) == (operator, group))
     ratios = [value for each in chosen if (value := ratio(each, library))]
@@ -59,20 +94,22 @@ def markdown(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(cells) + " |" for cells in rows)
 
 
-def _times(value: float | None) -> str:
-    return "" if value is None else f"{value:.1f}x"
+def as_times(value: float | None) -> str:
+    return "" if value is None else f"{value:.{2 if value < 2 else 1}f}x"
 
 
 def _ms(value: float) -> str:
     return f"{value:.3g}" if value < 100 else f"{value:.0f}"
 
 
-def _with_spread(time: dict[str, Any] | None) -> str:
+def with_spread(time: dict[str, Any] | None) -> str:
     if not time:
         return ""
     if "error" in time:
         return "failed"
-    return f"{_ms(time['ms'])} ±{time['spread'] / 2:.0%}" + ("" if time["agrees"] else " (wrong)")
+    return f"{_ms(time['ms'])} ±{time['spread'] / 2:.0%}" + (
+        "" if time.get("agrees", True) else " (wrong)"
+    )
 
 
 def _share_of_limit(entry: Entry, library: str) -> str:
@@ -95,11 +132,11 @@ def table(entries: Sequence[Entry], with_absences: bool = False) -> str:
             [
                 entry["operator"],
                 entry["label"],
-                entry["pass"],
+                entry["pass"] + (" (unsteady)" if entry.get("unsteady") else ""),
                 ", ".join(entry["times"][ours[0]]["paths"]) if ours else "",
-                *(_with_spread(entry["times"].get(name)) for name in columns),
-                f"{_with_spread(entry['times'][rival[0]])} {rival[0]}" if rival else "",
-                " / ".join(_times(ratio(entry, name)) for name in columns) if rival else "",
+                *(with_spread(entry["times"].get(name)) for name in columns),
+                f"{with_spread(entry['times'][rival[0]])} {rival[0]}" if rival else "",
+                " / ".join(as_times(ratio(entry, name)) for name in columns) if rival else "",
                 _share_of_limit(entry, ours[0]) if ours else "",
                 *([_absences(entry)] if with_absences else []),
             ]
@@ -125,7 +162,7 @@ def growth(entries: Sequence[Entry]) -> str:
         small = first.setdefault((entry["operator"], entry["pass"]), entry)["times"].get("ours-jit")
         if entry["group"] == "large" and small:
             large = entry["times"]["ours-jit"]
-            cells = [_times(large["ms"] / small["ms"]), f"{large['peak_mb']:.0f}"]
+            cells = [as_times(large["ms"] / small["ms"]), f"{large['peak_mb']:.0f}"]
             lines.append([entry["operator"], entry["label"], entry["pass"], *cells])
     return markdown(["Operator", "Ten times the size", "Pass", "Time", "Peak MiB"], lines)
 
@@ -137,30 +174,19 @@ def summary(entries: Sequence[Entry]) -> str:
 
     def cell(operator: str, group: str) -> str:
         means = [mean_ratio(entries, operator, group, call) for call in calls]
-        return " / ".join(map(_times, means)) if any(means) else ""
+        return " / ".join(map(as_times, means)) if any(means) else ""
 
     operators = dict.fromkeys(each["operator"] for each in entries)
     lines = [[operator, *(cell(operator, group) for group in groups)] for operator in operators]
     return markdown([f"Operator ({' / '.join(calls)})", *groups], lines)
 
 
-def comparison(job: str, mode: str, built_ins_ms: float, ours_ms: float) -> Comparison:
-    return {"job": job, "mode": mode, "built_ins_ms": built_ins_ms, "ours_ms": ours_ms}
+def tiny_calls(entries: Sequence[Entry]) -> str:
+    libraries = ("ours-eager", "mindspore-eager", "torch-eager")
 
+    def cell(time: dict[str, Any]) -> str:
+        return _ms(time["ms"] * 1e3) if "ms" in time else ""
 
-def comparisons(rows: Sequence[Comparison], unit: str = "ms") -> str:
-    """A row may also have "first_seconds", the times of the two first calls, which compile."""
-    scale, has_first = {"ms": 1, "µs": 1e3}[unit], any("first_seconds" in each for each in rows)
-    lines = [
-        [
-            each["job"],
-            each["mode"],
-            _ms(each["built_ins_ms"] * scale),
-            _ms(each["ours_ms"] * scale),
-            f"{each['built_ins_ms'] / each['ours_ms']:.2f}x",
-            *([" / ".join(f"{x:.1f}" for x in each["first_seconds"])] if has_first else []),
-        ]
-        for each in rows
-    ]
-    header = ["Job", "Mode", f"Built-ins, {unit}", f"ms_ops, {unit}", "Ratio"]
-    return markdown(header + ["First call, s"] * has_first, lines)
+    tiny = (each for each in entries if each["group"] == "tiny")
+    lines = [[x["operator"], *(cell(x["times"].get(each, {})) for each in libraries)] for x in tiny]
+    return markdown(["Operator", "ms_ops, µs", "MindSpore, µs", "PyTorch, µs"], lines)

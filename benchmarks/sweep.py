@@ -13,8 +13,6 @@ from .libraries import OURS
 from .workload import Row, Shape, Workload
 
 _TYPES = ("float32",) * 5 + ("float16", "bfloat16", "float64")
-#: Shorter calls mostly time MindSpore.
-_SHORTEST_MS = 1.0
 
 
 def _shape(rng: np.random.Generator, elements: float, rank: int, divisor: float = 1) -> Shape:
@@ -33,20 +31,8 @@ def draw_rows(workload: Workload, count: int, seed: int) -> list[Row]:
     return rows
 
 
-def _rated(entries: Sequence[report.Entry]) -> list[tuple[float, report.Entry]]:
-    """From the lowest ratio up, the rows where ours takes a millisecond or more."""
-    rated = [
-        (ratio, each)
-        for each in entries
-        if (ratio := report.ratio(each))
-        and (ours := report.best(each, True))
-        and ours[1] >= _SHORTEST_MS
-    ]
-    return sorted(rated, key=lambda pair: pair[0])
-
-
 def worst(entries: Sequence[report.Entry], count: int = 20) -> str:
-    return report.table([each for _, each in _rated(entries)[:count]])
+    return report.table(report.from_the_worst(entries)[:count])
 
 
 def summary(entries: Sequence[report.Entry]) -> str:
@@ -54,9 +40,13 @@ def summary(entries: Sequence[report.Entry]) -> str:
     for operator in dict.fromkeys(each["operator"] for each in entries):
         own = [each for each in entries if each["operator"] == operator]
         means = (report.mean_ratio(own, operator, "random", call) for call in OURS)
-        ratios = [ratio for ratio, _ in _rated(own)]
-        mean_cell = " / ".join(f"{mean:.1f}x" for mean in means if mean)
-        lowest = f"{ratios[0]:.1f}x" if ratios else ""
-        lines.append([operator, str(len(own)), mean_cell, str(len(ratios)), lowest])
-    header = ["Operator", "Calls", "Eager / jit", "Of a millisecond or more", "Lowest ratio"]
+        mean_cell = " / ".join(map(report.as_times, means))
+        rated = report.from_the_worst(own)
+        lowest = (
+            [report.as_times(report.ratio(rated[0])), f"{rated[0]['label']}, {rated[0]['pass']}"]
+            if rated
+            else ["", ""]
+        )
+        lines.append([operator, str(len(own)), mean_cell, str(len(rated)), *lowest])
+    header = ["Operator", "Calls", "Eager / jit", "Of a millisecond or more", "Lowest ratio", "On"]
     return report.markdown(header, lines)

@@ -1,6 +1,7 @@
-"""The manual's figures are the committed results."""
+"""The manual's figures are the committed results, and those follow the method."""
 
-from benchmarks import published
+from benchmarks import measure, published, report
+from benchmarks.models import MODELS, UPDATES
 from benchmarks.operators import WORKLOADS
 
 
@@ -9,9 +10,22 @@ def test_the_page_is_written_from_the_results() -> None:
 
 
 def test_every_row_has_been_measured() -> None:
-    parts = published.load()
-    others = {"dense", "training", "tiny calls", "sweep"}
-    assert set(parts) == {*WORKLOADS, *published.MODELS, *others}
+    parts = published.load()["parts"]
+    assert set(parts) == {*WORKLOADS, *MODELS, *UPDATES, "sweep"}
     for name, workload in WORKLOADS.items():
-        measured = [(each["label"], each["pass"]) for each in parts[name]["rows"]]
+        measured = [(each["label"], each["pass"]) for each in parts[name]]
         assert measured == [(row.label, each) for row in workload.rows() for each in row.passes]
+
+
+def test_no_time_rests_on_a_few_calls() -> None:
+    rows = [row for part in published.load()["parts"].values() for row in part]
+    calls = [time["calls"] for row in rows for time in row["times"].values() if "ms" in time]
+    assert min(calls) >= measure.MIN_CALLS
+
+
+def test_a_row_that_contradicts_itself_is_marked() -> None:
+    for name in WORKLOADS:
+        entries = published.load()["parts"][name]
+        for forward, both in zip(entries, entries[1:]):
+            if both["pass"] == "both" and report.is_contradictory([forward, both]):
+                assert both.get("unsteady"), both["label"]

@@ -14,8 +14,9 @@ Function = Callable[..., Any]
 Shapes = Callable[..., Shape]
 Drawn = tuple[Shape, dict[str, Any]]
 
-# "main" rows make the chart; "large" ones are the first main row at ten times the size.
-GROUPS = ("main", "neighbour", "cached", "half", "hard", "large")
+# "main" rows make the chart. The first of them is also timed at ten times the size, as a "large"
+# row, and with all but no work, as a "tiny" one.
+GROUPS = ("main", "neighbour", "cached", "half", "hard", "large", "tiny")
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Row:
     def passes(self) -> tuple[str, ...]:
         """ "both" is forward and the gradients of all inputs. Libraries differ at ties, so the hard
         inputs have no gradient to agree on."""
-        return ("forward",) if self.group == "hard" or not self.is_float else ("forward", "both")
+        has_gradients = self.is_float and self.group not in ("hard", "tiny")
+        return ("forward", "both") if has_gradients else ("forward",)
 
     def tiny(self) -> Row:
         options = {**self.options, "points": 40} if "points" in self.options else self.options
@@ -80,8 +82,9 @@ class Workload:
     # (group, shape, options) or (group, shape, options, dtype). The first row's options are the
     # defaults for a user's own shape.
     table: Sequence[tuple[Any, ...]]
-    # Rivals that take seconds and gigabytes a call. They run on the main rows only, one at a time.
-    slow_rivals: tuple[str, ...] = ()
+    # The libraries that have no such operator, and are timed on a composition of others.
+    composed_in: tuple[str, ...] = ()
+    has_cuda_kernels = True
     # Whether what a launch does depends on what an earlier one wrote. Then `./build.sh traffic`
     # must run all their blocks.
     steers_by_results = False
@@ -89,7 +92,11 @@ class Workload:
     torch_types: tuple[str, ...] = ("float16", "bfloat16", "float32", "float64")
 
     def rows(self) -> list[Row]:
-        return [Row(self.name, *entry) for entry in self.table]
+        rows = [Row(self.name, *entry) for entry in self.table]
+        # A tiny call of a composition would only count its operators.
+        if not self.composed_in:
+            rows.append(replace(rows[0].tiny(), group="tiny"))
+        return rows
 
     def random_row(self, rng: np.random.Generator, shapes: Shapes) -> Drawn:
         """A shape and options for `--sweep`."""

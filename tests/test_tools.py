@@ -14,8 +14,7 @@ from tools.libraries import ROOT
 
 pytest.importorskip("torch", reason="the benchmarks check their answers against PyTorch")
 
-# dense is timed with the whole models.
-BENCHMARKED = {each.name for each in OPERATORS if each.has_cuda_kernels}
+ON_CUDA = {each.name for each in OPERATORS if each.has_cuda_kernels}
 
 needs_virtual_gpu = pytest.mark.skipif(not virtual_card.IS_BUILT, reason=virtual_card.NOT_BUILT)
 
@@ -37,7 +36,7 @@ def test_gpu_command_on_the_simulator(tmp_path):
     report = (tmp_path / "report.md").read_text()
     assert "Simulated on the host" in report and "## test: passed" in report
     entries = json.loads((tmp_path / "bench.json").read_text())
-    assert {each["operator"] for each in entries} == BENCHMARKED
+    assert {each["operator"] for each in entries} == ON_CUDA
     assert all(each["times"]["ours"]["agrees"] for each in entries)
     # The simulation compiles one row only, so the others show how a missing rival is marked.
     assert entries[0]["times"]["torch-compile"]["agrees"]
@@ -79,7 +78,7 @@ def test_bench_sweeps_the_same_rows_each_time():
     draw = "from benchmarks import operators, sweep\n"
     draw += "print([sweep.draw_rows(each, 3, 0) for each in operators.WORKLOADS.values()])"
     first, second = (run_python("-c", draw).stdout for _ in range(2))
-    assert first == second and first.count("Row(") == 3 * len(BENCHMARKED)
+    assert first == second and first.count("Row(") == 3 * len(OPERATORS)
 
 
 def test_an_unsupported_compiler_is_named(tmp_path):

@@ -1,1 +1,8 @@
-"""Whole models that others wrote, on MindSpore's built-ins and after switching to ms_ops."""
+"""Whole models that others wrote: in PyTorch, on MindSpore's built-ins and switched to ms_ops.
+
+Each name is a module here, with its JOBS.
+"""
+
+MODELS = ("vit", "mask2former")
+#: Timed in the same way, but only a part of a training step.
+UPDATES = ("moving_average",)

@@ -1,43 +1,65 @@
-"""What a model supplies to the benchmark."""
+"""What a model supplies to the benchmark. Each side imports only its own framework."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import mindspore as ms
 import numpy as np
-from mindspore import Tensor, nn
 
-#: Runs once, waits for the end, and gives results that must not depend on who computed them.
+#: Runs once, waits for the end, and gives results that must not depend on who computed them. Of
+#: PyTorch's, only the first is compared.
 Step = Callable[[], Sequence[np.ndarray]]
+#: By MindSpore's names.
+Weights = dict[str, np.ndarray]
+
+_LEARNING_RATE, _MOMENTUM = 1e-4, 0.9
 
 
 class Job(NamedTuple):
     label: str
-    #: From whether to use ms_ops, and whether to use jit.
-    make_step: Callable[[bool, bool], Step]
+    #: From whether to use ms_ops, to a Cell with seeded weights.
+    make_net: Callable[[bool], Any]
+    #: From that, whether to use ms_ops, and whether to use jit.
+    make_step: Callable[[Any, bool, bool], Step]
+    make_torch_step: Callable[[Weights], Step]
     #: The relative L2 error by which each result may differ.
     tolerance: float = 1e-3
 
 
-def random_tensor(*shape: int, seed: int = 0) -> Tensor:
-    return Tensor(np.random.default_rng(seed).standard_normal(shape, np.float32))
+def random_array(*shape: int, seed: int = 0) -> np.ndarray:
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
 
 
-def with_seeded_weights(net: nn.Cell) -> nn.Cell:
+def with_seeded_weights(net: Any) -> Any:
     """The same in every copy of a model. Vectors keep their constant initial values plus noise."""
+    from mindspore import Tensor
+
     for seed, parameter in enumerate(net.get_parameters()):
-        noise = 0.02 * random_tensor(*parameter.shape, seed=seed).asnumpy()
+        noise = 0.02 * random_array(*parameter.shape, seed=seed)
         is_scale = parameter.name.endswith(("gamma", "norm.weight", "variance"))
         parameter.set_data(Tensor(noise + is_scale, parameter.dtype))
     return net
 
 
-def training_step(net: nn.Cell, loss: Callable[[], Tensor], jit: bool) -> Step:
+def with_torch_weights(module: Any, weights: Weights) -> Any:
+    """A norm's parameters have other names in PyTorch. All the rest must fit as they are."""
+    import torch
+
+    state = {
+        name.replace(".gamma", ".weight").replace(".beta", ".bias"): torch.tensor(value)
+        for name, value in weights.items()
+    }
+    module.load_state_dict(state)
+    return module
+
+
+def training_step(net: Any, loss: Callable[[], Any], jit: bool) -> Step:
     """The loss, all gradients and an update by SGD with momentum."""
+    import mindspore as ms
+
     net.set_train()
-    optimizer = nn.Momentum(net.trainable_params(), 1e-4, 0.9)
+    optimizer = ms.nn.Momentum(net.trainable_params(), _LEARNING_RATE, _MOMENTUM)
     differentiate = ms.value_and_grad(loss, None, optimizer.parameters)
 
     def step() -> Any:
@@ -53,3 +75,18 @@ def training_step(net: nn.Cell, loss: Callable[[], Tensor], jit: bool) -> Step:
         return [each.asnumpy() for each in results]
 
     return run_and_wait
+
+
+def torch_training_step(module: Any, loss: Callable[[], Any]) -> Step:
+    import torch
+
+    optimizer = torch.optim.SGD(module.train().parameters(), _LEARNING_RATE, _MOMENTUM)
+
+    def step() -> list[np.ndarray]:
+        optimizer.zero_grad()
+        value = loss()
+        value.backward()
+        optimizer.step()
+        return [value.detach().numpy()]
+
+    return step

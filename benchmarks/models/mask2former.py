@@ -1,23 +1,31 @@
-"""An encoder layer of mindone's Mask2Former, switched as the manual says."""
+"""An encoder layer of mindone's Mask2Former, switched as the manual says, beside transformers'."""
 
 from __future__ import annotations
 
 import ast
 import atexit
+import functools
 import importlib.metadata
 import importlib.util
 import sys
 import tempfile
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
+from typing import Any
 
 import numpy as np
-from mindspore import Tensor
 
-import ms_ops
-
-from .job import Job, Step, random_tensor, training_step, with_seeded_weights
+from .job import (
+    Job,
+    Step,
+    Weights,
+    random_array,
+    torch_training_step,
+    training_step,
+    with_seeded_weights,
+    with_torch_weights,
+)
 
 _FILE = "mindone/transformers/models/mask2former/modeling_mask2former.py"
 _DEFINITIONS = (
@@ -38,13 +46,16 @@ _FOR_CPU = {
     "dtype_to_max(hidden_states.dtype)": "3.4e38",
 }
 # Mask2FormerConfig's defaults.
-_CONFIG = SimpleNamespace(
+_CONFIG: Any = SimpleNamespace(
     feature_size=256, num_attention_heads=8, encoder_feedforward_dim=1024, dropout=0.0
 )
+_BATCH, _LEVELS = 2, ((16, 16), (32, 32), (64, 64))
 
 
-def _edited_for_built_ins(name: str) -> ModuleType:
+@functools.cache
+def _edited_for_built_ins() -> ModuleType:
     """The three definitions go through a file, because MindSpore compiles from source."""
+    name = "mask2former_on_built_ins"
     published = Path(str(importlib.metadata.distribution("mindone").locate_file(_FILE))).read_text()
     nodes = [x for x in ast.parse(published).body if getattr(x, "name", "") in _DEFINITIONS]
     source = "\n".join([_IMPORTS, *map(ast.unparse, nodes)])
@@ -63,36 +74,59 @@ def _edited_for_built_ins(name: str) -> ModuleType:
     return module
 
 
-def _switched() -> ModuleType:
-    module = importlib.import_module(_FILE.removesuffix(".py").replace("/", "."))
-    vars(module)["multi_scale_deformable_attention"] = ms_ops.deformable_attention
-    return module
+def _layer(ours: bool) -> Any:
+    import ms_ops
 
-
-def _train(batch: int, sides: tuple[int, ...], ours: bool, jit: bool) -> Step:
-    module = _switched() if ours else _edited_for_built_ins(f"mask2former_{jit}")
-    layer = with_seeded_weights(module.Mask2FormerPixelDecoderEncoderLayer(_CONFIG))
     if ours:
-        ms_ops.convert(layer)
-    levels = tuple((side, side) for side in sides)
-    centres = np.concatenate([(np.indices(x).T.reshape(-1, 2) + 0.5) / x for x in levels])
-    references = Tensor(np.tile(centres[:, None], (batch, 1, len(levels), 1)).astype(np.float32))
-    features, positions, target = (
-        random_tensor(batch, len(centres), _CONFIG.feature_size, seed=seed) for seed in range(3)
-    )
+        module = importlib.import_module(_FILE.removesuffix(".py").replace("/", "."))
+        vars(module)["multi_scale_deformable_attention"] = ms_ops.deformable_attention
+    else:
+        module = _edited_for_built_ins()
+    layer = with_seeded_weights(module.Mask2FormerPixelDecoderEncoderLayer(_CONFIG))
+    return ms_ops.convert(layer) if ours else layer
 
-    def loss() -> Tensor:
-        error = layer(features, None, positions, references, levels)[0] - target
+
+def _operands() -> list[np.ndarray]:
+    """The reference points, features, positions and target."""
+    centres = np.concatenate([(np.indices(x).T.reshape(-1, 2) + 0.5) / x for x in _LEVELS])
+    references = np.tile(centres[:, None], (_BATCH, 1, len(_LEVELS), 1)).astype(np.float32)
+    shape = _BATCH, len(centres), _CONFIG.feature_size
+    return [references, *(random_array(*shape, seed=seed) for seed in range(3))]
+
+
+def _loss_of(layer: Any, to_tensor: Callable[[np.ndarray], Any]) -> Callable[[], Any]:
+    references, features, positions, target = map(to_tensor, _operands())
+
+    def loss() -> Any:
+        error = layer(features, None, positions, references, _LEVELS)[0] - target
         return (error * error).mean()
 
-    step = training_step(layer, loss, jit)
+    return loss
+
+
+def _train(layer: Any, ours: bool, jit: bool) -> Step:
+    from mindspore import Tensor
+
+    import ms_ops
+
+    step = training_step(layer, _loss_of(layer, Tensor), jit)
     return ms_ops.patch()(step) if ours else step
+
+
+def _torch_train(weights: Weights) -> Step:
+    import torch
+    from transformers.models.mask2former import modeling_mask2former as module
+
+    layer = with_torch_weights(module.Mask2FormerPixelDecoderEncoderLayer(_CONFIG), weights)
+    return torch_training_step(layer, _loss_of(layer, torch.tensor))
 
 
 JOBS = [
     Job(
-        "Mask2Former encoder layer, training on 2 images of 512x512",
-        partial(_train, 2, (16, 32, 64)),
+        f"Mask2Former encoder layer, training on {_BATCH} images of 512x512",
+        _layer,
+        _train,
+        _torch_train,
         # The original rounds 2 * location - 1, which moves a few of the million samples across a
         # pixel's centre, where the slope jumps. That shows in the gradients of the offsets alone.
         tolerance=5e-3,

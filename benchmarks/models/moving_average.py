@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-import mindspore as ms
+from typing import Any
+
 import numpy as np
-from mindspore import ops
 
-import ms_ops
-
-from .job import Job, Step, with_seeded_weights
+from .job import Job, Step, Weights, with_seeded_weights
 
 _DECAY = 0.999
 
 
-def _update(ours: bool, jit: bool) -> Step:
+def _net(ours: bool) -> Any:
     from mindcv.models import resnet50
 
-    values = ms.ParameterTuple(with_seeded_weights(resnet50()).get_parameters())
+    return with_seeded_weights(resnet50())
+
+
+def _update(net: Any, ours: bool, jit: bool) -> Step:
+    import mindspore as ms
+    from mindspore import ops
+
+    import ms_ops
+
+    values = ms.ParameterTuple(net.get_parameters())
     averages = values.clone("average", init="zeros")
 
     def with_ours() -> None:
@@ -36,4 +43,18 @@ def _update(ours: bool, jit: bool) -> Step:
     return step
 
 
-JOBS = [Job("ResNet-50, moving average", _update)]
+def _torch_update(weights: Weights) -> Step:
+    import torch
+    from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+    values = list(map(torch.tensor, weights.values()))
+    averages, update = list(map(torch.zeros_like, values)), get_ema_multi_avg_fn(_DECAY)
+
+    def step() -> list[np.ndarray]:
+        update(averages, values, 0)
+        return [averages[-1].numpy()]
+
+    return step
+
+
+JOBS = [Job("ResNet-50, moving average", _net, _update, _torch_update)]

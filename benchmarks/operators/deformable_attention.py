@@ -30,8 +30,11 @@ def _sample_shape(row: Row) -> Shape:
     return batch, row.options.get("queries", rows), heads, len(_levels(row)), _POINTS
 
 
-def _composed(library: Any, grid_sample: Function, row: Row) -> Function:
-    """From grid sampling, transposes and sums, in PyTorch or MindSpore."""
+def _composed(row: Row) -> Function:
+    """From grid sampling, transposes and sums, as models do without a kernel."""
+    import torch
+    from torch.nn.functional import grid_sample
+
     levels, (batch, _, heads, channels) = _levels(row), row.shape
     queries, starts = _sample_shape(row)[1], np.cumsum([0] + [h * w for h, w in levels]).tolist()
 
@@ -43,7 +46,7 @@ def _composed(library: Any, grid_sample: Function, row: Row) -> Function:
             grid = grids[:, :, :, number].swapaxes(1, 2).reshape(batch * heads, queries, _POINTS, 2)
             samples.append(grid_sample(image, grid, "bilinear", "zeros", False))
         by_head = weights.swapaxes(1, 2).reshape(batch * heads, 1, queries, -1)
-        out = (library.cat(samples, -1) * by_head).sum(-1)
+        out = (torch.cat(samples, -1) * by_head).sum(-1)
         return out.reshape(batch, heads * channels, queries).swapaxes(1, 2)
 
     return call
@@ -60,7 +63,7 @@ class DeformableAttention(Workload):
         ("neighbour", (1, 3125, 1, 24), {"side": 50}),
         ("half", (2, 5440, 8, 32), {"side": 64}, "bfloat16"),
     )
-    slow_rivals = ("mindspore-eager", "mindspore-jit")
+    composed_in = ("torch",)
 
     def random_row(self, rng: np.random.Generator, shapes: Shapes) -> Drawn:
         side, (batch, heads) = int(rng.integers(8, 64)), rng.integers(1, [4, 9]).tolist()
@@ -107,15 +110,8 @@ class DeformableAttention(Workload):
 
         return call
 
-    def mindspore(self, row: Row) -> Function:
-        from mindspore import ops
-
-        return _composed(ops, ops.grid_sample, row)
-
     def torch(self, row: Row) -> Function:
-        import torch
-
-        return _composed(torch, torch.nn.functional.grid_sample, row)
+        return _composed(row)
 
     def kernels(self, row: Row, launch: Function, inputs: list[Any], dout: Any) -> list[Any]:
         import torch

@@ -43,6 +43,11 @@ class Gelu(Workload):
 
         return _in_form(functional.gelu, row.options["approximate"])
 
+    def onnx_nodes(self, row: Row) -> list[Any]:
+        from onnx.helper import make_node
+
+        return [make_node("Gelu", ["x0"], ["y"], approximate=row.options["approximate"])]
+
     def kernels(self, row: Row, launch: Function, inputs: list[Any], dout: Any) -> list[Any]:
         results = launch("Gelu", row.options, *inputs)
         if dout is None:

@@ -41,7 +41,7 @@ class GridSample(Workload):
         ("main", (3, 32, 256, 256), {"points": 65_536}),
         ("neighbour", (8, 19, 127, 131), {}),
         ("neighbour", (64, 256, 7, 7), {}),
-        ("neighbour", (1, 1, 1023, 1021), {}),
+        ("neighbour", (1, 1, 720, 1280), {}),
         ("neighbour", (17112, 1, 46, 62), {"radius": 4}),
         ("half", (8, 32, 128, 128), {}, "float16"),
         ("half", (8, 32, 128, 128), {}, "bfloat16"),

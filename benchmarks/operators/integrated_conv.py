@@ -10,15 +10,18 @@ import numpy as np
 from ..workload import Drawn, Function, Row, Shapes, Source, Workload
 
 
-def _composed(row: Row, pad: Function, relu: Function) -> Function:
-    """A sum of shifted slices. `pad` adds half the window to both ends of each spatial axis."""
+def _composed(row: Row) -> Function:
+    """A sum of shifted slices."""
+    from torch.nn.functional import pad, relu
+
+    margins = [size // 2 for size in reversed(row.options["window"]) for _ in range(2)]
     channels, size = row.shape[1], row.shape[2:]
     taps = tuple(np.ndindex(*row.options["window"]))
     weight_shape = (1, channels) + (1,) * len(size)
     is_2d = len(size) == 2
 
     def call(x: Any, pos_add: Any, pos_mul: Any) -> Any:
-        src, dest = pad(x[:, :channels]), x[:, channels:]
+        src, dest = pad(x[:, :channels], margins), x[:, channels:]
         pos_add, pos_mul = pos_add.reshape((channels, -1)), pos_mul.reshape((channels, -1))
         out = None
         for index, tap in enumerate(taps):
@@ -35,7 +38,7 @@ def _composed(row: Row, pad: Function, relu: Function) -> Function:
 
 class IntegratedConv(Workload):
     name = "integrated_conv"
-    slow_rivals = ("mindspore-eager", "mindspore-jit", "torch-eager")
+    composed_in = ("torch",)
     table = (
         ("main", (16, 64, 64, 64), {"window": (5, 5)}),
         ("main", (64, 128, 14, 14), {"window": (3, 3)}),
@@ -73,17 +76,8 @@ class IntegratedConv(Workload):
 
         return call
 
-    def mindspore(self, row: Row) -> Function:
-        from mindspore import ops
-
-        margins = tuple((size // 2, size // 2) for size in (0, 0, *row.options["window"]))
-        return _composed(row, ops.Pad(margins), ops.relu)
-
     def torch(self, row: Row) -> Function:
-        from torch.nn import functional
-
-        margins = [size // 2 for size in reversed(row.options["window"]) for _ in range(2)]
-        return _composed(row, lambda src: functional.pad(src, margins), functional.relu)
+        return _composed(row)
 
     def kernels(self, row: Row, launch: Function, inputs: list[Any], dout: Any) -> list[Any]:
         operands = (inputs[0], inputs[1].float(), inputs[2].float())

@@ -1,4 +1,4 @@
-"""A row's shape is the input's. "axis" is median's, and "data" names one of the hard inputs."""
+"""A row's shape is the input's. "axis" is median's, and "data" names an arrangement of it."""
 
 from __future__ import annotations
 
@@ -12,9 +12,11 @@ from ..workload import Drawn, Function, Row, Shape, Shapes, Source, Workload
 
 
 def _arranged(values: np.ndarray, data: str) -> np.ndarray:
-    """`values` made hard to select from along the last axis."""
+    """`values` made as `data` says along the last axis."""
     if data in ("constant", "two-valued"):
         return np.sign(values) if data == "two-valued" else np.ones_like(values)
+    if data == "distinct":
+        return np.tan(np.linspace(-1.5, 1.5, values.shape[-1], dtype=np.float32))[values.argsort()]
     ordered = np.sort(values)
     if data == "organ-pipe":
         return np.concatenate([ordered[..., ::2], ordered[..., 1::2][..., ::-1]], -1)

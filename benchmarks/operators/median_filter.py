@@ -15,6 +15,7 @@ _MOST_UNFOLDED_BYTES = 2**30
 
 class MedianFilter(Workload):
     name = "median_filter"
+    composed_in = ("torch",)
     table = (
         ("main", (4, 3, 512, 512), {"size": 3}),
         ("main", (4, 3, 512, 512), {"size": 5}),

@@ -23,6 +23,7 @@ def _call_composed(*operands: Any) -> Any:
 
 class WeightedSum(Workload):
     name = "weighted_sum"
+    composed_in = ("mindspore", "torch", "numpy", "onnx")
     table = (
         ("main", (16, 64, 64, 64), {"count": 3}),
         ("main", (16, 128, 768), {"count": 13}),

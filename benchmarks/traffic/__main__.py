@@ -10,7 +10,7 @@ import sys
 
 from tools import virtual_card
 
-from ..operators import WORKLOADS
+from ..operators import ON_CUDA, WORKLOADS
 from ..report import markdown
 from ..workload import GROUPS
 from .counting import Counts, count
@@ -40,14 +40,14 @@ def _cells(counts: Counts) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser("./build.sh traffic", description=__doc__)
-    parser.add_argument("operators", nargs="*", help=f"any of {', '.join(WORKLOADS)}")
+    parser.add_argument("operators", nargs="*", help=f"any of {', '.join(ON_CUDA)}")
     parser.add_argument("--groups", nargs="+", choices=GROUPS, default=GROUPS)
     arguments = parser.parse_args()
-    if set(arguments.operators) - set(WORKLOADS):
-        parser.error(f"the operators are {', '.join(WORKLOADS)}")
+    if set(arguments.operators) - set(ON_CUDA):
+        parser.error(f"the operators are {', '.join(ON_CUDA)}")
     if not virtual_card.IS_BUILT:
         sys.exit(virtual_card.NOT_BUILT)
-    rows = [row for name in arguments.operators or WORKLOADS for row in WORKLOADS[name].rows()]
+    rows = [row for name in arguments.operators or ON_CUDA for row in WORKLOADS[name].rows()]
     counted = [each for row in rows if row.group in arguments.groups for each in count(row)]
     print(markdown(_HEADER, map(_cells, counted)))
     print("\nBlocks and registers are those of the launch with the most instructions.")
