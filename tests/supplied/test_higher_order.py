@@ -116,6 +116,14 @@ def test_third_derivatives():
     _compare(["return m.sin(a), F.mish(a), m.mm(a, c), m.cat([a, b]), m.sort(a)[0], a[::2]"], 3)
 
 
+def test_the_softmax_layer():
+    x = torch.tensor(INPUTS["a"], requires_grad=True)
+    (slope,) = torch.autograd.grad((x.softmax(0) * x).sum(), x, create_graph=True)
+    expected, layer = torch.autograd.grad((slope * x).sum(), x)[0], ms.nn.Softmax(0)
+    curvature = ms.grad(lambda x: ms.grad(lambda x: layer(x) * x)(x) * x)
+    assert_same(curvature(*tensors_of("a", "float32")), expected, 2e-5)
+
+
 def test_the_fused_attention():
     def square(x, attend):
         out = attend(x[None, None]) * 1

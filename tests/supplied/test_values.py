@@ -120,9 +120,9 @@ def test_every_supplied_function_and_method_has_a_case():
     text = "".join(each.read_text() for each in folder.glob("*.py"))
 
     def name_of(row):
-        """For a part of a layer, the layer's."""
+        """For a part of a layer or a primitive, the class's."""
         parts = row.path.replace("()", "").split(".")
-        return parts[-2] if parts[0] == "mint" and parts[-2][0].isupper() else parts[-1]
+        return parts[-2] if parts[0] != "Tensor" and parts[-2][0].isupper() else parts[-1]
 
     tested = {row.stand_in for row in supplied.TABLE if re.search(rf"\b{name_of(row)}\b", text)}
     assert [row.path for row in supplied.TABLE if row.stand_in not in tested] == []
