@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from mindspore import mint, ops
 
-from tests.harness.framework import Net
+from tests.harness.framework import Net, run_python
 
 from .cases import INPUTS
 from .expressions import assert_same, function_of, inputs_of, tensors_of, torch
@@ -127,22 +127,21 @@ def test_what_a_graph_cannot_do_is_refused(text):
         ms.jit(function_of([f"return {text}"], ["a"], mint))(*tensors_of(["a"], "float32"))
 
 
-@pytest.mark.parametrize(
-    "softmax",
-    [
-        lambda x: mint.softmax(x, -1),
-        lambda x: mint.nn.Softmax(-1)(x),
-        lambda x: ops.softmax(x),
-        lambda x: x.softmax(1),
-    ],
-)
-def test_a_softmax_of_one_element_does_not_spoil_later_gradients(softmax):
-    def first_share(x):
-        return softmax(x)[0, 0]
-
-    out, gradient = ms.value_and_grad(first_share)(ops.ones((1, 1)))
-    assert (out.item(), gradient.item()) == (1, 0)
-    np.testing.assert_allclose(ms.grad(first_share)(ops.ones((1, 2))).asnumpy(), [[0.25, -0.25]])
+def test_a_softmax_of_one_element_does_not_spoil_later_gradients():
+    """In a new process, since only the first gradient of its kind would."""
+    program = """
+import mindspore as ms, ms_ops
+from mindspore import mint, nn, ops
+ms_ops.patch()
+forms = [lambda x: mint.softmax(x, -1), mint.nn.Softmax(-1), ops.softmax, lambda x: x.softmax(1)]
+forms += [nn.Softmax(), ops.Softmax(), lambda x: nn.Softmin()(-x)]
+for size, expected in [(1, (1, [[0]])), (2, (0.5, [[0.25, -0.25]]))]:
+    for softmax in forms:
+        out, gradient = ms.value_and_grad(lambda x: softmax(x)[0, 0])(ops.ones((1, size)))
+        assert (out.item(), gradient.tolist()) == expected, (softmax, gradient)
+"""
+    finished = run_python("-c", program)
+    assert finished.returncode == 0, finished.stderr
 
 
 def test_the_older_forms_of_methods_stay_mindspores():

@@ -6,7 +6,6 @@ import pytest
 from mindspore import mint
 
 from ms_ops._switching.patch import suspended
-from tests.harness.framework import Net
 
 from .cases import INPUTS
 from .expressions import assert_same, tensors_of, torch
@@ -88,17 +87,6 @@ def test_a_layer_from_before_the_patch_is_served_and_a_customised_one_is_not():
     customised.log_softmax = lambda x, dim: x + 1
     x = ms.Tensor([0.0])
     assert (plain(x).item(), customised(x).item()) == (0, 1)
-
-
-@pytest.mark.parametrize(
-    "make",
-    [ms.nn.Softmax, ms.nn.Softmin, ms.nn.Softmax2d, ms.ops.Softmax, mint.nn.Softmax],
-    ids=["Softmax", "Softmin", "Softmax2d", "primitive", "mint"],
-)
-def test_a_softmax_of_one_element_spoils_no_later_gradient(make):
-    assert ms.grad(Net(make()))(ms.ops.ones((3, 1, 2, 1))).sum().item() == 0
-    first_share = ms.grad(lambda x: mint.softmax(x, 1) * ms.Tensor([1.0, 0.0]))
-    assert first_share(ms.ops.ones((1, 2))).tolist() == [[0.25, -0.25]]
 
 
 OPTIMIZERS = [
