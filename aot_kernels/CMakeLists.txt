@@ -38,6 +38,7 @@ if(MS_OPS_CUDA)
   include(cmake/cuda.cmake)
 endif()
 if(MS_OPS_SIMULATOR)
+  add_subdirectory(../tests/blocks blocks)
   add_subdirectory(../tests/virtual_gpu virtual_gpu)
 endif()
 

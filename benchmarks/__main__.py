@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from . import chart, published, report, sweep
-from .contest import Contest
+from .benchmark import Benchmark
 from .libraries import OURS, RIVALS
 from .operators import WORKLOADS
 from .workload import GROUPS, Row
@@ -81,19 +81,19 @@ def _measure(arguments: argparse.Namespace, rows: list[Row]) -> dict[str, Any]:
     entries: list[report.Entry] = []
     for _, its_rows in itertools.groupby(rows, lambda row: row.operator):
         with ExitStack() as stack:
-            contest = Contest(
+            benchmark = Benchmark(
                 stack,
                 arguments.libraries,
                 arguments.threads,
                 arguments.seconds,
                 arguments.rivals_python,
             )
-            entries += [entry for row in its_rows for entry in contest.run(row)]
+            entries += [entry for row in its_rows for entry in benchmark.run(row)]
     return {
         "processor": published.processor(),
         "threads": arguments.threads,
-        "versions": contest.versions,
-        "gigaflops": contest.operations_per_ms / 1e6,
+        "versions": benchmark.versions,
+        "gigaflops": benchmark.operations_per_ms / 1e6,
         "entries": entries,
     }
 

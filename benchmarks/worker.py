@@ -1,4 +1,4 @@
-"""One library's side of a Contest."""
+"""One library's side of a Benchmark."""
 
 from __future__ import annotations
 

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from mindspore import Tensor
 
-from .._runtime.launch import cast, zeros_like
-from . import Kernels, Rule
-
-Gradients = tuple[Any, ...]
+from . import Gradients, Kernels, Rule
 
 
 def rules(kernels: Kernels) -> dict[str, Rule]:
+    cast, zeros_like = kernels.cast, kernels.zeros_like
     has_activation = kernels.options.get("activation") is not None
     order = kernels.options.get("order", 0)
     wants_bias = kernels.wanted[-1]
@@ -26,7 +22,7 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
             return next_derivative(x, bias, dout)
         return dout, sum_by_channel(dout) if wants_bias else None
 
-    def bias_add_grad(dy: Tensor, dbias: Tensor, dout: Tensor) -> Gradients:
+    def bias_add_grad(dy: Tensor, out: Tensor, dout: Tensor) -> Gradients:
         return (add(zeros_like(dy), dout),)
 
     def activation_grad(
@@ -36,8 +32,8 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
         # bias's type, so that half types are rounded once.
         wide_x = cast(x, bias.dtype)
         ddx = add(cast(dout[0], bias.dtype), dout[1])
-        by_x, by_bias = next_derivative(wide_x, bias, ddx * cast(dy, bias.dtype))
-        return by_x, by_bias, this_derivative(wide_x, bias, ddx)[0]
+        dx, dbias = next_derivative(wide_x, bias, ddx * cast(dy, bias.dtype))
+        return dx, dbias, this_derivative(wide_x, bias, ddx)[0]
 
     return {
         "BiasAdd": Rule(bias_add, reads_operands=has_activation),

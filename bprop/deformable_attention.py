@@ -10,66 +10,56 @@ from typing import Any
 
 from mindspore import Tensor
 
-from .._runtime.launch import widened
-from . import Kernels, Rule
+from . import Gradients, Kernels, Rule
 
 _NONE_FOR_THE_LEVELS = (None, None)
 
 
 def rules(kernels: Kernels) -> dict[str, Rule]:
+    widened = kernels.widened
     attend = kernels("DeformableAttention")
     differentiate = kernels("DeformableAttentionGrad")
 
-    def by_directions(operand_count: int, *arguments: Tensor) -> tuple[Tensor, ...]:
-        """Of sum(dy * A), by each direction. The arguments are `differentiate`'s."""
-        gradients: tuple[Tensor, ...] = ()
-        for index in range(6, operand_count):
-            gradients += (differentiate(*(arguments[:index] + arguments[index + 1 :]))[1],)
+    def attend_gradients(count: int, dy: Tensor, *operands: Tensor) -> Gradients:
+        """Of sum(dy * attend(*operands)), by the first three operands and the first `count`
+        directions."""
+        point, directions = operands[:5] + (dy,), operands[5:]
+        gradients = differentiate(*(point + directions))
+        for index in range(count):
+            others = directions[:index] + directions[index + 1 :]
+            gradients += (differentiate(*(point + others))[1],)
         return gradients
 
-    def attend_rule(*arguments: Tensor) -> tuple[Tensor | None, ...]:
-        operands = arguments[:5] + (arguments[-1],) + arguments[5:-2]
-        found = differentiate(*operands)
-        return found + _NONE_FOR_THE_LEVELS + by_directions(len(operands), *operands)
+    def attend_rule(*arguments: Tensor) -> Gradients:
+        operands, dy = arguments[:-2], arguments[-1]
+        found = attend_gradients(len(operands) - 5, dy, *operands)
+        return found[:3] + _NONE_FOR_THE_LEVELS + found[3:]
 
-    def differentiate_rule(*arguments: Any) -> tuple[Tensor | None, ...]:
-        # The three gradients, times their own gradients, add up to sum(dy * (A1 + A2 + A3)), where
-        # A1 has another value, A2 one more direction and A3 other weights. The steps run in the
-        # compute type, so that half types are rounded once.
-        value, locations, weights = (
-            widened(arguments[0]),
-            widened(arguments[1]),
-            widened(arguments[2]),
-        )
-        levels, dy, dout = arguments[3:5], widened(arguments[5]), arguments[-1]
-        directions = tuple([widened(each) for each in arguments[6:-2]])
-        first = (widened(dout[0]), locations, weights) + levels
-        second = (value, locations, weights) + levels
-        third = (value, locations, widened(dout[2])) + levels
-        further = directions + (widened(dout[1]),)
+    def differentiate_rule(*arguments: Any) -> Gradients:
+        # Each of the three results, times its own gradient, is sum(dy * A) with one change: another
+        # value, one more direction, or other weights. The steps run in the compute type, so that
+        # half types are rounded once.
+        value, locations, weights = [widened(each) for each in arguments[:3]]
+        dvalue, dlocations, dweights = [widened(each) for each in arguments[-1]]
+        dy, directions = widened(arguments[5]), tuple([widened(each) for each in arguments[6:-2]])
+        shared, count = arguments[3:5] + directions, len(directions)
+        with_dvalue = (dvalue, locations, weights) + shared
+        with_dlocations = (value, locations, weights) + shared + (dlocations,)
+        with_dweights = (value, locations, dweights) + shared
 
-        rest, more = (dy,) + directions, (dy,) + further
-        a, b, c = (
-            differentiate(*(first + rest)),
-            differentiate(*(second + more)),
-            differentiate(*(third + rest)),
+        via_value = attend_gradients(count, dy, *with_dvalue)
+        via_locations = attend_gradients(count, dy, *with_dlocations)
+        via_weights = attend_gradients(count, dy, *with_dweights)
+        gradients = (
+            via_locations[0] + via_weights[0],
+            via_value[1] + via_locations[1] + via_weights[1],
+            via_value[2] + via_locations[2],
         )
-        by_dy = (
-            attend(*(first + directions))
-            + attend(*(second + further))
-            + attend(*(third + directions))
-        )
-        gradients = (b[0] + c[0], a[1] + b[1] + c[1], a[2] + b[2]) + _NONE_FOR_THE_LEVELS + (by_dy,)
-
-        count = 6 + len(directions)
-        u, v, w = (
-            by_directions(count, *(first + rest)),
-            by_directions(count, *(second + more)),
-            by_directions(count, *(third + rest)),
-        )
-        return gradients + tuple(
-            [u[index] + v[index] + w[index] for index in range(len(directions))]
-        )
+        ddy = attend(*with_dvalue) + attend(*with_dlocations) + attend(*with_dweights)
+        ddirections = [
+            via_value[i] + via_locations[i] + via_weights[i] for i in range(3, 3 + count)
+        ]
+        return gradients + _NONE_FOR_THE_LEVELS + (ddy,) + tuple(ddirections)
 
     return {
         "DeformableAttention": Rule(attend_rule),

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from mindspore import Tensor
 
-from . import Kernels, Rule, bias_add
-
-Gradients = tuple[Any, ...]
+from . import Gradients, Kernels, Rule, bias_add
 
 
 def rules(kernels: Kernels) -> dict[str, Rule]:
@@ -18,24 +14,24 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
     weight_grad = kernels("DenseWeightGrad")
     bias_grad = kernels("BiasAddGrad", data_format="NHWC")
 
-    def without_bias(x: Tensor, weight: Tensor, out: Tensor, dout: Tensor) -> Gradients:
-        by_x = input_grad(dout, weight) if wanted[0] else None
-        return by_x, weight_grad(dout, x) if wanted[1] else None
-
-    def with_bias(x: Tensor, weight: Tensor, bias: Tensor, out: Tensor, dout: Tensor) -> Gradients:
-        return (*without_bias(x, weight, out, dout), bias_grad(dout) if wanted[2] else None)
+    def dense(
+        x: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor, dout: Tensor
+    ) -> Gradients:
+        dx = input_grad(dout, weight) if wanted[0] else None
+        dweight = weight_grad(dout, x) if wanted[1] else None
+        return dx, dweight, bias_grad(dout) if wanted[2] else None
 
     def of_input_grad(dy: Tensor, weight: Tensor, dx: Tensor, dout: Tensor) -> Gradients:
-        by_dy = product(dout, weight) if wanted[0] else None
-        return by_dy, weight_grad(dy, dout) if wanted[1] else None
+        ddy = product(dout, weight) if wanted[0] else None
+        return ddy, weight_grad(dy, dout) if wanted[1] else None
 
     def of_weight_grad(dy: Tensor, x: Tensor, dweight: Tensor, dout: Tensor) -> Gradients:
-        by_dy = product(x, dout) if wanted[0] else None
-        return by_dy, input_grad(dy, dout) if wanted[1] else None
+        ddy = product(x, dout) if wanted[0] else None
+        return ddy, input_grad(dy, dout) if wanted[1] else None
 
     return {
         **bias_add.rules(kernels),
-        "Dense": Rule(with_bias if len(wanted) == 3 else without_bias, has_separate_kernels=True),
+        "Dense": Rule(dense, has_separate_kernels=True),
         "DenseInputGrad": Rule(of_input_grad),
         "DenseWeightGrad": Rule(of_weight_grad),
     }

@@ -6,59 +6,77 @@ A gradient by the grid is one more direction, so the three kernels close on each
 
 from __future__ import annotations
 
+from typing import Any
+
 from mindspore import Tensor
 
-from . import Kernels, Rule
-
-Tensors = tuple[Tensor, ...]
+from . import Gradients, Kernels, Rule
 
 
 def rules(kernels: Kernels) -> dict[str, Rule]:
-    fills = int(kernels.options["padding_mode"] == "constant")
-    wanted = kernels.wanted
+    wanted, wanted_results = kernels.wanted, kernels.options.get("wanted_results", (True, True))
     sample = kernels("GridSample")
     grid_grad = kernels("GridSampleGridGrad")
     both_grads = kernels("GridSampleGrad")
     # The fill value does not depend on the image, so the image's gradient is that of zero padding.
-    without_fill = {"padding_mode": "zeros"} if fills else {}
-    input_grad = kernels("GridSampleInputGrad", **without_fill)
+    has_fill = kernels.options["padding_mode"] == "constant"
+    input_grad = kernels("GridSampleInputGrad", **({"padding_mode": "zeros"} if has_fill else {}))
 
-    def by_extras(image: Tensor, grid: Tensor, dy: Tensor, extras: Tensors, more: Tensors) -> tuple:
-        """By the fill value and each direction, of sum(dy * S along the directions and `more`)."""
-        gradients: tuple[Tensor | None, ...] = (None,) * fills
-        for index in range(fills, len(extras)):
-            others = extras[:index] + extras[index + 1 :] + more
-            is_wanted = wanted[len(wanted) - len(extras) + index]
-            gradients += (grid_grad(image, grid, dy, *others) if is_wanted else None,)
+    def of_directions(
+        image: Tensor, grid: Tensor, dy: Tensor, fill: Any, count: int, *directions: Tensor
+    ) -> Gradients:
+        """Of sum(dy * S along the directions), by the first `count` of them. Those are the kernel's
+        last operands."""
+        gradients: Gradients = ()
+        for index in range(count):
+            others = directions[:index] + directions[index + 1 :]
+            is_wanted = wanted[len(wanted) - count + index]
+            gradients += (grid_grad(image, grid, dy, fill, *others) if is_wanted else None,)
         return gradients
 
-    def sample_rule(image: Tensor, grid: Tensor, *rest: Tensor) -> tuple:
-        extras, dy = rest[:-2], rest[-1]
-        by_image = input_grad(image, grid, dy, *extras[fills:]) if wanted[0] else None
-        by_grid = grid_grad(image, grid, dy, *extras) if wanted[1] else None
-        return (by_image, by_grid) + by_extras(image, grid, dy, extras, ())
+    def sample_rule(image: Tensor, grid: Tensor, fill: Any, *rest: Tensor) -> Gradients:
+        directions, dy = rest[:-2], rest[-1]
+        dimage = input_grad(image, grid, dy, *directions) if wanted[0] else None
+        dgrid = grid_grad(image, grid, dy, fill, *directions) if wanted[1] else None
+        return (dimage, dgrid, None) + of_directions(
+            image, grid, dy, fill, len(directions), *directions
+        )
 
-    def fused_rule(image: Tensor, grid: Tensor, out: Tensor, dy: Tensor) -> tuple:
+    def fused_rule(image: Tensor, grid: Tensor, fill: None, out: Tensor, dy: Tensor) -> Gradients:
         return both_grads(image, grid, dy)
 
-    def input_grad_rule(image: Tensor, grid: Tensor, dy: Tensor, *rest: Tensor) -> tuple:
-        extras, weights = rest[:-2], rest[-1]
-        by_grid = grid_grad(weights, grid, dy, *extras) if wanted[1] else None
-        by_dy = sample(weights, grid, *extras) if wanted[2] else None
-        return (None, by_grid, by_dy) + by_extras(weights, grid, dy, extras, ())
+    def input_grad_rule(
+        image: Tensor, grid: Tensor, dy: Tensor, fill: None, *rest: Tensor
+    ) -> Gradients:
+        directions, weights = rest[:-2], rest[-1]
+        dgrid = grid_grad(weights, grid, dy, *directions) if wanted[1] else None
+        ddy = sample(weights, grid, *directions) if wanted[2] else None
+        return (None, dgrid, ddy, None) + of_directions(
+            weights, grid, dy, None, len(directions), *directions
+        )
 
-    def grid_grad_rule(image: Tensor, grid: Tensor, dy: Tensor, *rest: Tensor) -> tuple:
-        extras, direction = rest[:-2], rest[-1]
-        further = extras + (direction,)
-        by_image = input_grad(image, grid, dy, *further[fills:]) if wanted[0] else None
-        by_grid = grid_grad(image, grid, dy, *further) if wanted[1] else None
-        by_dy = sample(image, grid, *further) if wanted[2] else None
-        return (by_image, by_grid, by_dy) + by_extras(image, grid, dy, extras, (direction,))
+    def grid_grad_rule(
+        image: Tensor, grid: Tensor, dy: Tensor, fill: Any, *rest: Tensor
+    ) -> Gradients:
+        # The result's gradient is one more direction.
+        count, directions = len(rest) - 2, rest[:-2] + (rest[-1],)
+        dimage = input_grad(image, grid, dy, *directions) if wanted[0] else None
+        dgrid = grid_grad(image, grid, dy, fill, *directions) if wanted[1] else None
+        ddy = sample(image, grid, fill, *directions) if wanted[2] else None
+        return (dimage, dgrid, ddy, None) + of_directions(image, grid, dy, fill, count, *directions)
 
+    def one_after_the_other(
+        image: Tensor, grid: Tensor, dy: Tensor, fill: Any, *directions: Tensor
+    ) -> Gradients:
+        dimage = input_grad(image, grid, dy, *directions) if wanted_results[0] else None
+        return dimage, grid_grad(image, grid, dy, fill, *directions) if wanted_results[1] else None
+
+    is_plain = not has_fill and len(wanted) == 3
     return {
         "GridSample": Rule(
-            sample_rule, has_separate_kernels=True, fused=fused_rule if len(wanted) == 2 else None
+            sample_rule, has_separate_kernels=True, fused=fused_rule if is_plain else None
         ),
         "GridSampleInputGrad": Rule(input_grad_rule, has_separate_kernels=True),
         "GridSampleGridGrad": Rule(grid_grad_rule, has_separate_kernels=True),
+        "GridSampleGrad": Rule(composition=one_after_the_other),
     }

@@ -11,54 +11,38 @@ from typing import Any
 
 from mindspore import Tensor
 
-from .._runtime.launch import cast
-from . import Kernels, Rule
-
-Gradients = tuple[Any, ...]
+from . import Gradients, Kernels, Rule
 
 
 def rules(kernels: Kernels) -> dict[str, Rule]:
+    cast = kernels.cast
     convolve = kernels("IntegratedConv")
     differentiate = kernels("IntegratedConvGrad")
 
-    def conv(x: Tensor, add: Tensor, mul: Tensor, out: Tensor, dout: Tensor) -> Gradients:
-        return differentiate(x, add, mul, dout)
-
-    def masked_conv(
-        x: Tensor,
-        add: Tensor,
-        mul: Tensor,
-        mask: Tensor,
-        mask_add: Tensor,
-        out: Tensor,
-        dout: Tensor,
+    def conv(
+        x: Tensor, add: Tensor, mul: Tensor, mask: Any, mask_add: Any, out: Tensor, dout: Tensor
     ) -> Gradients:
         return differentiate(x, add, mul, dout, mask, mask_add) + (None, None)
 
-    def masked_grad(
+    def grad(
         x: Tensor,
         add: Tensor,
         mul: Tensor,
         dy: Tensor,
-        mask: Tensor,
-        mask_add: Tensor,
-        out: Gradients,
-        dout: Gradients,
+        mask: Any,
+        mask_add: Any,
+        out: Any,
+        dout: Any,
     ) -> Gradients:
+        if mask is None:
+            mask, mask_add = x, add
         ddx, ddadd, ddmul = dout
-        by_x, by_add, _ = differentiate(x, add, ddmul, dy, mask, mask_add)
-        by_mul = differentiate(ddx, ddadd, mul, dy, mask, mask_add)[2]
+        dx, dadd, _ = differentiate(x, add, ddmul, dy, mask, mask_add)
+        dmul = differentiate(ddx, ddadd, mul, dy, mask, mask_add)[2]
         # The two terms are added in the weights' type, so that half types are rounded once.
         wide_mask = cast(mask, mul.dtype)
         through_input = convolve(cast(ddx, mul.dtype), ddadd, mul, wide_mask, mask_add)
         through_mul = convolve(cast(x, mul.dtype), add, ddmul, wide_mask, mask_add)
-        return by_x, by_add, by_mul, through_input + through_mul, None, None
+        return dx, dadd, dmul, through_input + through_mul, None, None
 
-    def grad(
-        x: Tensor, add: Tensor, mul: Tensor, dy: Tensor, out: Gradients, dout: Gradients
-    ) -> Gradients:
-        return masked_grad(x, add, mul, dy, x, add, out, dout)[:4]
-
-    if len(kernels.wanted) > 4:
-        return {"IntegratedConv": Rule(masked_conv), "IntegratedConvGrad": Rule(masked_grad)}
     return {"IntegratedConv": Rule(conv), "IntegratedConvGrad": Rule(grad)}

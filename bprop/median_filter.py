@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from mindspore import Tensor, ops
 
-from . import Kernels, Rule
-
-Gradients = tuple[Any, ...]
+from . import Gradients, Kernels, Rule
 
 
 def rules(kernels: Kernels) -> dict[str, Rule]:

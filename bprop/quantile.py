@@ -1,7 +1,7 @@
 """Gradients of quantiles, which near any point are linear in x and in q.
 
-The marks say which elements each quantile read. A gradient by q is a direction for the scatter and
-the gather, and the second derivative by q is zero, so the three kernels close on each other.
+Three saved tensors say which elements each quantile read. A gradient by q is a direction for the
+scatter and the gather, and the second derivative by q is zero, so the kernels close on each other.
 """
 
 from __future__ import annotations
@@ -11,49 +11,46 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, ops
 
-from .._runtime.launch import zeros_like
-from . import Kernels, Rule
+from . import Gradients, Kernels, Rule
 
-Gradients = tuple[Any, ...]
-
-_NONE_FOR_THE_MARKS = (None, None, None)
+_NONE_FOR_THE_SAVED = (None, None, None)
 
 
 def rules(kernels: Kernels) -> dict[str, Rule]:
+    zeros_like = kernels.zeros_like
     scatter, gather = kernels("QuantileScatter"), kernels("QuantileGather")
     slope = kernels("QuantileSlope")
     has_slope = kernels.options["method"] == "linear" and not kernels.options["q_is_constant"]
 
-    def by_q(x: Tensor, q: Tensor, *rest: Tensor) -> Tensor | None:
+    def gradient_of_q(x: Tensor, q: Tensor, *saved_and_dy: Tensor) -> Tensor | None:
         if has_slope:
-            return slope(x, q, *rest)
+            return slope(x, q, *saved_and_dy)
         # MindSpore's GPU target cannot fill in bfloat16 zeros by itself.
         return zeros_like(q) if q.dtype == ms.bfloat16 else None
 
     def quantile(x: Tensor, q: Tensor, out: Any, dout: Any) -> Gradients:
         if not ops.is_floating_point(x):
             return None, None
-        rest = (q, out[1], out[2], out[3], dout[0])
-        return scatter(x, *rest), by_q(x, *rest)
+        operands = (x, q, out[1], out[2], out[3], dout[0])
+        return scatter(*operands), gradient_of_q(*operands)
 
-    def scatter_rule(*arguments: Tensor) -> Gradients:
-        q_and_marks, dy, direction = arguments[1:5], arguments[5], arguments[6:-2]
-        ddx = arguments[-1]
-        by_dy = _NONE_FOR_THE_MARKS + (gather(ddx, *(q_and_marks + direction)),)
-        found = by_q(ddx, *(q_and_marks + (dy,)))
-        return (None, None) + by_dy + (found,) if direction else (None, found) + by_dy
+    def scatter_rule(x: Tensor, q: Tensor, *rest: Any) -> Gradients:
+        lower, upper, non_nan, dy, direction, _, ddx = rest
+        ddy = gather(ddx, q, lower, upper, non_nan, direction)
+        along_q = gradient_of_q(ddx, q, lower, upper, non_nan, dy)
+        # With a direction, the map is linear in that and constant in q.
+        return (None, along_q if direction is None else None) + _NONE_FOR_THE_SAVED + (ddy, along_q)
 
-    def gather_rule(*arguments: Tensor) -> Gradients:
-        operands, direction = arguments[:5] + (arguments[-1],), arguments[5:-2]
-        dx, found = scatter(*(operands + direction)), by_q(*operands)
-        if direction:
-            return (dx, None) + _NONE_FOR_THE_MARKS + (found,)
-        return (dx, found) + _NONE_FOR_THE_MARKS
+    def gather_rule(x: Tensor, q: Tensor, *rest: Any) -> Gradients:
+        lower, upper, non_nan, direction, _, dy = rest
+        dx = scatter(x, q, lower, upper, non_nan, dy, direction)
+        along_q = gradient_of_q(x, q, lower, upper, non_nan, dy)
+        return (dx, along_q if direction is None else None) + _NONE_FOR_THE_SAVED + (along_q,)
 
-    def slope_rule(*arguments: Tensor) -> Gradients:
-        direction = (arguments[-1],)
-        dx, by_dy = scatter(*(arguments[:6] + direction)), gather(*(arguments[:5] + direction))
-        return (dx, None) + _NONE_FOR_THE_MARKS + (by_dy,)
+    def slope_rule(x: Tensor, q: Tensor, *rest: Tensor) -> Gradients:
+        lower, upper, non_nan, dy, _, direction = rest
+        dx = scatter(x, q, lower, upper, non_nan, dy, direction)
+        return (dx, None) + _NONE_FOR_THE_SAVED + (gather(x, q, lower, upper, non_nan, direction),)
 
     return {
         "Quantile": Rule(quantile, reads_out=True),

@@ -6,11 +6,11 @@ from typing import Any
 
 from mindspore import Tensor
 
-from .._runtime.launch import cast
 from . import Kernels, Rule
 
 
 def rules(kernels: Kernels) -> dict[str, Rule]:
+    cast = kernels.cast
     grad_on_w = kernels.options.get("grad_on_w", False)
     combine = kernels("WeightedSum")
     distribute = kernels("WeightedSumGrad")
@@ -30,7 +30,7 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
         ddinputs, ddweights = dout[:-1], dout[-1]
         if not grad_on_w:
             return (None,) * (len(inputs) + 1) + (combine(*(ddinputs + (weights,))),)
-        by_dy = combine_unrounded(ddinputs, weights) + combine_unrounded(inputs, ddweights)
-        return distribute(*(ddinputs + (ddweights, dy))) + (by_dy,)
+        ddy = combine_unrounded(ddinputs, weights) + combine_unrounded(inputs, ddweights)
+        return distribute(*(ddinputs + (ddweights, dy))) + (ddy,)
 
     return {"WeightedSum": Rule(weighted_sum), "WeightedSumGrad": Rule(weighted_sum_grad)}

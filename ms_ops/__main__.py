@@ -16,47 +16,9 @@ import numpy as np
 
 import ms_ops
 
+from . import _self_check
+from ._mindspore import MISSING
 from ._runtime import devices
-
-# A call, its inputs, then its known value and the gradient of its sum by the first input.
-_CHECKS: dict[str, tuple[Any, list[Any], Any, Any]] = {
-    "integrated_conv": (
-        ms_ops.integrated_conv,
-        [[[[1], [2]]], [[0, 0, 0]], [[1, 1, 1]]],
-        [[[7]]],
-        [[[1], [3]]],
-    ),
-    "grid_sample": (ms_ops.grid_sample, [[[[10, 20]]], [[[0.25]]]], [[[17.5]]], [[[0.25, 0.75]]]),
-    "weighted_sum": (
-        lambda a, b, weights: ms_ops.weighted_sum([a, b], weights),
-        [[1, 2], [10, 20], [3, 4]],
-        [43, 86],
-        [3, 3],
-    ),
-    "bias_add": (
-        lambda x, bias: ms_ops.bias_add(x, bias, activation="relu"),
-        [[[1, 2]], [10, -3]],
-        [[11, 0]],
-        [[1, 0]],
-    ),
-    "dense": (ms_ops.dense, [[[1, 2]], [[3, 4]], [5]], [[16]], [[3, 4]]),
-    "deformable_attention": (
-        lambda value, where, weights: ms_ops.deformable_attention(value, [(1, 2)], where, weights),
-        [[[[[10]], [[20]]]], [[[[[[0.625, 0.5]]]]]], [[[[[2]]]]]],
-        [[[35]]],
-        [[[[0.5]], [[1.5]]]],
-    ),
-    "gelu": (ms_ops.gelu, [[0, 1]], [0, 0.8413447], [0.5, 1.0833155]),
-    "kthvalue": (lambda x: ms_ops.kthvalue(x, 3)[0], [[4, 1, 3, 2]], 3, [0, 0, 1, 0]),
-    "median": (lambda x: ms_ops.median(x)[0], [[[4, 1, 3, 2]]], [2], [[0, 0, 0, 1]]),
-    "median_filter": (
-        lambda x: ms_ops.median_filter(x, 3),
-        [[[[1, 9, 2]]]],
-        [[[1, 2, 2]]],
-        [[[1, 0, 2]]],
-    ),
-    "quantile": (lambda x: ms_ops.quantile(x, 0.25), [[4, 1, 3, 2]], 1.75, [0, 0.25, 0, 0.75]),
-}
 
 
 def _cuda_status(info: dict[str, Any]) -> str:
@@ -100,18 +62,6 @@ def _choose_device(device: str | None) -> None:
         sys.exit(f"{str(error).strip().splitlines()[0]}\n{_why_no_gpu_target()}")
 
 
-def _problem(function: Any, inputs: list[Any], value: Any, gradient: Any) -> str | None:
-    tensors = [ms.Tensor(each, ms.float32) for each in inputs]
-    try:
-        found = [each(*tensors).asnumpy() for each in (function, ms.grad(function))]
-    except Exception as error:  # whatever it is, the user is told and the other checks run
-        return str(error).strip().split("\n")[0]
-    for name, got, want in zip(("value", "gradient"), found, (value, gradient)):
-        if np.shape(got) != np.shape(want) or not np.allclose(got, want, rtol=1e-6, atol=0):
-            return f"the {name} is {got.tolist()}, and should be {want}"
-    return None
-
-
 def main() -> None:
     parser = argparse.ArgumentParser("python -m ms_ops", description=__doc__)
     parser.add_argument("--device", choices=("CPU", "GPU"), help="default: MindSpore's own choice")
@@ -133,7 +83,9 @@ def main() -> None:
     except RuntimeError as error:
         sys.exit(str(error))
 
-    problems = {name: _problem(*check) for name, check in _CHECKS.items()}
+    for missing in MISSING:
+        print(missing.message)
+    problems = {name: check() for name, check in sorted(_self_check.CHECKS.items())}
     for name, problem in problems.items():
         print(f"{name}: {problem or 'ok'}")
     if any(problems.values()):

@@ -8,7 +8,8 @@ from typing import Any
 
 from mindspore import nn
 
-# Up to 0.2.1 a pickle named the module that defined a class. These have left theirs since.
+# Up to 0.2.1 a pickle named the module that defined a class. These have left theirs since, and
+# stored layers must go on opening.
 _OLD_MODULES = {
     "_ops.bias_add": ("operations.BiasAdd", "operations.BiasAddGrad"),
     "_ops.grid_sample": (

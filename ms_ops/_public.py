@@ -5,12 +5,16 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 from mindspore import nn
 
 from . import _pickling
 from ._mindspore import bytecode
+
+#: The modules in which whatever is imported without an underscore is public.
+_SUBMODULES = ("nn", "operations", "mint", "functional")
 
 
 def public_names(module_name: str) -> Iterator[tuple[str, Any]]:
@@ -24,6 +28,17 @@ def public_names(module_name: str) -> Iterator[tuple[str, Any]]:
             yield f"{module_name}.{name}", value
 
 
+def _list_exports(module: ModuleType) -> None:
+    names = []
+    for name, value in sorted(vars(module).items()):
+        if name in _SUBMODULES:
+            _list_exports(value)
+        elif name.startswith("_") or inspect.ismodule(value):
+            continue
+        names.append(name)
+    vars(module)["__all__"] = names
+
+
 def _print_as(layer: type[nn.Cell], full_name: str) -> None:
     """A printed net then shows which layers are ours. A user's subclass keeps its own name."""
 
@@ -34,7 +49,8 @@ def _print_as(layer: type[nn.Cell], full_name: str) -> None:
     layer.__repr__ = describe  # type: ignore[assignment]
 
 
-def introduce(package: str) -> None:
+def register_public_api(package: str) -> None:
+    _list_exports(sys.modules[package])
     members = dict(public_names(package))
     bytecode.keep_tracer_out(members.values())
     for name, value in members.items():

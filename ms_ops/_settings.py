@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import numbers
 from typing import Any
 
 from ._runtime import devices
+from ._runtime.arguments import as_int
 from ._runtime.devices import native
 
 
@@ -30,9 +30,7 @@ def set_num_threads(n: int) -> None:
         1
         >>> ms_ops.set_num_threads(before)
     """
-    if isinstance(n, bool) or not isinstance(n, numbers.Integral):
-        raise TypeError(f"set_num_threads: n must be an int, got {n!r}")
-    if not 1 <= n <= native.max_threads:
+    if not 1 <= as_int("set_num_threads", "n", n) <= native.max_threads:
         raise ValueError(f"set_num_threads: n must be from 1 to {native.max_threads}, got {n}")
     native.set_num_threads(int(n))
 

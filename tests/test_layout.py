@@ -11,7 +11,8 @@ pytestmark = pytest.mark.level0
 
 KERNELS = ROOT / "aot_kernels"
 SOURCES = [path for path in KERNELS.rglob("*") if path.suffix in (".h", ".cc", ".cuh", ".cu")]
-# A folder of common/ may include itself and these. An operator may include all of common/.
+# A folder of common/ may include itself and these. An operator may include all of common/
+# and blocks/, for its own device.
 BELOW = {
     "common/core": set(),
     "common/math": {"common/core"},
@@ -29,7 +30,13 @@ def _may_include(folder):
     if operator == "python":
         return {"common/cpu"}
     shared = {folder, operator, "common/core", "common/math", "common/abi"}
-    return shared | {f"common/{device}" if device else "common"}
+    if operator == "blocks":
+        device = device.partition("/")[2]
+        shared = {"common/core", "common/math"}
+    blocks = {f"blocks/{each.name}" for each in (KERNELS / "blocks").iterdir()}
+    if device:
+        return shared | blocks | {f"{each}/{device}" for each in ("common", *blocks)}
+    return shared | blocks | ({"common"} if operator != "blocks" else set())
 
 
 def test_includes_go_one_way():
@@ -37,6 +44,20 @@ def test_includes_go_one_way():
     for path in SOURCES:
         included = re.findall(r'^#include "(.*)/[^/]*"', path.read_text(), re.MULTILINE)
         assert set(included) <= _may_include(path.parent.relative_to(KERNELS).as_posix()), path
+
+
+def test_intrinsics_stay_in_common():
+    intrinsic = re.compile(r"\b(_mm\d*_\w+|__m\d+\w*|v\w+q_[fsu]\d+)\b")
+    users = {x.relative_to(KERNELS).parts[0] for x in SOURCES if intrinsic.search(x.read_text())}
+    assert users == {"common"}
+
+
+def test_gradient_rules_import_nothing_else_of_the_package():
+    rules = list((ROOT / "bprop").glob("*.py"))
+    assert len(rules) > 10
+    assert [
+        x for x in rules if re.search(r"^\s*(from|import) (\.\.|ms_ops)", x.read_text(), re.M)
+    ] == []
 
 
 def test_no_code_is_shared_between_instruction_sets():

@@ -31,8 +31,9 @@ struct BiasLayout {
 
 /// out = activation(x + bias)
 struct BiasAdd {
-  static constexpr auto kSignature = Signature("bias_add", 2, 1).with_options(kBiasAddOptions);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature =
+      Signature("bias_add", {"input_x", "bias"}, 1).with_options(kBiasAddOptions);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
   explicit BiasAdd(const Call& call);
 
@@ -44,8 +45,9 @@ struct BiasAdd {
 
 /// dbias = dout summed over every axis but the channels
 struct BiasAddGrad {
-  static constexpr auto kSignature = Signature("bias_add", 1, 1).with_options(kBiasAddOptions);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature =
+      Signature("bias_add", {"dout"}, 1).with_options(kBiasAddOptions);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
   explicit BiasAddGrad(const Call& call);
 
@@ -56,8 +58,9 @@ struct BiasAddGrad {
 
 /// dx = dout * (derivative number `order` of the activation)(x + bias); dbias = dx summed
 struct BiasActivationGrad {
-  static constexpr auto kSignature = Signature("bias_add", 3, 2).with_options(kBiasAddOptions);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature =
+      Signature("bias_add", {"input_x", "bias", "dout"}, 2).with_options(kBiasAddOptions);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
   explicit BiasActivationGrad(const Call& call);
 

@@ -12,7 +12,7 @@ int channel_axis(const Call& call, const char* argument) {
 }
 
 void check_bias_shape(const Call& call) {
-  require_shape("bias", call.shape(1), {call.shape(0)[channel_axis(call, "input_x")]});
+  call.require_shape("bias", {call.shape(0)[channel_axis(call, "input_x")]});
 }
 
 }  // namespace
@@ -25,9 +25,9 @@ BiasLayout::BiasLayout(const Call& call) : vmap_items(call.vmap_items()) {
   inner = data.elements(axis + 1, data.rank());
 }
 
-Types BiasAdd::types(const Types& inputs) {
-  require_type("input_x", inputs[0], BiasAddTypes{});
-  require_type("bias", inputs[1], {compute_type(inputs[0])});
+Types BiasAdd::types(const InputTypes& inputs) {
+  inputs.require("input_x", BiasAddTypes{});
+  inputs.require("bias", {compute_type(inputs[0])});
   return {inputs[0]};
 }
 
@@ -40,11 +40,11 @@ Shapes BiasAdd::shapes(const Call& call) {
 }
 
 BiasAdd::BiasAdd(const Call& call)
-    : layout(call), activation(call.option<Activation>("activation")), x(call.input(0)),
-      bias(call.input(1)), out(call.output(0)) {}
+    : layout(call), activation(call.option<Activation>("activation")), x(call.input("input_x")),
+      bias(call.input("bias")), out(call.output(0)) {}
 
-Types BiasAddGrad::types(const Types& inputs) {
-  require_type("dout", inputs[0], BiasAddTypes{});
+Types BiasAddGrad::types(const InputTypes& inputs) {
+  inputs.require("dout", BiasAddTypes{});
   return {compute_type(inputs[0])};
 }
 
@@ -53,11 +53,11 @@ Shapes BiasAddGrad::shapes(const Call& call) {
 }
 
 BiasAddGrad::BiasAddGrad(const Call& call)
-    : layout(call), dout(call.input(0)), dbias(call.output(0)) {}
+    : layout(call), dout(call.input("dout")), dbias(call.output(0)) {}
 
-Types BiasActivationGrad::types(const Types& inputs) {
-  require_type("input_x", inputs[0], FloatTypes{});
-  require_type("dout", inputs[2], {inputs[0]});
+Types BiasActivationGrad::types(const InputTypes& inputs) {
+  inputs.require("input_x", FloatTypes{});
+  inputs.require("dout", {inputs[0]});
   return {BiasAdd::types(inputs)[0], inputs[1]};
 }
 
@@ -65,14 +65,14 @@ Shapes BiasActivationGrad::shapes(const Call& call) {
   require(call.option("order") > 0 && call.option<Activation>("activation") != Activation::kNone,
           "the gradient of an activation needs an activation and an order of 1 or more");
   check_bias_shape(call);
-  require_shape("dout", call.shape(2), call.shape(0));
+  call.require_shape("dout", call.shape(0));
   return {call.shape(0), call.shape(1)};
 }
 
 BiasActivationGrad::BiasActivationGrad(const Call& call)
     : layout(call), activation(call.option<Activation>("activation")),
-      order(call.option<int>("order")), x(call.input(0)), bias(call.input(1)), dout(call.input(2)),
-      dx(call.output(0)), dbias(call.output(1)) {}
+      order(call.option<int>("order")), x(call.input("input_x")), bias(call.input("bias")),
+      dout(call.input("dout")), dx(call.output(0)), dbias(call.output(1)) {}
 
 }  // namespace ms_ops::bias_add
 

@@ -8,7 +8,7 @@
 namespace ms_ops::cast {
 
 struct Cast {
-  static constexpr auto kSignature = Signature("cast", 1, 1);
+  static constexpr auto kSignature = Signature("cast", {"input"}, 1);
   static Shapes shapes(const Call& call) { return {call.shape(0)}; }
   explicit Cast(const Call& call)
       : in(call.input(0)), out(call.output(0)), count(call.vmap_items() * in.item_size) {}
@@ -24,7 +24,7 @@ template <class To>
 struct CastTo : Cast {
   using Cast::Cast;
 
-  static Types types(const Types& inputs) {
+  static Types types(const InputTypes& inputs) {
     require_type("input", inputs[0], FloatTypes{});
     require<TypeError>(inputs[0] != kTypeOf<To>, "input is ", inputs[0], " already");
     return {kTypeOf<To>};

@@ -21,6 +21,7 @@ glob_operators(entry_sources "entry.cc")
 # An operator without a cuda folder is left out of the CUDA library.
 list(TRANSFORM cuda_sources REPLACE "/cuda/[^/]*$" "/entry.cc" OUTPUT_VARIABLE cuda_entry_sources)
 list(REMOVE_DUPLICATES cuda_entry_sources)
+file(GLOB block_sources CONFIGURE_DEPENDS blocks/*/cpu/*.cc)
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.cc common/core/*.cc common/abi/*.cc)
 file(GLOB common_cpu_sources CONFIGURE_DEPENDS common/cpu/*.cc)
 file(GLOB common_cuda_sources CONFIGURE_DEPENDS common/cuda/*.cu)

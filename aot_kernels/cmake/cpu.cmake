@@ -1,4 +1,4 @@
-# The CPU library: every operator's cpu/*.cc once for each instruction set.
+# The CPU library: the cpu/*.cc of every operator and block, once for each instruction set.
 
 set(avx2_flags -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt -mtune=haswell)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
@@ -26,9 +26,12 @@ file(CONFIGURE OUTPUT generated/instruction_sets.h
      CONTENT "#define MS_OPS_FOR_EACH_ISA(X, argument) ${expansions}\n")
 
 find_package(Threads REQUIRED)
-add_kernel_library(ms_ops_cpu ${common_sources} ${common_cpu_sources} ${entry_sources})
-target_link_libraries(ms_ops_cpu PRIVATE Threads::Threads)
-target_include_directories(ms_ops_cpu PRIVATE "${CMAKE_BINARY_DIR}/generated")
+# An object library, since the tests link the blocks to it too.
+add_library(ms_ops_cpu_common OBJECT ${common_sources} ${common_cpu_sources})
+target_link_libraries(ms_ops_cpu_common PUBLIC ms_ops_settings Threads::Threads)
+target_include_directories(ms_ops_cpu_common PUBLIC "${CMAKE_BINARY_DIR}/generated")
+add_kernel_library(ms_ops_cpu ${entry_sources})
+target_link_libraries(ms_ops_cpu PRIVATE ms_ops_cpu_common)
 
 # Parsing these again for every file would be a quarter of the build.
 set(system_headers <algorithm> <atomic> <cmath> <functional> <memory> <sstream> <vector>)
@@ -40,7 +43,7 @@ endif()
 # An AVX-512 copy could then run on a processor without AVX-512. So each instruction set's objects
 # are first joined into one, in which every symbol but the `run` functions is made local.
 foreach(isa IN LISTS instruction_sets)
-  add_library(ms_ops_${isa} OBJECT ${cpu_sources})
+  add_library(ms_ops_${isa} OBJECT ${cpu_sources} ${block_sources})
   target_link_libraries(ms_ops_${isa} PRIVATE ms_ops_settings)
   target_compile_definitions(ms_ops_${isa} PRIVATE MS_OPS_ISA=${isa})
   target_compile_options(ms_ops_${isa} PRIVATE ${${isa}_flags} -fno-gnu-unique -fpch-preprocess)

@@ -26,7 +26,7 @@ std::vector<MindSporeTypeId> infer_type_ids(const Kernel& kernel,
     types.push_back(static_cast<DType>(offset - kTypeIdOffsets));
   }
   std::vector<MindSporeTypeId> outputs;
-  for (DType type : kernel.infer_types(types)) {
+  for (DType type : kernel.infer_types(types, nullptr)) {
     outputs.push_back(MindSporeTypeId{origin + kTypeIdOffsets[static_cast<int>(type)]});
   }
   return outputs;

@@ -4,9 +4,9 @@
 //
 //     struct Name {
 //       static constexpr Signature kSignature = ...;
-//       static Types types(const Types& inputs);  // checks; gives the outputs' types
-//       static Shapes shapes(const Call& call);   // checks; gives one item's output shapes
-//       explicit Name(const Call& call);          // keeps the operands, sizes and options
+//       static Types types(const InputTypes& inputs);  // checks; gives the outputs' types
+//       static Shapes shapes(const Call& call);        // checks; gives one item's output shapes
+//       explicit Name(const Call& call);               // keeps the operands, sizes and options
 //     };
 //
 // The back ends define `op::MS_OPS_ISA::run(const Name&)` and `op::cuda::run(const Name&,
@@ -36,7 +36,7 @@ std::vector<std::vector<int64_t>> infer_shape_vectors(const Kernel& kernel, cons
 template <class Problem, class T>
 auto as_mindspore_expects(std::vector<T> outputs) {
   if constexpr (Problem::kSignature.outputs == 1 && !kHasScratchOutput) {
-    static_assert(Problem::kSignature.outputs_per_extra_input == 0);
+    static_assert(Problem::kSignature.list_with_outputs == nullptr);
     return outputs.front();
   } else {
     return outputs;
@@ -63,7 +63,7 @@ auto as_mindspore_expects(std::vector<T> outputs) {
   MS_OPS_FOR_EACH_ISA(MS_OPS_DECLARE_RUN, Name)                                                 \
   static int64_t run_##Name(const Call& call, const DeviceContext&) {                           \
     constexpr void (*kRun[])(const Name&) = {MS_OPS_FOR_EACH_ISA(MS_OPS_ADDRESS_OF_RUN, Name)}; \
-    const KernelScope scope(Name::kSignature, call);                                            \
+    const KernelScope scope(call);                                                              \
     kRun[active_isa()](Name(call));                                                             \
     return 0;                                                                                   \
   }

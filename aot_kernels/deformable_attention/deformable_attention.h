@@ -22,12 +22,8 @@ inline constexpr Option kOptions[] = {
 
 inline constexpr int kMaxDirections = 3;
 
-constexpr Signature signature(int inputs, int outputs) {
-  // Room for one direction too many, which then gets a message of its own.
-  return Signature("deformable_attention", inputs, outputs)
-      .with_options(kOptions)
-      .with_extra_inputs(kMaxDirections + 1);
-}
+/// With room for one too many, which then gets a message of its own.
+inline constexpr Argument kDirections = Argument::list("directions", 0, kMaxDirections + 1);
 
 /// The tensors that describe the levels. They may hold anything.
 struct LevelTable {
@@ -80,7 +76,7 @@ struct Attention {
   int direction_count;
   Input directions[kMaxDirections];
 
-  Attention(const Call& call, int first_direction);
+  explicit Attention(const Call& call);
 
   MS_OPS_INLINE int64_t slots() const { return batch * queries * heads; }
   /// The distance in `value` between one head's pixels.
@@ -93,8 +89,12 @@ struct Attention {
 
 /// out = the sum over samples of weight * (the level, sampled at the location)
 struct DeformableAttention {
-  static constexpr auto kSignature = signature(5, 1);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature = Signature("deformable_attention",
+                                               {"value", "sampling_locations", "attention_weights",
+                                                "spatial_shapes", "level_start", kDirections},
+                                               1)
+                                         .with_options(kOptions);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
   explicit DeformableAttention(const Call& call);
 
@@ -104,8 +104,13 @@ struct DeformableAttention {
 
 /// The gradients of sum(out * dout) by value, locations and weights
 struct DeformableAttentionGrad {
-  static constexpr auto kSignature = signature(6, 3);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature =
+      Signature("deformable_attention",
+                {"value", "sampling_locations", "attention_weights", "spatial_shapes",
+                 "level_start", "dout", kDirections},
+                3)
+          .with_options(kOptions);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
   explicit DeformableAttentionGrad(const Call& call);
 

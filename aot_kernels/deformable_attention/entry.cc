@@ -5,23 +5,10 @@
 namespace ms_ops::deformable_attention {
 namespace {
 
-enum Position { kValue, kLocations, kWeights, kShapes, kStarts, kDout };
-
-void check_types(const Types& inputs, size_t first_direction) {
-  require_type("value", inputs[kValue], FloatTypes{});
-  Types readable = {compute_type(inputs[kValue])};
-  if (is_half(inputs[kValue])) readable.push_back(inputs[kValue]);
-  require_type("sampling_locations", inputs[kLocations], readable);
-  require_type("attention_weights", inputs[kWeights], readable);
-  require_type("spatial_shapes", inputs[kShapes], {DType::kInt32, DType::kInt64});
-  require_type("level_start", inputs[kStarts], {DType::kInt32, DType::kInt64});
-  for (size_t index = first_direction; index < inputs.size(); ++index) {
-    require_type("a direction", inputs[index], readable);
-  }
-}
+enum Position { kValue, kLocations, kWeights, kShapes, kStarts };
 
 /// Gives the result's shape.
-Shape check_shapes(const Call& call, int first_direction) {
+Shape check_shapes(const Call& call) {
   const Shape &value = call.shape(kValue), &locations = call.shape(kLocations);
   require(value.rank() == 4, "value must have shape (N, S, heads, C), got ", value);
   require(value[1] <= INT32_MAX, "value may have at most 2^31 - 1 rows, got shape ", value);
@@ -34,17 +21,15 @@ Shape check_shapes(const Call& call, int first_direction) {
   require_shape("spatial_shapes", call.shape(kShapes), {levels, 2});
   if (call.option<Starts>("has_level_start") == Starts::kGiven)
     require_shape("level_start", call.shape(kStarts), {levels});
-  require(call.inputs() - first_direction <= kMaxDirections,
+  require(call.count("directions") <= kMaxDirections,
           "derivatives beyond the fourth are not implemented");
-  for (int index = first_direction; index < call.inputs(); ++index) {
-    require_shape("a direction", call.shape(index), locations);
-  }
+  call.require_shape("directions", locations);
   return {value[0], queries, value.elements(2, 4)};
 }
 
 }  // namespace
 
-Attention::Attention(const Call& call, int first_direction)
+Attention::Attention(const Call& call)
     : vmap_items(call.vmap_items()), batch(call.shape(kValue)[0]), rows(call.shape(kValue)[1]),
       heads(call.shape(kValue)[2]), channels(call.shape(kValue)[3]),
       queries(call.shape(kLocations)[1]), points(call.shape(kLocations)[4]),
@@ -52,38 +37,38 @@ Attention::Attention(const Call& call, int first_direction)
       locations(call.input(kLocations)), weights(call.input(kWeights)),
       levels{call.input(kShapes), call.input(kStarts), call.option<Starts>("has_level_start"),
              call.shape(kLocations)[3], rows},
-      direction_count(call.inputs() - first_direction) {
-  for (int index = 0; index < direction_count; ++index)
-    directions[index] = call.input(first_direction + index);
+      direction_count(call.count("directions")) {
+  for (int i = 0; i < direction_count; ++i) directions[i] = call.input("directions", i);
 }
 
-Types DeformableAttention::types(const Types& inputs) {
-  check_types(inputs, kSignature.inputs);
-  return {inputs[kValue]};
+Types DeformableAttention::types(const InputTypes& inputs) {
+  const DType data = inputs[kValue];
+  inputs.require("value", FloatTypes{});
+  const Types readable = is_half(data) ? Types{DType::kFloat32, data} : Types{data};
+  for (const char* name : {"sampling_locations", "attention_weights", "directions"})
+    inputs.require(name, readable);
+  for (const char* name : {"spatial_shapes", "level_start"})
+    inputs.require(name, {DType::kInt32, DType::kInt64});
+  return {data};
 }
 
-Shapes DeformableAttention::shapes(const Call& call) {
-  return {check_shapes(call, kSignature.inputs)};
-}
+Shapes DeformableAttention::shapes(const Call& call) { return {check_shapes(call)}; }
 
-DeformableAttention::DeformableAttention(const Call& call)
-    : attention(call, kSignature.inputs), out(call.output(0)) {}
+DeformableAttention::DeformableAttention(const Call& call) : attention(call), out(call.output(0)) {}
 
-Types DeformableAttentionGrad::types(const Types& inputs) {
-  check_types(inputs, kSignature.inputs);
-  require_type("dout", inputs[kDout], {inputs[kValue]});
+Types DeformableAttentionGrad::types(const InputTypes& inputs) {
+  inputs.require("dout", DeformableAttention::types(inputs));
   return {inputs[kValue], inputs[kLocations], inputs[kWeights]};
 }
 
 Shapes DeformableAttentionGrad::shapes(const Call& call) {
-  require_shape("dout", call.shape(kDout), check_shapes(call, kSignature.inputs));
+  call.require_shape("dout", check_shapes(call));
   return {call.shape(kValue), call.shape(kLocations), call.shape(kWeights)};
 }
 
 DeformableAttentionGrad::DeformableAttentionGrad(const Call& call)
-    : attention(call, kSignature.inputs), deterministic(call.option<bool>("deterministic")),
-      dout(call.input(kDout)), dvalue(call.output(0)), dlocations(call.output(1)),
-      dweights(call.output(2)) {}
+    : attention(call), deterministic(call.option<bool>("deterministic")), dout(call.input("dout")),
+      dvalue(call.output(0)), dlocations(call.output(1)), dweights(call.output(2)) {}
 
 }  // namespace ms_ops::deformable_attention
 

@@ -20,53 +20,47 @@ Shape times_weight(const Call& call, const char* argument, int summed) {
   return batch + Shape{weight[1 - summed]};
 }
 
-int64_t batch_size(const Call& call) { return batch_of("input", call.shape(0)).elements(); }
-
-/// An input as a matrix whose rows are the lines.
-Factor by_rows(const Call& call, int input) {
-  return {call.input(input), call.shape(input).back(), 1};
+/// An input, with all its axes but the last as rows.
+Matrix as_given(const Call& call, int input) {
+  const Shape& shape = call.shape(input);
+  return {call.input(input), shape.elements(0, shape.rank() - 1), shape.back(), shape.back(), 1};
 }
 
-Factor by_columns(const Call& call, int input) {
-  return {call.input(input), 1, call.shape(input).back()};
+Matrix transposed(const Call& call, int input) {
+  const Matrix given = as_given(call, input);
+  return {given.operand, given.columns, given.rows, 1, given.row_stride};
 }
 
 }  // namespace
 
-Types Dense::types(const Types& inputs) {
+Product::Product(const Call& call, const Matrix& first, const Matrix& second, const Input& addend)
+    : vmap_items(call.vmap_items()), m(first.rows), n(second.rows), k(first.columns), a(first),
+      b(second), bias(addend), out(call.output(0)) {}
+
+Types Product::types(const InputTypes& inputs) {
   require_type("input", inputs[0], ProductTypes{});
   require_type("weight", inputs[1], {inputs[0]});
-  require_type("bias", inputs.back(), {inputs[0]});
+  return {inputs[0]};
+}
+
+Types Dense::types(const InputTypes& inputs) {
+  inputs.require("bias", Product::types(inputs));
   return {inputs[0]};
 }
 
 Shapes Dense::shapes(const Call& call) {
   const Shape out = times_weight(call, "input", 1);
-  if (call.inputs() == 3) require_shape("bias", call.shape(2), {out.back()});
+  call.require_shape("bias", {out.back()});
   return {out};
 }
 
 Dense::Dense(const Call& call)
-    : Product{call.vmap_items(),
-              batch_size(call),
-              call.shape(1)[0],
-              call.shape(1)[1],
-              by_rows(call, 0),
-              by_rows(call, 1),
-              call.inputs() == 3 ? call.input(2) : Input{},
-              call.output(0)} {}
+    : Product(call, as_given(call, 0), as_given(call, 1), call.input("bias")) {}
 
 Shapes DenseInputGrad::shapes(const Call& call) { return {times_weight(call, "dout", 0)}; }
 
 DenseInputGrad::DenseInputGrad(const Call& call)
-    : Product{call.vmap_items(),
-              batch_size(call),
-              call.shape(1)[1],
-              call.shape(1)[0],
-              by_rows(call, 0),
-              by_columns(call, 1),
-              {},
-              call.output(0)} {}
+    : Product(call, as_given(call, 0), transposed(call, 1)) {}
 
 Shapes DenseWeightGrad::shapes(const Call& call) {
   const Shape &dout = call.shape(0), &x = call.shape(1), batch = batch_of("input", x);
@@ -75,14 +69,7 @@ Shapes DenseWeightGrad::shapes(const Call& call) {
 }
 
 DenseWeightGrad::DenseWeightGrad(const Call& call)
-    : Product{call.vmap_items(),
-              call.shape(0).back(),
-              call.shape(1).back(),
-              batch_size(call),
-              by_columns(call, 0),
-              by_columns(call, 1),
-              {},
-              call.output(0)} {}
+    : Product(call, transposed(call, 0), transposed(call, 1)) {}
 
 }  // namespace ms_ops::dense
 

@@ -4,28 +4,28 @@
 
 namespace ms_ops::gelu {
 
-Types Gelu::types(const Types& inputs) {
-  require_type("input", inputs[0], FloatTypes{});
-  return {inputs[0]};
+Types Gelu::types(const InputTypes& inputs) {
+  inputs.require("input", FloatTypes{});
+  return {inputs["input"]};
 }
 
 Gelu::Gelu(const Call& call)
     : form(call.option<bool>("approximate") ? Activation::kGelu : Activation::kGeluErf),
-      vmap_items(call.vmap_items()), x(call.input(0)), out(call.output(0)) {}
+      vmap_items(call.vmap_items()), x(call.input("input")), out(call.output(0)) {}
 
-Types GeluGrad::types(const Types& inputs) {
-  require_type("dout", inputs[1], {inputs[0]});
+Types GeluGrad::types(const InputTypes& inputs) {
+  inputs.require("dout", {inputs["input"]});
   return Gelu::types(inputs);
 }
 
 Shapes GeluGrad::shapes(const Call& call) {
   require(call.option("order") > 0, "the gradient needs an order of 1 or more");
-  require_shape("dout", call.shape(1), call.shape(0));
-  return {call.shape(0)};
+  call.require_shape("dout", call.shape("input"));
+  return {call.shape("input")};
 }
 
 GeluGrad::GeluGrad(const Call& call)
-    : Gelu(call), order(call.option<int>("order")), dout(call.input(1)) {}
+    : Gelu(call), order(call.option<int>("order")), dout(call.input("dout")) {}
 
 }  // namespace ms_ops::gelu
 

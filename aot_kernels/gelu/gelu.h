@@ -13,8 +13,8 @@ inline constexpr Option kGeluOptions[] = {
 
 /// out = gelu(x)
 struct Gelu {
-  static constexpr auto kSignature = Signature("gelu", 1, 1).with_options(kGeluOptions);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature = Signature("gelu", {"input"}, 1).with_options(kGeluOptions);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call) { return {call.shape(0)}; }
   explicit Gelu(const Call& call);
 
@@ -26,8 +26,9 @@ struct Gelu {
 
 /// out = dout * (derivative number `order` of gelu)(x)
 struct GeluGrad : Gelu {
-  static constexpr auto kSignature = Signature("gelu", 2, 1).with_options(kGeluOptions);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature =
+      Signature("gelu", {"input", "dout"}, 1).with_options(kGeluOptions);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
   explicit GeluGrad(const Call& call);
 

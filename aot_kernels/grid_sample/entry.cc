@@ -10,22 +10,6 @@ constexpr int64_t kMaxPixels = 4'000'000'000, kMaxAxisSize = 1 << 29;
 
 constexpr int kTapsOfMode[] = {kLinear, kNearest, kCubic};
 
-bool takes_fill(const Call& call) {
-  return call.option<Padding>("padding_mode") == Padding::kConstant;
-}
-
-/// Types cannot see the options, so here the first extra input may be a fill value or a direction.
-void check_types(const Types& inputs, int first_extra) {
-  const DType data = inputs[0], grid = inputs[1];
-  require_type("input", data, FloatTypes{});
-  require_type("grid", grid, is_half(data) ? Types{data, DType::kFloat32} : Types{data});
-  if (first_extra > 2) require_type("the output's gradient", inputs[2], {data});
-  for (int index = first_extra; index < static_cast<int>(inputs.size()); ++index) {
-    if (index == first_extra && inputs[index] == DType::kFloat64) continue;
-    require_type("a direction", inputs[index], {grid});
-  }
-}
-
 void check_image(const Shape& image, int fixed_rank) {
   require(fixed_rank == 0 || image.rank() == 2 + fixed_rank, "input must have ", 2 + fixed_rank,
           " axes, got shape ", image);
@@ -39,8 +23,8 @@ void check_image(const Shape& image, int fixed_rank) {
           kMaxPixels, " pixels at most, got shape ", image);
 }
 
-/// Checks every operand's shape and gives that of the sampled values.
-Shape check_shapes(const Call& call, int first_extra) {
+/// Checks what every kernel takes, and gives the shape of the sampled values.
+Shape check_shapes(const Call& call) {
   const Shape &image = call.shape(0), &grid = call.shape(1);
   const int fixed_rank = call.option<int>("fixed_rank");
   check_image(image, fixed_rank);
@@ -51,16 +35,9 @@ Shape check_shapes(const Call& call, int first_extra) {
           ") for input of shape ", image, ", got ", grid);
   const int64_t batch = broadcast_size("the batch sizes of input and grid", image[0], grid[0]);
   const Shape out = Shape{batch, image[1]} + grid.slice(1, grid.rank() - 1);
-  if (first_extra > 2) require_shape("the output's gradient", call.shape(2), out);
-
-  const int first_direction = first_extra + takes_fill(call);
-  require(call.inputs() >= first_direction, "constant padding needs a fill value");
-  if (takes_fill(call)) require_shape("fill_value", call.shape(first_extra), {});
-  require(call.inputs() <= first_direction + kMaxDirections,
+  require(call.count("directions") <= kMaxDirections,
           "derivatives of this order are not implemented");
-  for (int index = first_direction; index < call.inputs(); ++index) {
-    require_shape("a direction", call.shape(index), grid);
-  }
+  call.require_shape("directions", grid);
   return out;
 }
 
@@ -73,13 +50,13 @@ C round_down_to(int64_t value) {
 
 }  // namespace
 
-Sampling::Sampling(const Call& call, int first_extra)
+Sampling::Sampling(const Call& call)
     : rank(call.shape(0).rank() - 2), taps(kTapsOfMode[call.option("mode")]),
       vmap_items(call.vmap_items()), batch(call.shape(1)[0]),
       channels(call.shape(0).elements(0, 2)), pixels(call.shape(0).elements(2, 2 + rank)),
       points(call.shape(1).elements(1, call.shape(1).rank() - 1)),
       shares_image(call.shape(0)[0] == 1), image(call.input(0)), grid(call.input(1)),
-      direction_count(call.inputs() - first_extra - takes_fill(call)),
+      fill(call.input("fill_value")), direction_count(call.count("directions")),
       padding_(call.option<Padding>("padding_mode")),
       align_corners_(call.option<bool>("align_corners")),
       normalized_(call.option<bool>("normalized")) {
@@ -88,13 +65,7 @@ Sampling::Sampling(const Call& call, int first_extra)
     sizes[axis] = call.shape(0)[1 + rank - axis];
     if (call.shape(1).rank() == 2 + rank) point_sizes[axis] = call.shape(1)[rank - axis];
   }
-  // A dry run has no data, and its types mean nothing.
-  if (takes_fill(call)) fill = call.input(first_extra);
-  if (fill.data) require_type("fill_value", fill.type, {DType::kFloat64});
-  for (int index = 0; index < direction_count; ++index) {
-    directions[index] = call.input(call.inputs() - direction_count + index);
-    require_type("a direction", directions[index].type, {grid.type});
-  }
+  for (int i = 0; i < direction_count; ++i) directions[i] = call.input("directions", i);
 }
 
 template <class C>
@@ -124,51 +95,46 @@ Geometry<C> Sampling::geometry() const {
 template Geometry<float> Sampling::geometry() const;
 template Geometry<double> Sampling::geometry() const;
 
-Types GridSample::types(const Types& inputs) {
-  check_types(inputs, kSignature.inputs);
-  return {inputs[0]};
+Types GridSample::types(const InputTypes& inputs) {
+  const DType data = inputs["input"];
+  inputs.require("input", FloatTypes{});
+  inputs.require("grid", is_half(data) ? Types{data, DType::kFloat32} : Types{data});
+  inputs.require("directions", {inputs["grid"]});
+  return {data};
 }
 
-Shapes GridSample::shapes(const Call& call) { return {check_shapes(call, kSignature.inputs)}; }
+Shapes GridSample::shapes(const Call& call) { return {check_shapes(call)}; }
 
-GridSample::GridSample(const Call& call) : sampling(call, kSignature.inputs), out(call.output(0)) {}
+GridSample::GridSample(const Call& call) : sampling(call), out(call.output(0)) {}
 
-Types GridSampleInputGrad::types(const Types& inputs) {
-  check_types(inputs, kSignature.inputs);
-  return {inputs[0]};
-}
-
-Shapes GridSampleInputGrad::shapes(const Call& call) {
-  check_shapes(call, kSignature.inputs);
-  return {call.shape(0)};
-}
-
-GridSampleInputGrad::GridSampleInputGrad(const Call& call)
-    : sampling(call, kSignature.inputs), deterministic(call.option<bool>("deterministic")),
-      dout(call.input(2)), dimage(call.output(0)) {}
-
-Types GridSampleGridGrad::types(const Types& inputs) {
-  check_types(inputs, kSignature.inputs);
-  return {inputs[1]};
-}
-
-Shapes GridSampleGridGrad::shapes(const Call& call) {
-  check_shapes(call, kSignature.inputs);
-  return {call.shape(1)};
-}
-
-GridSampleGridGrad::GridSampleGridGrad(const Call& call, int output)
-    : sampling(call, kSignature.inputs), dout(call.input(2)), dgrid(call.output(output)) {}
-
-Types GridSampleGrad::types(const Types& inputs) {
-  check_types(inputs, kSignature.inputs);
-  return {inputs[0], inputs[1]};
+Types GridSampleGrad::types(const InputTypes& inputs) {
+  require_type("the output's gradient", inputs["dout"], GridSample::types(inputs));
+  return {inputs["input"], inputs["grid"]};
 }
 
 Shapes GridSampleGrad::shapes(const Call& call) {
-  check_shapes(call, kSignature.inputs);
-  return {call.shape(0), call.shape(1)};
+  require_shape("the output's gradient", call.shape("dout"), check_shapes(call));
+  return {call.shape("input"), call.shape("grid")};
 }
+
+Types GridSampleInputGrad::types(const InputTypes& inputs) {
+  return {GridSampleGrad::types(inputs)[0]};
+}
+
+Shapes GridSampleInputGrad::shapes(const Call& call) { return {GridSampleGrad::shapes(call)[0]}; }
+
+GridSampleInputGrad::GridSampleInputGrad(const Call& call)
+    : sampling(call), deterministic(call.option<bool>("deterministic")), dout(call.input("dout")),
+      dimage(call.output(0)) {}
+
+Types GridSampleGridGrad::types(const InputTypes& inputs) {
+  return {GridSampleGrad::types(inputs)[1]};
+}
+
+Shapes GridSampleGridGrad::shapes(const Call& call) { return {GridSampleGrad::shapes(call)[1]}; }
+
+GridSampleGridGrad::GridSampleGridGrad(const Call& call, int output)
+    : sampling(call), dout(call.input("dout")), dgrid(call.output(output)) {}
 
 }  // namespace ms_ops::grid_sample
 

@@ -1,8 +1,7 @@
 // grid_sample's kernels, as both devices see them.
 //
 // Each takes further tensors shaped like the grid, its directions, and then works with the sampled
-// values' derivative along all of them. So the three kernels are each other's gradients. Constant
-// padding puts its value, a float64 scalar, before the directions.
+// values' derivative along all of them. So the three kernels are each other's gradients.
 #pragma once
 
 #include "common/abi/call.h"
@@ -22,11 +21,15 @@ inline constexpr Option kGridSampleOptions[] = {
 
 inline constexpr int kMaxDirections = 3;
 
-constexpr Signature grid_sample_signature(int inputs, int outputs = 1) {
-  // Room for the fill value and one direction too many, which then gets a message of its own.
-  return Signature("grid_sample", inputs, outputs)
-      .with_options(kGridSampleOptions)
-      .with_extra_inputs(kMaxDirections + 2);
+inline constexpr Argument kFill =
+    Argument::number("fill_value")
+        .given_if("padding_mode", static_cast<int64_t>(Padding::kConstant));
+/// With room for one too many, which then gets a message of its own.
+inline constexpr Argument kDirections = Argument::list("directions", 0, kMaxDirections + 1);
+
+constexpr Signature gradient_signature(int outputs) {
+  return Signature("grid_sample", {"input", "grid", "dout", kFill, kDirections}, outputs)
+      .with_options(kGridSampleOptions);
 }
 
 /// What the three kernels share. A sample is one grid of one vmap item. A grid that the whole batch
@@ -45,8 +48,7 @@ struct Sampling {
   int direction_count;
   Input directions[kMaxDirections];
 
-  /// `first_extra` is the number of the input that may be the fill value.
-  Sampling(const Call& call, int first_extra);
+  explicit Sampling(const Call& call);
 
   template <class C>
   Geometry<C> geometry() const;
@@ -76,8 +78,10 @@ struct Sampling {
 
 /// out = image sampled at grid
 struct GridSample {
-  static constexpr auto kSignature = grid_sample_signature(2);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature =
+      Signature("grid_sample", {"input", "grid", kFill, kDirections}, 1)
+          .with_options(kGridSampleOptions);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
   explicit GridSample(const Call& call);
 
@@ -87,8 +91,8 @@ struct GridSample {
 
 /// dimage = dout spread over the pixels with the weights that sampling gives them
 struct GridSampleInputGrad {
-  static constexpr auto kSignature = grid_sample_signature(3);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature = gradient_signature(1);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
   explicit GridSampleInputGrad(const Call& call);
 
@@ -101,8 +105,8 @@ struct GridSampleInputGrad {
 
 /// dgrid = the sum over channels of dout times the sampled value's derivative by each coordinate
 struct GridSampleGridGrad {
-  static constexpr auto kSignature = grid_sample_signature(3);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature = gradient_signature(1);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
   explicit GridSampleGridGrad(const Call& call, int output = 0);
 
@@ -111,15 +115,18 @@ struct GridSampleGridGrad {
   Output dgrid;
 };
 
-/// Both gradients, for a caller that knows it wants both. A GPU computes them in one pass.
+/// Both gradients, for a caller that knows which it wants. A GPU computes the two in one pass.
 struct GridSampleGrad {
-  static constexpr auto kSignature = grid_sample_signature(3, 2);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature = gradient_signature(2).with_result_mask();
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
-  explicit GridSampleGrad(const Call& call) : by_input(call), by_grid(call, 1) {}
+  explicit GridSampleGrad(const Call& call)
+      : wants_dimage(call.wants(0)), wants_dgrid(call.wants(1)), input_grad(call),
+        grid_grad(call, 1) {}
 
-  GridSampleInputGrad by_input;
-  GridSampleGridGrad by_grid;
+  bool wants_dimage, wants_dgrid;
+  GridSampleInputGrad input_grad;
+  GridSampleGridGrad grid_grad;
 };
 
 /// Calls `body(Tag<T>{})` for the type, among those computed in C, that `type` names.

@@ -5,23 +5,6 @@
 namespace ms_ops::integrated_conv {
 namespace {
 
-constexpr int kForwardInputs = IntegratedConv::kSignature.inputs;
-constexpr int kBackwardInputs = IntegratedConvGrad::kSignature.inputs;
-
-bool has_mask(int inputs, int own_inputs) {
-  require(inputs != own_inputs + 1, "mask_input and mask_add must be given together");
-  return inputs > own_inputs;
-}
-
-void check_types(const Types& inputs, int own_inputs) {
-  require_type("input", inputs[0], FloatTypes{});
-  require_type("pos_add", inputs[1], {compute_type(inputs[0])});
-  require_type("pos_mul", inputs[2], {compute_type(inputs[0])});
-  if (!has_mask(static_cast<int>(inputs.size()), own_inputs)) return;
-  require_type("mask_input", inputs[own_inputs], {inputs[0]});
-  require_type("mask_add", inputs[own_inputs + 1], {inputs[1]});
-}
-
 void check_window(const char* argument, const Shape& weights, const Shape& input,
                   int64_t channels) {
   require(weights.rank() == input.rank() - 1 && agree(weights[0], channels), argument,
@@ -33,7 +16,7 @@ void check_window(const char* argument, const Shape& weights, const Shape& input
 }
 
 /// Checks what both kernels take, and gives the shape of the convolution's result.
-Shape checked_out_shape(const Call& call, int own_inputs) {
+Shape checked_out_shape(const Call& call) {
   const Shape& input = call.shape(0);
   require(input.rank() == 3 || input.rank() == 4,
           "input must have shape (N, 2C, W) or (N, 2C, H, W), got ", input);
@@ -44,10 +27,8 @@ Shape checked_out_shape(const Call& call, int own_inputs) {
   check_window("pos_add", call.shape(1), input, out[1]);
   check_window("pos_mul", call.shape(2), input, out[1]);
   require_shape("pos_mul", call.shape(2), call.shape(1));
-  if (has_mask(call.inputs(), own_inputs)) {
-    require_shape("mask_input", call.shape(own_inputs), input);
-    require_shape("mask_add", call.shape(own_inputs + 1), call.shape(1));
-  }
+  call.require_shape("mask_input", input);
+  call.require_shape("mask_add", call.shape("pos_add"));
   if (out[1] == kUnknownSize) out[1] = call.shape(1)[0];
   return out;
 }
@@ -69,38 +50,40 @@ ConvLayout::ConvLayout(const Call& call) : vmap_items(call.vmap_items()) {
   }
 }
 
-ConvOperands::ConvOperands(const Call& call, int own_inputs)
-    : layout(call), has_mask(call.inputs() > own_inputs), input(call.input(0)),
-      pos_add(call.input(1)), pos_mul(call.input(2)),
-      mask_input(has_mask ? call.input(own_inputs) : input),
-      mask_add(has_mask ? call.input(own_inputs + 1) : pos_add) {}
+ConvOperands::ConvOperands(const Call& call)
+    : layout(call), has_mask(call.has("mask_input")), input(call.input("input")),
+      pos_add(call.input("pos_add")), pos_mul(call.input("pos_mul")),
+      mask_input(has_mask ? call.input("mask_input") : input),
+      mask_add(has_mask ? call.input("mask_add") : pos_add) {}
 
-Types IntegratedConv::types(const Types& inputs) {
-  check_types(inputs, kForwardInputs);
-  return {inputs[0]};
+Types IntegratedConv::types(const InputTypes& inputs) {
+  const DType data = inputs["input"];
+  inputs.require("input", FloatTypes{});
+  for (const char* name : {"pos_add", "pos_mul", "mask_add"})
+    inputs.require(name, {compute_type(data)});
+  require(inputs.has("mask_input") == inputs.has("mask_add"),
+          "mask_input and mask_add must be given together");
+  inputs.require("mask_input", {data});
+  return {data};
 }
 
-Shapes IntegratedConv::shapes(const Call& call) {
-  return {checked_out_shape(call, kForwardInputs)};
-}
+Shapes IntegratedConv::shapes(const Call& call) { return {checked_out_shape(call)}; }
 
-IntegratedConv::IntegratedConv(const Call& call)
-    : ConvOperands(call, kForwardInputs), out(call.output(0)) {}
+IntegratedConv::IntegratedConv(const Call& call) : ConvOperands(call), out(call.output(0)) {}
 
-Types IntegratedConvGrad::types(const Types& inputs) {
-  check_types(inputs, kBackwardInputs);
-  require_type("dout", inputs[3], {inputs[0]});
+Types IntegratedConvGrad::types(const InputTypes& inputs) {
+  inputs.require("dout", IntegratedConv::types(inputs));
   return {inputs[0], inputs[1], inputs[2]};
 }
 
 Shapes IntegratedConvGrad::shapes(const Call& call) {
-  require_shape("dout", call.shape(3), checked_out_shape(call, kBackwardInputs));
+  call.require_shape("dout", checked_out_shape(call));
   return {call.shape(0), call.shape(1), call.shape(2)};
 }
 
 IntegratedConvGrad::IntegratedConvGrad(const Call& call)
-    : ConvOperands(call, kBackwardInputs), dout(call.input(3)), dinput(call.output(0)),
-      dadd(call.output(1)), dmul(call.output(2)) {}
+    : ConvOperands(call), dout(call.input("dout")), dinput(call.output(0)), dadd(call.output(1)),
+      dmul(call.output(2)) {}
 
 }  // namespace ms_ops::integrated_conv
 

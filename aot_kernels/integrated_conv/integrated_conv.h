@@ -9,6 +9,9 @@
 
 namespace ms_ops::integrated_conv {
 
+inline constexpr Argument kMaskInput = Argument::optional("mask_input"),
+                          kMaskAdd = Argument::optional("mask_add");
+
 /// A 1-D problem has height 1. `channels` counts the output's.
 struct ConvLayout {
   int64_t vmap_items, batch, channels, height, width, window_height, window_width;
@@ -22,7 +25,7 @@ struct ConvLayout {
 };
 
 struct ConvOperands {
-  ConvOperands(const Call& call, int own_inputs);
+  explicit ConvOperands(const Call& call);
 
   ConvLayout layout;
   /// Without tensors of its own, the mask is `input` and `pos_add`.
@@ -32,8 +35,9 @@ struct ConvOperands {
 
 /// out = the sum over taps of pos_mul * relu(src + dest + pos_add)
 struct IntegratedConv : ConvOperands {
-  static constexpr auto kSignature = Signature("integrated_conv", 3, 1).with_extra_inputs(2);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature =
+      Signature("integrated_conv", {"input", "pos_add", "pos_mul", kMaskInput, kMaskAdd}, 1);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
   explicit IntegratedConv(const Call& call);
 
@@ -42,8 +46,9 @@ struct IntegratedConv : ConvOperands {
 
 /// The gradients of IntegratedConv's first three inputs, from those inputs and `dout`.
 struct IntegratedConvGrad : ConvOperands {
-  static constexpr auto kSignature = Signature("integrated_conv", 4, 3).with_extra_inputs(2);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature = Signature(
+      "integrated_conv", {"input", "pos_add", "pos_mul", "dout", kMaskInput, kMaskAdd}, 3);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
   explicit IntegratedConvGrad(const Call& call);
 

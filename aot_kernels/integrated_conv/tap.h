@@ -2,30 +2,9 @@
 #pragma once
 
 #include "common/math/math.h"
+#include "common/math/relu_mask.h"
 
 namespace ms_ops::integrated_conv {
-
-/// relu's slope as a mask: closed below zero, open at zero and at NaN. Each sum takes its term only
-/// where the mask is open. On a GPU that is a predicate on the addition.
-template <class V, class = void>
-class ReluMask {
- public:
-  MS_OPS_INLINE explicit ReluMask(V argument) : open_(!(argument < 0)) {}
-  /// The mask of `pixels + add` in one operation less, since rounding never changes a sum's sign.
-  MS_OPS_INLINE ReluMask(V pixels, V add) : open_(!(pixels < -add)) {}
-
-  MS_OPS_INLINE V add(V term, V sum) const { return open_ ? sum + term : sum; }
-  MS_OPS_INLINE V add_weighted(V term, V weight, V sum) const {
-    return open_ ? mul_add(term, weight, sum) : sum;
-  }
-  /// As add_weighted, for a second factor that may be infinite where the mask is closed.
-  MS_OPS_INLINE V add_product(V term, V factor, V sum) const {
-    return add_weighted(term, factor, sum);
-  }
-
- private:
-  bool open_;
-};
 
 /// Where a processor does the second addition. The bits are the same.
 enum class Pipes { kAdder, kMultiplier };

@@ -50,15 +50,15 @@ Problem::Problem(const Call& call)
     : filter(filter_of(call)), first(call.input(0)), second(call.input(call.inputs() - 1)),
       out(call.output(0)) {}
 
-Types MedianFilter::types(const Types& inputs) { return inputs; }
+Types MedianFilter::types(const InputTypes& inputs) { return {inputs[0]}; }
 
-Types MedianFilterSources::types(const Types& inputs) {
+Types MedianFilterSources::types(const InputTypes& inputs) {
   require_type("input", inputs[0], FloatTypes{});
   require_type("the result", inputs[1], {inputs[0]});
   return {DType::kInt64};
 }
 
-Types MedianFilterScatter::types(const Types& inputs) {
+Types MedianFilterScatter::types(const InputTypes& inputs) {
   require_type("the gradient", inputs[0], FloatTypes{});
   require_type("sources", inputs[1], {DType::kInt64});
   return {inputs[0]};
@@ -67,7 +67,9 @@ Types MedianFilterScatter::types(const Types& inputs) {
 MedianFilterScatter::MedianFilterScatter(const Call& call)
     : Problem(call), deterministic(call.option<bool>("deterministic")) {}
 
-Types MedianFilterGather::types(const Types& inputs) { return MedianFilterScatter::types(inputs); }
+Types MedianFilterGather::types(const InputTypes& inputs) {
+  return MedianFilterScatter::types(inputs);
+}
 
 }  // namespace ms_ops::median_filter
 

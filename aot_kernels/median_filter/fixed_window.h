@@ -4,7 +4,7 @@
 // on the CPU.
 #pragma once
 
-#include "common/math/network.h"
+#include "blocks/sorting/network.h"
 #include "median_filter/filter.h"
 
 namespace ms_ops::median_filter {
@@ -12,40 +12,7 @@ namespace ms_ops::median_filter {
 template <class Key, int kCount>
 struct Sorted {
   Key keys[kCount > 0 ? kCount : 1];
-
-  template <int kFirst>
-  MS_OPS_INLINE auto every_other() const {
-    Sorted<Key, (kCount - kFirst + 1) / 2> picked{};
-    MS_OPS_UNROLL
-    for (int i = kFirst; i < kCount; i += 2) picked.keys[i / 2] = keys[i];
-    return picked;
-  }
 };
-
-/// Batcher's odd-even merge. The compiler drops the comparisons whose results are not used.
-template <class Key, int kA, int kB>
-MS_OPS_INLINE Sorted<Key, kA + kB> merge(const Sorted<Key, kA>& a, const Sorted<Key, kB>& b) {
-  if constexpr (kA == 0) {
-    return b;
-  } else if constexpr (kB == 0) {
-    return a;
-  } else if constexpr (kA + kB == 2) {
-    return {{min(a.keys[0], b.keys[0]), max(a.keys[0], b.keys[0])}};
-  } else {
-    constexpr int kOdd = kA / 2 + kB / 2, kEven = kA + kB - kOdd, kPairs = min(kOdd, kEven - 1);
-    const auto even = merge(a.template every_other<0>(), b.template every_other<0>());
-    const auto odd = merge(a.template every_other<1>(), b.template every_other<1>());
-    Sorted<Key, kA + kB> merged;
-    merged.keys[0] = even.keys[0];
-    merged.keys[kA + kB - 1] = kOdd == kEven ? odd.keys[kOdd - 1] : even.keys[kEven - 1];
-    MS_OPS_UNROLL
-    for (int i = 0; i < kPairs; ++i) {
-      merged.keys[2 * i + 1] = min(odd.keys[i], even.keys[i + 1]);
-      merged.keys[2 * i + 2] = max(odd.keys[i], even.keys[i + 1]);
-    }
-    return merged;
-  }
-}
 
 template <int kRows, class Key, int kRun>
 MS_OPS_INLINE Sorted<Key, kRows * kRun> merge_rows(const Sorted<Key, kRun>* rows) {
@@ -55,7 +22,11 @@ MS_OPS_INLINE Sorted<Key, kRows * kRun> merge_rows(const Sorted<Key, kRun>* rows
     return *rows;
   } else {
     constexpr int kFirst = kRows > 2 ? kRows / 4 * 2 : 1;
-    return merge(merge_rows<kFirst>(rows), merge_rows<kRows - kFirst>(rows + kFirst));
+    const auto first = merge_rows<kFirst>(rows);
+    const auto second = merge_rows<kRows - kFirst>(rows + kFirst);
+    Sorted<Key, kRows * kRun> merged;
+    merge_by_network(first.keys, second.keys, merged.keys);
+    return merged;
   }
 }
 

@@ -20,7 +20,7 @@ inline constexpr Option kOptions[] = {
     Option::flag("deterministic"),
 };
 
-constexpr Signature signature(int inputs) {
+constexpr Signature signature(std::initializer_list<Argument> inputs) {
   return Signature("median_filter", inputs, 1).with_options(kOptions);
 }
 
@@ -34,35 +34,34 @@ struct Problem {
   Output out;
 };
 
-/// (x) -> y
 struct MedianFilter : Problem {
   using Problem::Problem;
-  static constexpr auto kSignature = signature(1);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature = signature({"input"});
+  static Types types(const InputTypes& inputs);
 };
 
-/// (x, y) -> sources: for each pixel of y, the offset in its plane of the pixel that it came from,
-/// or kNoSource.
+/// For each pixel of the result, the offset in its plane of the pixel that it came from, or
+/// kNoSource.
 struct MedianFilterSources : Problem {
   using Problem::Problem;
-  static constexpr auto kSignature = signature(2);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature = signature({"input", "result"});
+  static Types types(const InputTypes& inputs);
 };
 
-/// (dy, sources) -> dx
+/// The input's gradient.
 struct MedianFilterScatter : Problem {
-  static constexpr auto kSignature = signature(2);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature = signature({"gradient", "sources"});
+  static Types types(const InputTypes& inputs);
   explicit MedianFilterScatter(const Call& call);
 
   bool deterministic;
 };
 
-/// (ddx, sources) -> ddy
+/// The transpose of MedianFilterScatter.
 struct MedianFilterGather : Problem {
   using Problem::Problem;
-  static constexpr auto kSignature = signature(2);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature = signature({"gradient", "sources"});
+  static Types types(const InputTypes& inputs);
 };
 
 }  // namespace ms_ops::median_filter

@@ -3,6 +3,7 @@
 
 #include <cfloat>
 
+#include "blocks/multi_tensor/multi_tensor.h"
 #include "common/abi/call.h"
 #include "common/math/math.h"
 
@@ -11,29 +12,24 @@ namespace ms_ops::moving_average {
 inline constexpr int kMaxPairs = 512;
 
 /// An average and its value. Integers are copied, and so are described as bytes.
-struct Pair {
-  void* average;
-  const void* value;
-  int64_t size;
-  DType average_type, value_type;
-};
+using Pair = TensorGroup<2>;
+enum List { kAverages, kValues };
 
-/// The operands are the averages, their values, and `decay` in float64. Writes
 /// average += (1 - decay) * (value - average). MindSpore needs an output, and gets an empty one.
 ///
 /// For a decay that is not valid, a CPU throws before it writes. A GPU cannot throw, and writes NaN
 /// into the averages that refuse the decay.
 struct MovingAverage {
-  static constexpr auto kSignature = Signature("moving_average_", 3, 1)
-                                         .with_extra_inputs(2 * kMaxPairs - 2)
-                                         .writing_inputs(kMaxPairs);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature =
+      Signature("moving_average_",
+                {Argument::list("averages", 1, kMaxPairs).written(),
+                 Argument::list("values", 1, kMaxPairs), Argument::number("decay")},
+                1);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
   explicit MovingAverage(const Call& call);
 
-  /// The pairs of one stage may be updated together. A new one starts where a pair shares a written
-  /// tensor with an earlier one, so the result is that of updating the pairs in their order.
-  std::vector<std::vector<Pair>> stages;
+  Stages<2> stages;
   const double* decay;
 };
 
@@ -81,15 +77,15 @@ class Blend {
 template <class Body>
 MS_OPS_INLINE void visit(const Pair& pair, Body body) {
   const auto call = [&](auto average_tag, auto value_tag) {
-    body(static_cast<TypeOf<decltype(average_tag)>*>(pair.average),
-         static_cast<const TypeOf<decltype(value_tag)>*>(pair.value));
+    body(static_cast<TypeOf<decltype(average_tag)>*>(pair.data[kAverages]),
+         static_cast<const TypeOf<decltype(value_tag)>*>(pair.data[kValues]));
   };
   const auto with_any_value = [&](auto tag) {
-    if (pair.value_type == DType::kFloat16) return call(tag, Tag<Half>{});
-    if (pair.value_type == DType::kBFloat16) return call(tag, Tag<BFloat16>{});
+    if (pair.types[kValues] == DType::kFloat16) return call(tag, Tag<Half>{});
+    if (pair.types[kValues] == DType::kBFloat16) return call(tag, Tag<BFloat16>{});
     call(tag, Tag<float>{});
   };
-  switch (pair.average_type) {
+  switch (pair.types[kAverages]) {
     case DType::kFloat16:
       return with_any_value(Tag<Half>{});
     case DType::kBFloat16:

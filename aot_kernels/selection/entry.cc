@@ -44,7 +44,7 @@ Shape result_shape(const Call& call) {
 
 void check_method(const Call& call) {
   const auto method = call.option<Method>("method");
-  if (sides_of(method) == 1) return;
+  if (interpolation_points_of(method) == 1) return;
   require_type(
       method == Method::kLinear ? "with method 'linear', input" : "with method 'midpoint', input",
       call.data_type(), FloatTypes{});
@@ -55,8 +55,8 @@ Statistics median_of(const Call& call) {
   return {{call.option<Method>("method"), nans, 0.5, 0}, 1, false, {}};
 }
 
-/// The operands of quantile's kernels.
-enum Position { kX, kQ, kLower, kUpper, kNonNan, kDy };
+/// The first two operands of quantile's kernels.
+enum Position { kX, kQ };
 
 Statistics quantiles_of(const Call& call) {
   return {median_of(call).common, call.shape(kQ).elements(), true, call.input(kQ)};
@@ -67,38 +67,15 @@ Shape quantile_shape(const Call& call) {
   return call.shape(kQ) + result_shape(call);
 }
 
-void check_derivative(const Types& inputs, bool has_dy) {
-  require_type("input", inputs[kX], FloatTypes{});
+void check_saved(const InputTypes& inputs) {
+  inputs.require("input", FloatTypes{});
   Quantile::types(inputs);
-  for (int input : {kLower, kUpper, kNonNan})
-    require_type("a mark", inputs[input], {DType::kInt64});
-  if (has_dy) require_type("the gradient", inputs[kDy], {inputs[kX]});
-  if (inputs.size() > size_t{kDy} + has_dy)
-    require_type("the direction", inputs.back(), {inputs[kQ]});
+  for (const char* name : {"lower", "upper", "non_nan"}) inputs.require(name, {DType::kInt64});
 }
 
-void check_derivative(const Call& call, bool has_dy) {
-  for (int input = kLower; input < call.inputs(); ++input) {
-    require_shape(input < kDy ? "a mark" : "a gradient", call.shape(input),
-                  input < kDy + has_dy ? quantile_shape(call) : call.shape(kQ));
-  }
-}
-
-Types derivative_types(const Types& inputs, const char* marks, DType type_of_marks) {
-  const DType gradient = is_float(inputs[0]) ? inputs[0] : DType::kFloat32;
-  require_type("the gradient", inputs[1], {gradient});
-  for (size_t input = 2; input < inputs.size(); ++input) {
-    require_type(marks, inputs[input], {type_of_marks});
-  }
-  return {gradient};
-}
-
-Shapes derivative_shapes(const Call& call, const char* marks, const Shape& from, const Shape& to) {
-  require_shape("the gradient", call.shape(1), from);
-  for (int input = 2; input < call.inputs(); ++input) {
-    require_shape(marks, call.shape(input), result_shape(call));
-  }
-  return {to};
+void check_saved(const Call& call) {
+  for (const char* name : {"lower", "upper", "non_nan"})
+    call.require_shape(name, quantile_shape(call));
 }
 
 }  // namespace
@@ -142,7 +119,7 @@ Selection::Selection(const Call& call, const Statistics& wanted)
       statistics(wanted), x(call.input(0)), values(call.output(0)),
       lower(call.output(1).as<int64_t>().data) {}
 
-Types Median::types(const Types& inputs) { return {inputs[0], DType::kInt64}; }
+Types Median::types(const InputTypes& inputs) { return {inputs[0], DType::kInt64}; }
 
 Shapes Median::shapes(const Call& call) {
   check_method(call);
@@ -151,7 +128,7 @@ Shapes Median::shapes(const Call& call) {
 
 Median::Median(const Call& call) : Selection(call, median_of(call)) {}
 
-Types KthValue::types(const Types& inputs) { return Median::types(inputs); }
+Types KthValue::types(const InputTypes& inputs) { return Median::types(inputs); }
 
 Shapes KthValue::shapes(const Call& call) {
   const Shape result = result_shape(call);
@@ -169,7 +146,7 @@ Shapes KthValue::shapes(const Call& call) {
 KthValue::KthValue(const Call& call)
     : Selection(call, {{Method::kLower, Nans::kSortLast, 0, call.option("k") - 1}, 1, false, {}}) {}
 
-Types Quantile::types(const Types& inputs) {
+Types Quantile::types(const InputTypes& inputs) {
   require_type("q", inputs[kQ], FloatTypes{});
   return {inputs[kX], DType::kInt64, DType::kInt64, DType::kInt64};
 }
@@ -185,72 +162,67 @@ Quantile::Quantile(const Call& call) : Selection(call, quantiles_of(call)) {
   q_is_mapped = statistics.q.map(call.vmap_items() - 1) != 0;
 }
 
-QuantileDerivative::QuantileDerivative(const Call& call, bool has_dy)
+QuantileDerivative::QuantileDerivative(const Call& call, bool takes_dout, bool takes_direction)
     : layout(call), vmap_items(call.vmap_items()), statistics(quantiles_of(call)),
-      has_direction(call.inputs() > kDy + has_dy), x(call.input(kX)), lower(call.input(kLower)),
-      upper(call.input(kUpper)), non_nan(call.input(kNonNan)), dy(call.input(has_dy ? kDy : kX)),
-      direction(call.input(call.inputs() - 1)), out(call.output(0)) {}
+      has_direction(takes_direction && call.has("direction")), x(call.input(kX)),
+      lower(call.input("lower")), upper(call.input("upper")), non_nan(call.input("non_nan")),
+      dy(takes_dout ? call.input("dout") : x),
+      direction(has_direction ? call.input("direction") : dy), out(call.output(0)) {}
 
-Types QuantileScatter::types(const Types& inputs) {
-  check_derivative(inputs, true);
+Types QuantileScatter::types(const InputTypes& inputs) {
+  inputs.require("dout", QuantileGather::types(inputs));
   return {inputs[kX]};
 }
 
 Shapes QuantileScatter::shapes(const Call& call) {
-  check_derivative(call, true);
+  call.require_shape("dout", QuantileGather::shapes(call)[0]);
   return {call.shape(kX)};
 }
 
-Types QuantileGather::types(const Types& inputs) {
-  check_derivative(inputs, false);
+Types QuantileGather::types(const InputTypes& inputs) {
+  check_saved(inputs);
+  inputs.require("direction", {inputs[kQ]});
   return {inputs[kX]};
 }
 
 Shapes QuantileGather::shapes(const Call& call) {
-  check_derivative(call, false);
+  check_saved(call);
+  call.require_shape("direction", call.shape(kQ));
   return {quantile_shape(call)};
 }
 
-Types QuantileSlope::types(const Types& inputs) {
-  check_derivative(inputs, true);
+Types QuantileSlope::types(const InputTypes& inputs) {
+  check_saved(inputs);
+  inputs.require("dout", {inputs[kX]});
   require_type("for its gradient, q", inputs[kQ], {DType::kFloat32, DType::kFloat64});
   return {inputs[kQ]};
 }
 
 Shapes QuantileSlope::shapes(const Call& call) {
-  check_derivative(call, true);
+  check_saved(call);
+  call.require_shape("dout", quantile_shape(call));
   return {call.shape(kQ)};
 }
 
 MedianDerivative::MedianDerivative(const Call& call)
-    : layout(call), vmap_items(call.vmap_items()), sides(call.inputs() - 2), x(call.input(0)),
-      gradient(call.input(1)), lower(call.input(2)), upper(call.input(call.inputs() - 1)),
-      out(call.output(0)) {}
+    : layout(call), vmap_items(call.vmap_items()), interpolation_points(1 + call.has("upper")),
+      x(call.input("input")), gradient(call.input("gradient")), lower(call.input("lower")),
+      upper(call.has("upper") ? call.input("upper") : lower), out(call.output(0)) {}
 
-Types MedianScatter::types(const Types& inputs) {
-  return derivative_types(inputs, "indices", DType::kInt64);
+Types MedianDerivative::map_types(const InputTypes& inputs, bool by_index) {
+  const DType data = inputs["input"], result = is_float(data) ? data : DType::kFloat32;
+  require_type("the gradient", inputs["gradient"], {result});
+  require_type(by_index ? "indices" : "y", inputs["lower"], {by_index ? DType::kInt64 : data});
+  inputs.require("upper", {inputs["lower"]});
+  return {result};
 }
 
-Shapes MedianScatter::shapes(const Call& call) {
-  return derivative_shapes(call, "indices", result_shape(call), call.shape(0));
-}
-
-Types MedianGather::types(const Types& inputs) { return MedianScatter::types(inputs); }
-
-Shapes MedianGather::shapes(const Call& call) {
-  return derivative_shapes(call, "indices", call.shape(0), result_shape(call));
-}
-
-Types MedianSpread::types(const Types& inputs) { return derivative_types(inputs, "y", inputs[0]); }
-
-Shapes MedianSpread::shapes(const Call& call) {
-  return derivative_shapes(call, "y", result_shape(call), call.shape(0));
-}
-
-Types MedianAverage::types(const Types& inputs) { return MedianSpread::types(inputs); }
-
-Shapes MedianAverage::shapes(const Call& call) {
-  return derivative_shapes(call, "y", call.shape(0), result_shape(call));
+Shapes MedianDerivative::map_shapes(const Call& call, bool by_index, bool is_transpose) {
+  const Shape medians = result_shape(call), &input = call.shape("input");
+  require_shape("the gradient", call.shape("gradient"), is_transpose ? input : medians);
+  require_shape(by_index ? "indices" : "y", call.shape("lower"), medians);
+  call.require_shape("upper", medians);
+  return {is_transpose ? medians : input};
 }
 
 }  // namespace ms_ops::selection

@@ -8,7 +8,7 @@
 namespace ms_ops::selection {
 
 /// The positions that one median came from; they are equal unless it is a midpoint.
-struct MarkedPositions {
+struct SavedIndices {
   int64_t lower, upper;
 
   MS_OPS_INLINE bool lie_within(int64_t length) const {

@@ -12,24 +12,24 @@ struct Terms {
   int64_t offsets[2];
   double weights[2];
 
-  /// With `by_q`, the weights' derivatives.
+  /// With `along_q`, the weights' derivatives.
   MS_OPS_INLINE Terms(const QuantileDerivative& problem, int64_t vmap_item, int64_t number,
-                      int64_t result, bool by_q) {
-    const auto mark = [&](const Input& marks) {
-      return static_cast<const int64_t*>(marks.data)[marks.map(vmap_item) * marks.item_size +
+                      int64_t result, bool along_q) {
+    const auto read = [&](const Input& saved) {
+      return static_cast<const int64_t*>(saved.data)[saved.map(vmap_item) * saved.item_size +
                                                      number * problem.layout.results.size + result];
     };
-    const int64_t lower = mark(problem.lower), upper = mark(problem.upper);
+    const int64_t lower = read(problem.lower), upper = read(problem.upper);
     const int64_t length = problem.layout.length();
-    const int64_t non_nan = clamp<int64_t>(mark(problem.non_nan), 0, length);
+    const int64_t non_nan = clamp<int64_t>(read(problem.non_nan), 0, length);
     const Statistic statistic = problem.statistics.of(vmap_item, number);
     const bool is_valid =
         statistic.is_valid() && max<uint64_t>(lower, upper) < static_cast<uint64_t>(length);
     offsets[0] = is_valid ? problem.layout.positions.offset(lower) : 0;
     offsets[1] = is_valid ? problem.layout.positions.offset(upper) : 0;
     const double slope = statistic.method == Method::kLinear ? non_nan - 1 : 0;
-    weights[1] = lower == upper ? 0 : by_q ? slope : statistic.fraction(non_nan);
-    weights[0] = !is_valid ? NAN : !by_q - weights[1];
+    weights[1] = lower == upper ? 0 : along_q ? slope : statistic.fraction(non_nan);
+    weights[0] = !is_valid ? NAN : !along_q - weights[1];
   }
 
   /// Those of the call's own map, which with a direction is the derivative along it.

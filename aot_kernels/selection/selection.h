@@ -28,7 +28,7 @@ struct Selection {
   int64_t results_per_item;
   Statistics statistics;
   Input x;
-  /// All have one shape. `lower` and `upper` are the positions of the two sides.
+  /// All have one shape. `lower` and `upper` are the positions of the two interpolation points.
   Output values;
   int64_t *lower, *upper = nullptr, *non_nan = nullptr;
   /// Whether vmap gives the items different q.
@@ -47,34 +47,38 @@ struct Selection {
   }
 };
 
-/// (x) -> (values, indices)
+/// Gives the values and their indices.
 struct Median : Selection {
-  static constexpr auto kSignature = Signature("median", 1, 2).with_options(kMedianOptions);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature = Signature("median", {"input"}, 2).with_options(kMedianOptions);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
   explicit Median(const Call& call);
 };
 
-/// (x) -> (values, indices). Its derivatives are MedianScatter and MedianGather.
+/// As Median. Its derivatives too are MedianScatter and MedianGather.
 struct KthValue : Selection {
-  static constexpr auto kSignature = Signature("kthvalue", 1, 2).with_options(kKthValueOptions);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature =
+      Signature("kthvalue", {"input"}, 2).with_options(kKthValueOptions);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
   explicit KthValue(const Call& call);
 };
 
-/// (x, q) -> (values, lower, upper, non_nan). The last three are the marks, for the derivatives.
+/// Gives the values, then `lower`, `upper` and `non_nan`, which are saved for the derivatives.
 struct Quantile : Selection {
-  static constexpr auto kSignature = Signature("quantile", 2, 4).with_options(kQuantileOptions);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature =
+      Signature("quantile", {"input", "q"}, 4).with_options(kQuantileOptions);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
   explicit Quantile(const Call& call);
 };
 
-/// (x, q, marks...[, dy][, direction]) -> out. With a direction, which is shaped like q, a kernel
-/// works with the quantiles' derivative along it.
+/// With a direction, which is shaped like q, a kernel works with the quantiles' derivative along
+/// it.
+inline constexpr Argument kDirection = Argument::optional("direction");
+
 struct QuantileDerivative {
-  QuantileDerivative(const Call& call, bool has_dy);
+  QuantileDerivative(const Call& call, bool takes_dout, bool takes_direction);
 
   /// Of one item.
   Layout layout;
@@ -88,75 +92,69 @@ struct QuantileDerivative {
 /// The gradient by x, of which it reads only the shape.
 struct QuantileScatter : QuantileDerivative {
   static constexpr auto kSignature =
-      Signature("quantile", 6, 1).with_options(kQuantileOptions).with_extra_inputs(1);
-  static Types types(const Types& inputs);
+      Signature("quantile", {"input", "q", "lower", "upper", "non_nan", "dout", kDirection}, 1)
+          .with_options(kQuantileOptions);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
-  explicit QuantileScatter(const Call& call) : QuantileDerivative(call, true) {}
+  explicit QuantileScatter(const Call& call) : QuantileDerivative(call, true, true) {}
 };
 
-/// The transpose of QuantileScatter, applied to x. It takes no dy.
+/// The transpose of QuantileScatter, applied to x.
 struct QuantileGather : QuantileDerivative {
   static constexpr auto kSignature =
-      Signature("quantile", 5, 1).with_options(kQuantileOptions).with_extra_inputs(1);
-  static Types types(const Types& inputs);
+      Signature("quantile", {"input", "q", "lower", "upper", "non_nan", kDirection}, 1)
+          .with_options(kQuantileOptions);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
-  explicit QuantileGather(const Call& call) : QuantileDerivative(call, false) {}
+  explicit QuantileGather(const Call& call) : QuantileDerivative(call, false, true) {}
 };
 
 /// The gradient by q.
 struct QuantileSlope : QuantileDerivative {
-  static constexpr auto kSignature = Signature("quantile", 6, 1).with_options(kQuantileOptions);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature =
+      Signature("quantile", {"input", "q", "lower", "upper", "non_nan", "dout"}, 1)
+          .with_options(kQuantileOptions);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
-  explicit QuantileSlope(const Call& call) : QuantileDerivative(call, true) {}
+  explicit QuantileSlope(const Call& call) : QuantileDerivative(call, true, false) {}
 };
 
 /// The type of the gradient by a T.
 template <class T>
 using GradientOf = std::conditional_t<std::is_integral_v<T>, float, T>;
 
-/// (x, gradient, marks[, a midpoint's upper marks]) -> out. Marks, one for each median, say which
-/// elements it came from; with two sets of them, each has half the weight.
+/// `lower` is saved from the forward pass, and says which elements each median came from. A
+/// midpoint has `upper` too, and then each has half the weight.
 struct MedianDerivative {
   static constexpr auto kSignature =
-      Signature("median", 3, 1).with_options(kMedianOptions).with_extra_inputs(1);
+      Signature("median", {"input", "gradient", "lower", Argument::optional("upper")}, 1)
+          .with_options(kMedianOptions);
+  static Types map_types(const InputTypes& inputs, bool by_index);
+  static Shapes map_shapes(const Call& call, bool by_index, bool is_transpose);
   explicit MedianDerivative(const Call& call);
 
   /// Of one item.
   Layout layout;
   int64_t vmap_items;
-  int sides;
-  /// With one side, `upper` is `lower`.
+  int interpolation_points;
+  /// With one point, `upper` is `lower`.
   Input x, gradient, lower, upper;
   Output out;
 };
 
-/// Marks are indices: out is dy there and 0 elsewhere. An index out of range makes its slice NaN.
-struct MedianScatter : MedianDerivative {
+/// The map from the medians' gradient to the input's, or with kIsTranspose the other way.
+template <bool kByIndex, bool kIsTranspose>
+struct MedianMap : MedianDerivative {
   using MedianDerivative::MedianDerivative;
-  static Types types(const Types& inputs);
-  static Shapes shapes(const Call& call);
+  static Types types(const InputTypes& inputs) { return map_types(inputs, kByIndex); }
+  static Shapes shapes(const Call& call) { return map_shapes(call, kByIndex, kIsTranspose); }
 };
 
-/// The transpose of MedianScatter.
-struct MedianGather : MedianDerivative {
-  using MedianDerivative::MedianDerivative;
-  static Types types(const Types& inputs);
-  static Shapes shapes(const Call& call);
-};
-
-/// Marks are values: out is dy split evenly among the elements that equal them.
-struct MedianSpread : MedianDerivative {
-  using MedianDerivative::MedianDerivative;
-  static Types types(const Types& inputs);
-  static Shapes shapes(const Call& call);
-};
-
-/// The transpose of MedianSpread.
-struct MedianAverage : MedianDerivative {
-  using MedianDerivative::MedianDerivative;
-  static Types types(const Types& inputs);
-  static Shapes shapes(const Call& call);
-};
+/// Indices were saved: out is dy there and 0 elsewhere. An index out of range makes its slice NaN.
+using MedianScatter = MedianMap<true, false>;
+using MedianGather = MedianMap<true, true>;
+/// Values were saved: out is dy split evenly among the elements that equal them.
+using MedianSpread = MedianMap<false, false>;
+using MedianAverage = MedianMap<false, true>;
 
 }  // namespace ms_ops::selection

@@ -13,7 +13,7 @@ enum class Method { kLower, kHigher, kMidpoint, kLinear, kNearest };
 enum class Nans { kPropagate, kIgnore, kSortLast };
 
 /// How many elements make one result: side 0, and where the method interpolates side 1.
-MS_OPS_INLINE int sides_of(Method method) {
+MS_OPS_INLINE int interpolation_points_of(Method method) {
   return method == Method::kMidpoint || method == Method::kLinear ? 2 : 1;
 }
 
@@ -40,7 +40,7 @@ struct Statistic {
   /// How far, relative to itself, rounding may have moved q from the fraction that was meant.
   float q_error = 0;
 
-  MS_OPS_INLINE int sides() const { return sides_of(method); }
+  MS_OPS_INLINE int interpolation_points() const { return interpolation_points_of(method); }
   MS_OPS_INLINE bool is_valid() const { return 0 <= q && q <= 1; }
 
   /// A result that is NaN has the rank `non_nan`: the first NaN's. Counts may be vectors.
@@ -62,7 +62,8 @@ struct Statistic {
   template <class T>
   MS_OPS_INLINE T value(T lower, T upper, int64_t non_nan) const {
     if (!is_valid()) return narrow<T>(NAN);
-    if (method != Method::kLinear) return sides() == 1 ? lower : midpoint(lower, upper);
+    if (method != Method::kLinear)
+      return interpolation_points() == 1 ? lower : midpoint(lower, upper);
     const double a = widen(lower), b = widen(upper), step = b - a, t = fraction(non_nan);
     if (!(a < b) || t == 0) return lower;
     if (t == 1) return upper;
@@ -136,7 +137,7 @@ struct Statistics {
   bool reads_q = false;
   Input q;
 
-  MS_OPS_INLINE int sides() const { return common.sides(); }
+  MS_OPS_INLINE int interpolation_points() const { return common.interpolation_points(); }
   MS_OPS_INLINE Statistic of(int64_t vmap_item, int64_t number) const {
     Statistic statistic = common;
     if (!reads_q) return statistic;

@@ -7,11 +7,14 @@
 namespace ms_ops::weighted_sum {
 namespace {
 
-void check_types(const Types& operands, size_t count) {
+/// Every input before the weights is a term.
+int count_terms(const Binding& binding) { return binding.index("weights"); }
+
+void check_types(const InputTypes& operands) {
   require_type("inputs[0]", operands[0], FloatTypes{});
   // The first half type met settles which one may join float32.
-  size_t leader = 0;
-  for (size_t term = 1; term < count; ++term) {
+  int leader = 0;
+  for (int term = 1; term < count_terms(operands); ++term) {
     const DType type = operands[term], leading = operands[leader];
     const bool rival_halves = is_half(type) && is_half(leading) && type != leading;
     require<TypeError>(compute_type(type) == compute_type(leading) && !rival_halves,
@@ -19,11 +22,12 @@ void check_types(const Types& operands, size_t count) {
                        " in inputs[", leader, "] and ", type, " in inputs[", term, "]");
     if (is_half(type) && !is_half(leading)) leader = term;
   }
-  require_type("weights", operands[count], {compute_type(operands[0])});
+  operands.require("weights", {compute_type(operands[0])});
 }
 
 /// The inputs' shape, with every size that any of them knows.
-Shape common_shape(const Call& call, int count) {
+Shape common_shape(const Call& call) {
+  const int count = count_terms(call);
   Shape shape = call.shape(0);
   for (int term = 1; term < count; ++term) {
     const Shape& own = call.shape(term);
@@ -31,15 +35,15 @@ Shape common_shape(const Call& call, int count) {
             ", got ", own);
     for (int axis = 0; axis < shape.rank(); ++axis) shape[axis] = std::max(shape[axis], own[axis]);
   }
-  require_shape("weights", call.shape(count), {count});
+  call.require_shape("weights", {count});
   return shape;
 }
 
 }  // namespace
 
-Terms::Terms(const Call& call, int input_count)
-    : count(input_count), vmap_items(call.vmap_items()), size(call.shape(0).elements()),
-      weights(call.input(input_count)), inputs() {
+Terms::Terms(const Call& call)
+    : count(count_terms(call)), vmap_items(call.vmap_items()), size(call.shape(0).elements()),
+      weights(call.input("weights")), inputs() {
   for (int term = 0; term < count; ++term) {
     const Input input = call.input(term);
     inputs[term] = {input.data, input.map, input.type};
@@ -57,38 +61,40 @@ bool Terms::is_mixed() const {
                      [&](const Term& term) { return term.type != result_type(); });
 }
 
-Types WeightedSum::types(const Types& inputs) {
-  check_types(inputs, inputs.size() - 1);
+Types WeightedSum::types(const InputTypes& inputs) {
+  check_types(inputs);
   return {inputs[0]};
 }
 
-Shapes WeightedSum::shapes(const Call& call) { return {common_shape(call, call.inputs() - 1)}; }
+Shapes WeightedSum::shapes(const Call& call) { return {common_shape(call)}; }
 
 WeightedSum::WeightedSum(const Call& call, const Output& destination)
-    : terms(call, call.inputs() - 1), out(destination) {}
+    : terms(call), out(destination) {}
 
 Shapes WeightedSumInPlace::shapes(const Call& call) {
-  common_shape(call, call.inputs() - 1);
+  common_shape(call);
   return {Shape{0}};
 }
 
-Types WeightedSumGrad::types(const Types& inputs) {
-  check_types(inputs, inputs.size() - 2);
-  require_type("dout", inputs.back(), {inputs[0]});
-  return {inputs.begin(), inputs.end() - 1};
+Types WeightedSumGrad::types(const InputTypes& inputs) {
+  check_types(inputs);
+  inputs.require("dout", {inputs[0]});
+  Types gradients = inputs.of("inputs");
+  gradients.push_back(inputs["weights"]);
+  return gradients;
 }
 
 Shapes WeightedSumGrad::shapes(const Call& call) {
-  const int count = call.inputs() - 2;
-  Shapes gradients(count, common_shape(call, count));
-  require_shape("dout", call.shape(count + 1), gradients[0]);
+  const int count = count_terms(call);
+  Shapes gradients(count, common_shape(call));
+  call.require_shape("dout", gradients[0]);
   gradients.push_back({count});
   return gradients;
 }
 
 WeightedSumGrad::WeightedSumGrad(const Call& call)
-    : terms(call, call.inputs() - 2), grad_on_w(call.option<bool>("grad_on_w")),
-      dout(call.input(terms.count + 1)), dweights(call.output(terms.count)) {
+    : terms(call), grad_on_w(call.option<bool>("grad_on_w")), dout(call.input("dout")),
+      dweights(call.output(terms.count)) {
   for (int term = 0; term < terms.count; ++term) dinputs[term] = call.output(term).data;
 }
 

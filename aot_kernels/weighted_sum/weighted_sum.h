@@ -1,5 +1,4 @@
-// weighted_sum's kernels, as both devices see them. Their operands are the inputs, then the
-// weights.
+// weighted_sum's kernels, as both devices see them.
 #pragma once
 
 #include "common/abi/call.h"
@@ -7,6 +6,7 @@
 namespace ms_ops::weighted_sum {
 
 inline constexpr int kMaxTerms = 64;
+inline constexpr Argument kInputs = Argument::list("inputs", 1, kMaxTerms);
 
 /// One input. It has no size of its own, so that all of them fit into a CUDA kernel's parameters.
 struct Term {
@@ -23,7 +23,7 @@ struct Terms {
   Input weights;
   Term inputs[kMaxTerms];
 
-  Terms(const Call& call, int input_count);
+  explicit Terms(const Call& call);
 
   template <class T>
   MS_OPS_INLINE const T* data(int term, int64_t vmap_item) const {
@@ -38,9 +38,8 @@ struct Terms {
 
 /// out = sum over i of weights[i] * inputs[i]
 struct WeightedSum {
-  static constexpr auto kSignature =
-      Signature("weighted_sum", 2, 1).with_extra_inputs(kMaxTerms - 1);
-  static Types types(const Types& inputs);
+  static constexpr auto kSignature = Signature("weighted_sum", {kInputs, "weights"}, 1);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
   explicit WeightedSum(const Call& call) : WeightedSum(call, call.output(0)) {}
   WeightedSum(const Call& call, const Output& destination);
@@ -49,27 +48,28 @@ struct WeightedSum {
   Output out;
 };
 
-/// The same into inputs[0], which may be any of the other inputs too. MindSpore needs an output,
-/// and gets an empty one.
+/// The same into the first input, which may be any of the other inputs too. MindSpore needs an
+/// output, and gets an empty one.
 struct WeightedSumInPlace {
-  static constexpr auto kSignature =
-      Signature("weighted_sum_", 2, 1).with_extra_inputs(kMaxTerms - 1).writing_inputs(1);
-  static Types types(const Types& inputs) { return WeightedSum::types(inputs); }
+  static constexpr auto kSignature = Signature(
+      "weighted_sum_",
+      {Argument("target").written(), Argument::list("others", 0, kMaxTerms - 1), "weights"}, 1);
+  static Types types(const InputTypes& inputs) { return WeightedSum::types(inputs); }
   static Shapes shapes(const Call& call);
-  explicit WeightedSumInPlace(const Call& call) : sum(call, call.written_input(0)) {}
+  explicit WeightedSumInPlace(const Call& call) : sum(call, call.written_input("target")) {}
 
   WeightedSum sum;
 };
 
 inline constexpr Option kWeightedSumGradOptions[] = {Option::flag("grad_on_w")};
 
-/// From a last operand dout: dinputs[i] = weights[i] * dout; dweights[i] = sum of inputs[i] * dout.
+/// dinputs[i] = weights[i] * dout; dweights[i] = sum of inputs[i] * dout.
 /// Without grad_on_w, dweights is zero and the inputs are not read.
 struct WeightedSumGrad {
-  static constexpr auto kSignature = Signature("weighted_sum", 3, 2)
-                                         .with_extra_inputs(kMaxTerms - 1, 1)
+  static constexpr auto kSignature = Signature("weighted_sum", {kInputs, "weights", "dout"}, 2)
+                                         .with_output_for_each_of("inputs")
                                          .with_options(kWeightedSumGradOptions);
-  static Types types(const Types& inputs);
+  static Types types(const InputTypes& inputs);
   static Shapes shapes(const Call& call);
   explicit WeightedSumGrad(const Call& call);
 

@@ -108,8 +108,8 @@ class Median(Workload):
         values, indices = launch("Median", options, *inputs)
         if dout is None:
             return [values]
-        kernel, marks = ("MedianSpread", values) if axis is None else ("MedianScatter", indices)
-        return [values, *launch(kernel, options, *inputs, dout, marks)]
+        kernel, saved = ("MedianSpread", values) if axis is None else ("MedianScatter", indices)
+        return [values, *launch(kernel, options, *inputs, dout, saved)]
 
 
 WORKLOAD = Median()

@@ -75,10 +75,10 @@ class Quantile(Median):
     def kernels(self, row: Row, launch: Function, inputs: list[Any], dout: Any) -> list[Any]:
         options = {**axis_options(row), "method": "linear"}
         operands = (inputs[0], inputs[0].new_empty(0).double().new_tensor(_q(row)))
-        values, *marks = launch("Quantile", options, *operands)
+        values, *saved = launch("Quantile", options, *operands)
         if dout is None:
             return [values]
-        return [values, *launch("QuantileScatter", options, *operands, *marks, dout)]
+        return [values, *launch("QuantileScatter", options, *operands, *saved, dout)]
 
 
 WORKLOAD = Quantile()

@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 
 _ERRORS = {error.__name__: error for error in (TypeError, ValueError, RuntimeError)}
 _LITERALS = {"None": None, "False": False, "True": True}
+#: The option of a kernel with a result mask: a bool for each result. By default all are wanted.
+RESULT_MASK = "wanted_results"
 
 
 class Spec(NamedTuple):
@@ -22,6 +24,17 @@ class Spec(NamedTuple):
 
     shape: tuple[int, ...]
     dtype: str
+
+
+class Argument(NamedTuple):
+    """One tensor, an optional one or a list, as in common/abi/signature.h."""
+
+    name: str
+    fewest: int
+    most: int
+    is_written: bool
+    is_number: bool
+    given_if: str
 
 
 class Library:
@@ -58,9 +71,8 @@ class Kernel:
         self.library = library
         self.name: str = description["name"]
         self.display_name: str = description["display_name"]
-        self.extra_inputs: int = description["extra_inputs"]
-        self._most_written: int = description["most_written"]
-        self.is_in_place = self._most_written > 0
+        self.arguments = {each["name"]: Argument(**each) for each in description["arguments"]}
+        self.is_in_place = any(each.is_written for each in self.arguments.values())
         self.options = {option["name"]: option for option in description["options"]}
         self.outputs: int = description["outputs"]
 
@@ -72,11 +84,17 @@ class Kernel:
         )
         return {name for kernel in family for name in kernel.options}
 
-    def written_inputs(self, input_count: int) -> range:
-        return range(min(self._most_written, input_count // 2))
+    def bind(self, header: Spec) -> list[tuple[Argument, int]]:
+        """Each argument, with the number of its tensors in a call that has this header."""
+        answer = self.library.ask("ms_ops_bind", self.name.encode(), *_arrays([header])[:2])
+        return list(zip(self.arguments.values(), answer["counts"]))
+
+    def written_inputs(self, header: Spec) -> list[int]:
+        inputs = [argument for argument, count in self.bind(header) for _ in range(count)]
+        return [index for index, argument in enumerate(inputs) if argument.is_written]
 
     def header(self, options: Mapping[str, Any], vmap_axes: int, inputs: int, dtype: str) -> Spec:
-        """The empty tensor whose shape carries the options, as common/abi/call.h lays it out.
+        """The empty tensor whose shape carries the options, as common/abi/header.h lays it out.
 
         Options that the kernel does not declare are its siblings', and those not given are 0.
         """
@@ -117,6 +135,8 @@ class Kernel:
 
     def _encode(self, name: str, value: Any) -> int:
         option, subject = self.options[name], f"{self.display_name}: {name} must be"
+        if name == RESULT_MASK:
+            return sum(1 << result for result, is_wanted in enumerate(value) if not is_wanted)
         if not option["choices"]:
             if isinstance(value, bool) or not isinstance(value, numbers.Integral):
                 raise TypeError(f"{subject} an int, got {value!r}")

@@ -1,13 +1,16 @@
 """Every private name of MindSpore that the package uses, and nothing else.
 
-Any of them may vanish in another release of MindSpore. Each is therefore fetched with `private`,
-and one that is missing disables only the feature that needs it.
+Any of them may vanish in another release of MindSpore. Each is therefore fetched on import, with
+`private` or `private_names`. One that is missing disables only the feature that needs it, and
+`python -m ms_ops` lists it.
 """
 
 from __future__ import annotations
 
-import functools
-import importlib
+import operator
+import pkgutil
+from collections.abc import Callable
+from types import CodeType
 from typing import Any, NoReturn
 
 import mindspore as ms
@@ -21,6 +24,7 @@ class Missing:
             f"ms_ops needs {name} for {feature}, and MindSpore {ms.__version__} does not have it. "
             "Upgrade ms_ops, or install a release of MindSpore that it supports."
         )
+        MISSING.append(self)
 
     def __bool__(self) -> bool:
         return False
@@ -28,14 +32,41 @@ class Missing:
     def __call__(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise RuntimeError(self.message)
 
-    def __getattr__(self, attribute: str) -> NoReturn:
-        self()
+    __getattr__ = __eq__ = __hash__ = __call__
 
 
-def private(module: str, path: str, feature: str) -> Any:
-    """`mindspore.<module>.<path>`, or a `Missing` that names `feature`."""
+MISSING: list[Missing] = []
+
+
+def private(path: str, feature: str | None = None) -> Any:
+    """`mindspore.<path>`, or a `Missing` that names `feature`, or None if no feature needs it."""
     try:
-        found = importlib.import_module(f"mindspore.{module}")
-        return functools.reduce(getattr, path.split("."), found)
+        return pkgutil.resolve_name(f"mindspore.{path}")
     except (ImportError, AttributeError):
-        return Missing(f"mindspore.{module}.{path}", feature)
+        return feature and Missing(f"mindspore.{path}", feature)
+
+
+def private_names(path: str, names: str, feature: str) -> list[Any]:
+    """For what cannot be fetched itself, such as an instance's attribute or an inner function.
+    Gives the names, if the class or function at `path` has or mentions them all, and else a
+    `Missing` for each."""
+    owner, wanted = private(path, feature), names.split()
+    if isinstance(owner, Missing):
+        return [owner] * len(wanted)
+    function = vars(owner).get("__init__") if isinstance(owner, type) else owner
+    known = {*dir(owner), *_mentioned(getattr(function, "__code__", None))}
+    if lacking := [name for name in wanted if name not in known]:
+        return [Missing(f"mindspore.{path}'s {lacking[0]}", feature)] * len(wanted)
+    return wanted
+
+
+def _mentioned(code: Any) -> list[Any]:
+    if not isinstance(code, CodeType):
+        return [code]
+    inner = [name for each in code.co_consts for name in _mentioned(each)]
+    return [code.co_name, *code.co_names, *code.co_varnames, *inner]
+
+
+def getter(name: Any) -> Callable[[Any], Any]:
+    """Reads the attribute that `private_names` gave."""
+    return name if isinstance(name, Missing) else operator.attrgetter(name)

@@ -12,12 +12,12 @@ from typing import Any
 import mindspore as ms
 
 from . import Missing, concurrency, private
-from .autograd import has_saved_tensor_hooks
+from .autograd import BLOCK, BLOCK_WRAPPER, has_saved_tensor_hooks
 
 _FEATURE = "eager calls inside a Cell with to_float"
-_cell_call = private("nn.cell", "Cell._complex_call.__code__", _FEATURE)
-_types = private("_c_expression", "MixedPrecisionType", _FEATURE)
-_set_type = private("nn.cell", "_pynative_executor._executor.set_mixed_precision_type", _FEATURE)
+_cell_call = private("nn.cell.Cell._complex_call.__code__", _FEATURE)
+_types = private("_c_expression.MixedPrecisionType", _FEATURE)
+_set_type = private("nn.cell._pynative_executor._executor.set_mixed_precision_type", _FEATURE)
 _missing = [each for each in (_cell_call, _types, _set_type) if isinstance(each, Missing)]
 
 if not _missing:
@@ -41,8 +41,8 @@ def enclosing_float_type() -> Any:
 def _recomputed_float_type() -> Any:
     """`Cell.recompute(use_reentrant=False)` runs `construct` again without its `to_float`."""
     for frame, _ in traceback.walk_stack(sys._getframe()):
-        if frame.f_code.co_name == "wrapper_block":
-            cell = getattr(frame.f_locals.get("block"), "__self__", None)
+        if frame.f_code.co_name == BLOCK_WRAPPER:
+            cell = getattr(frame.f_locals.get(BLOCK), "__self__", None)
             if getattr(cell, "mixed_precision_type", None) in _FLOAT_TYPES:
                 return _FLOAT_TYPES[cell.mixed_precision_type]  # type: ignore[union-attr]
     return None
@@ -84,9 +84,9 @@ if _missing:
 
 
 _AUTO = 'AMP level "auto"'
-_auto = private("_c_expression", "amp", _AUTO)
-_current_strategy = private("_c_expression", "amp.get_curr_amp_strategy", _AUTO)
-_cast_for_primitive = private("_c_expression", "amp.get_prim_cast_strategy_info", _AUTO)
+_auto = private("_c_expression.amp", _AUTO)
+_current_strategy = private("_c_expression.amp.get_curr_amp_strategy", _AUTO)
+_cast_for_primitive = private("_c_expression.amp.get_prim_cast_strategy_info", _AUTO)
 
 #: The lists and the half type of the level "auto" that an eager call is under, or None.
 auto_strategy: Callable[[], Any] = _current_strategy or (lambda: None)
@@ -103,7 +103,7 @@ def make_auto_strategy(half_type: Any) -> Any:
 
 def _auto_list(colour: str) -> list[tuple[str, list[int]]]:
     """Each primitive's name, and the numbers of the operands to cast, where none means all."""
-    return [(each.__name__, []) for each in private("train", f"amp.AMP_AUTO_{colour}_LIST", _AUTO)]
+    return [(each.__name__, []) for each in private(f"train.amp.AMP_AUTO_{colour}_LIST", _AUTO)]
 
 
 def type_for_primitive(strategy: Any, name: str) -> Any:

@@ -4,27 +4,43 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 from typing import Any
 
-from mindspore import Parameter, Tensor
+from mindspore import Parameter, Tensor, recompute
 
-from . import Missing, private
+from . import Missing, getter, private, private_names
 
 _FEATURE = "gradients in eager mode"
-_executor = private("nn.cell", "_pynative_executor._executor", _FEATURE)
-_requires_grad = private("nn.cell", "_pynative_executor._executor.requires_grad", _FEATURE)
-_function = private("common._grad_function", "_Function", _FEATURE)
-_FIRST_RUN, _RERUN = "recompute_without_reentrant", "recompute_function"
+_executor = private("nn.cell._pynative_executor._executor", _FEATURE)
+_requires_grad = private("nn.cell._pynative_executor._executor.requires_grad", _FEATURE)
+_function = private("common._grad_function._Function", _FEATURE)
+_node, _is_tracked, _is_leaf = map(
+    getter, private_names("common.Tensor", "_grad_node _requires_grad _is_leaf", _FEATURE)
+)
+_number = getter(*private_names("_c_expression.BackwardNodePy", "_sequence_nr", _FEATURE))
+(_FORWARD_PASS,) = private_names("ops.GradOperation.__call__", "_pynative_forward_run", _FEATURE)
+_CELL_CALL, _IS_TOP_CELL = private_names("nn.Cell", "_complex_call is_top_cell", _FEATURE)
+#: The functions in which `recompute(use_reentrant=False)` runs a block, on releases that have it.
+_FIRST_RUN, _RERUN, BLOCK_WRAPPER, BLOCK = (
+    private_names(
+        "common.recompute.recompute_without_reentrant",
+        "recompute_without_reentrant recompute_function wrapper_block block",
+        _FEATURE,
+    )
+    if "use_reentrant" in inspect.signature(recompute).parameters
+    else [""] * 4
+)
 
 
 def is_inside_grad() -> bool:
     """Whether `grad` is running the forward pass. Slow, but right after an exception too."""
     callers = traceback.walk_stack(None)
-    return any(frame.f_code.co_name == "_pynative_forward_run" for frame, _ in callers)
+    return any(frame.f_code.co_name == _FORWARD_PASS for frame, _ in callers)
 
 
 def grad_depth(frame: FrameType | None = None) -> int:
@@ -34,10 +50,10 @@ def grad_depth(frame: FrameType | None = None) -> int:
     depth, has_started_early, frame = 0, False, frame or sys._getframe()
     while frame is not None:
         name = frame.f_code.co_name
-        if name == "_pynative_forward_run":
+        if name == _FORWARD_PASS:
             depth, has_started_early = depth + 1, False
-        elif name == "_complex_call":
-            has_started_early |= getattr(frame.f_locals["self"], "is_top_cell", False)
+        elif name == _CELL_CALL:
+            has_started_early |= getattr(frame.f_locals["self"], _IS_TOP_CELL)
         elif name in (_FIRST_RUN, _RERUN) and (notes := _notes_of_recompute(frame)) is not None:
             if "ms_ops_depth" not in notes:
                 notes["ms_ops_depth"] = grad_depth(frame.f_back)
@@ -55,7 +71,7 @@ def recomputed_blocks() -> Iterator[tuple[dict[str, Any], bool]]:
 
 
 def _notes_of_recompute(frame: FrameType) -> dict[str, Any] | None:
-    block = frame.f_code.co_name in (_FIRST_RUN, _RERUN) and frame.f_locals.get("wrapper_block")
+    block = frame.f_code.co_name in (_FIRST_RUN, _RERUN) and frame.f_locals.get(BLOCK_WRAPPER)
     return vars(block) if block else None
 
 
@@ -74,7 +90,7 @@ Function: type = (
 
 #: Whether hooks, such as those of `recompute(use_reentrant=False)`, may see the saved tensors.
 has_saved_tensor_hooks: Callable[[], bool] = private(
-    "nn.cell", "_pynative_executor._executor.is_saved_tensor_hook_active", _FEATURE
+    "nn.cell._pynative_executor._executor.is_saved_tensor_hook_active"
 ) or (lambda: True)
 
 
@@ -92,7 +108,7 @@ def recording(is_enabled: bool) -> Iterator[None]:
 @functools.cache
 def explain_backward_error(clue: str, message: str) -> None:
     """From now on, a backward pass whose error holds `clue` raises `message` from it."""
-    owner = private("nn.cell", "_pynative_executor", _FEATURE)
+    owner = private("nn.cell._pynative_executor", _FEATURE)
     backward = owner.grad
 
     def explained(*args: Any, **kwargs: Any) -> Any:
@@ -106,9 +122,13 @@ def explain_backward_error(clue: str, message: str) -> None:
     owner.grad = explained
 
 
+def needs_gradient(tensor: Tensor) -> bool:
+    return is_recording() and _is_tracked(tensor)
+
+
 def node_of(tensor: Tensor) -> Any:
     """The node that the tensor's gradient goes to, or None."""
-    return tensor._grad_node if tensor._requires_grad else None
+    return _node(tensor) if _is_tracked(tensor) else None
 
 
 class _Clock(Function):
@@ -125,7 +145,7 @@ def _leaf() -> Parameter:
 def now() -> int:
     """Nodes are numbered as they are made. Every later one is above this. Only while recording."""
     tick = _Clock.apply(_leaf())  # Its node lasts only as long as it does.
-    return int(tick._grad_node._sequence_nr())
+    return int(_number(_node(tick))())
 
 
 def nodes_since(start: int, tensors: Iterable[Tensor]) -> list[Any]:
@@ -135,7 +155,7 @@ def nodes_since(start: int, tensors: Iterable[Tensor]) -> list[Any]:
         node = waiting.pop()
         if node is None or node.is_leaf():
             continue
-        number = node._sequence_nr()
+        number = _number(node)()
         if number > start and number not in found:
             found[number] = node
             waiting += [each for each, _ in node.next_functions]
@@ -144,14 +164,15 @@ def nodes_since(start: int, tensors: Iterable[Tensor]) -> list[Any]:
 
 def follows_from(tensor: Tensor, sources: Iterable[Tensor]) -> bool:
     """Whether one of `sources`, which have histories and are not leaves, is in the tensor's."""
-    wanted = {node_of(each)._sequence_nr() for each in sources}
-    return any(node._sequence_nr() in wanted for node in nodes_since(min(wanted) - 1, [tensor]))
+    wanted = {_number(node_of(each))() for each in sources}
+    return any(_number(node)() in wanted for node in nodes_since(min(wanted) - 1, [tensor]))
 
 
 def has_outdated_leaf(tensor: Tensor) -> bool:
     """Whether autograd remembers another shape or type for a Parameter or an input of `grad`, as
     after `set_dtype`. It would force that on the gradient from a `Function`."""
-    remembered = getattr(tensor._is_leaf and tensor._grad_node, "_input_metadata", None)
+    # Releases without `_input_metadata` remember nothing.
+    remembered = getattr(_is_leaf(tensor) and _node(tensor), "_input_metadata", None)
     if not remembered:
         return False
     return remembered[0].dtype != tensor.dtype or remembered[0].shape != tensor.shape

@@ -12,8 +12,8 @@ from typing import Any
 
 from . import private
 
-_configure = private("_c_expression", "update_pijit_default_config", "capture_mode='bytecode'")
-_rules = private("graph._utils.pijit_context", "SKIP_RULES", "capture_mode='bytecode'")
+_configure = private("_c_expression.update_pijit_default_config", "capture_mode='bytecode'")
+_rules = private("graph._utils.pijit_context.SKIP_RULES")
 
 
 def keep_tracer_out(public: Iterable[Any]) -> None:

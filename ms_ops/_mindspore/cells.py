@@ -9,38 +9,49 @@ from typing import Any
 
 from mindspore import nn
 
-from . import private
+from . import getter, private, private_names
 
 _FEATURE = "convert and revert"
-_mark_recomputed = private("nn", "Cell._recompute", _FEATURE)
-
-_HOOKS = ("_forward_pre_hook", "_forward_hook", "_backward_pre_hook", "_backward_hook")
+_mark_recomputed = private("nn.Cell._recompute", _FEATURE)
+_CHILDREN, _PRIMITIVES, _CREATED, _SIGNATURE, _RECOMPUTER, _IS_RECOMPUTED, _SHARDED, _GRAPHS = (
+    private_names(
+        "nn.Cell",
+        "_cells _primitives _create_time _lazy_construct_sig _recompute_cell _has_config_recompute "
+        "_shard_fn phase_cache",
+        _FEATURE,
+    )
+)
+_FLOAT_TYPE, *_HOOKS = private_names(
+    "nn.Cell",
+    "mixed_precision_type _forward_pre_hook _forward_hook _backward_pre_hook _backward_hook",
+    "fusing a layer's activation",
+)
 
 
 def can_be_fused(cell: nn.Cell, parent: nn.Cell) -> bool:
     """Whether the Cell has its class's `construct` and gradient, no hooks, and no `to_float` but
     its parent's. False if that cannot be told, which costs a fusion and nothing else."""
-    if "construct" in vars(cell) or "bprop" in vars(cell):
+    if "construct" in vars(cell) or "bprop" in vars(cell) or not _FLOAT_TYPE:
         return False
-    own_type, parents_type = (getattr(x, "mixed_precision_type", x) for x in (cell, parent))
-    return own_type in (None, parents_type) and not any(getattr(cell, x, True) for x in _HOOKS)
+    own_type, parents_type = (getattr(each, _FLOAT_TYPE) for each in (cell, parent))
+    return own_type in (None, parents_type) and not any(getattr(cell, x) for x in _HOOKS)
 
 
 def is_sharded(cell: nn.Cell) -> bool:
-    return getattr(cell, "_shard_fn", None) is not None
+    return getter(_SHARDED)(cell) is not None
 
 
 def children(parent: nn.Cell) -> list[tuple[str, Any]]:
     """Unlike `name_cells`, it gives a Cell under each of its names."""
-    return list(parent._cells.items())
+    return list(vars(parent)[_CHILDREN].items())
 
 
 def change_class(cell: nn.Cell, new_class: type) -> None:
     old_construct = cell.construct
+    vars(cell)[_SIGNATURE] = None
     cell.__class__ = new_class
-    vars(cell)["_lazy_construct_sig"] = None
     # Eager `recompute` holds on to the old class's method.
-    wrapper = getattr(cell, "_recompute_cell", None)
+    wrapper = getter(_RECOMPUTER)(cell)
     if isinstance(wrapper, nn.Cell):
         wrapper.wrap_cell.function = cell.construct
     elif isinstance(wrapper, types.FunctionType):
@@ -51,16 +62,16 @@ def change_class(cell: nn.Cell, new_class: type) -> None:
 
 def put_cell_for_primitive(parent: nn.Cell, name: str, cell: nn.Cell) -> None:
     """As a plain attribute and no child, since a network may call each of its `cells()`."""
-    parent._primitives.pop(name, None)
+    vars(parent)[_PRIMITIVES].pop(name, None)
     vars(parent)[name] = cell
-    if parent._has_config_recompute:
+    if getter(_IS_RECOMPUTED)(parent):
         _mark_recomputed(cell, False, True)
 
 
 def forget_compiled_graphs(cell: nn.Cell) -> None:
     """MindSpore finds a Cell's graphs by its time of creation."""
-    vars(cell)["_create_time"] = time.time_ns()
-    cell.phase_cache.clear()
+    vars(cell)[_CREATED] = time.time_ns()
+    getter(_GRAPHS)(cell).clear()
 
 
 def snapshot(cell: nn.Cell) -> Callable[[], None]:

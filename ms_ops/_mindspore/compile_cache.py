@@ -16,9 +16,8 @@ import mindspore as ms
 from . import Missing, private
 
 _MODULE = ms.jit.__module__
-_list_files = private(
-    _MODULE.removeprefix("mindspore."), "_get_compile_cache_dep_files", "the compile cache"
-)
+_PATH = _MODULE.removeprefix("mindspore.")
+_list_files = private(f"{_PATH}._get_compile_cache_dep_files", "the compile cache")
 
 
 def depend_on(libraries: Sequence[Path]) -> None:

@@ -17,8 +17,8 @@ from types import FrameType
 from . import Missing, context, private
 
 _FEATURE = "operators in a forked process"
-_steps = private("_c_expression", "fork_utils", _FEATURE)
-_devices = private("_c_expression", "DeviceContextManager.get_instance", _FEATURE)
+_steps = private("_c_expression.fork_utils", _FEATURE)
+_devices = private("_c_expression.DeviceContextManager.get_instance", _FEATURE)
 
 _REMEDY = (
     'Use threads (python_multiprocessing=False), or start it with "spawn", as after '

@@ -11,8 +11,8 @@ from . import Missing, private
 
 
 def _reader(setting: str) -> Callable[[], str]:
-    context = private("_c_expression", "MSContext.get_instance", "fast eager calls")
-    key = private("_c_expression", f"ms_ctx_param.{setting}", "fast eager calls")
+    context = private("_c_expression.MSContext.get_instance", "fast eager calls")
+    key = private(f"_c_expression.ms_ctx_param.{setting}", "fast eager calls")
     if isinstance(context, Missing) or isinstance(key, Missing):
         return functools.partial(ms.get_context, setting)
     return functools.partial(context().get_param, key)
@@ -22,7 +22,7 @@ device_target = _reader("device_target")
 deterministic = _reader("deterministic")
 
 
-_runtime = private("_c_expression", "RuntimeConf.get_instance", "report")
+_runtime = private("_c_expression.RuntimeConf.get_instance", "report")
 
 
 def is_launch_blocking() -> bool:

@@ -8,7 +8,7 @@ import mindspore as ms
 
 from . import private
 
-_step = private("common.generator", "Generator._step", "mint's random functions")
+_step = private("common.generator.Generator._step", "mint's random functions")
 
 #: What each of mint's own calls adds to the offset.
 _INCREMENT = ms.Tensor(12, ms.int64)

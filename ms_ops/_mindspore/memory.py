@@ -19,7 +19,9 @@ from . import Missing, private
 _FEATURE = "gradients through a tensor that is written after its use"
 
 #: Of a tensor's first element, or 0 if it has no memory.
-address: Callable[[Tensor], int] = private("common", "Tensor._data_ptr", "in-place operators")
+address: Callable[[Tensor], int] = private("common.Tensor._data_ptr", "in-place operators")
+
+_set_shape = private("common.Tensor._shape.__set__", "in-place operators")
 
 #: Each is called with a tensor that is about to be written.
 listeners: list[Callable[[Tensor], None]] = []
@@ -27,10 +29,10 @@ listeners: list[Callable[[Tensor], None]] = []
 # Methods whose first operand is written. `copy_` and its like are not here, since they raise the
 # tensor's version, which makes autograd refuse a gradient that needs the old elements.
 _WRITES = (
-    ("common", "Tensor", "_setitem_origin"),
-    ("common", "Tensor", "assign_value"),
-    ("ops", "Assign", "__call__"),
-    ("ops.operations._inner_ops", "CopyWithSlice", "__call__"),
+    ("common.Tensor", "_setitem_origin"),
+    ("common.Tensor", "assign_value"),
+    ("ops.Assign", "__call__"),
+    ("ops.operations._inner_ops.CopyWithSlice", "__call__"),
 )
 _BEFORE_SLICING = "ms_ops_data_before_slicing"
 
@@ -53,7 +55,7 @@ def is_view(tensor: Tensor) -> bool:
     """MindSpore has no such test. But a view stores its strides, where another tensor works them
     out from its shape, so only the latter's follow when an alias is given one more axis."""
     alias, shape = _alias(tensor), tensor.shape
-    alias._shape = [1, *shape]
+    _set_shape(alias, [1, *shape])
     return len(alias.stride()) == len(shape)
 
 
@@ -110,15 +112,15 @@ def _remembering_data(set_item: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _install() -> None:
-    for module, owner, name in _WRITES:
-        write = private(module, f"{owner}.{name}", _FEATURE)
+    for owner, name in _WRITES:
+        write = private(f"{owner}.{name}", _FEATURE)
         if isinstance(write, Missing):
             # The write would not call into this package, so there is no later moment to refuse it.
             warnings.warn(write.message, stacklevel=2)
             continue
         if name == "_setitem_origin":
             write = _remembering_data(write)
-        setattr(private(module, owner, _FEATURE), name, _announced(write, owner == "Tensor"))
+        setattr(private(owner, _FEATURE), name, _announced(write, owner == "common.Tensor"))
     data = inspect.getattr_static(Tensor, "data", None)
     if hasattr(data, "__set__"):
         Tensor.data = property(data.__get__, _announced(data.__set__, True), doc=data.__doc__)

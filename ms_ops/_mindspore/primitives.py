@@ -8,4 +8,4 @@ from . import private
 
 
 def gradient_primitive(name: str) -> Any:
-    return private("ops.operations._grad_ops", name, f"handing a call to its own {name}")
+    return private(f"ops.operations._grad_ops.{name}", f"handing a call to its own {name}")

@@ -18,14 +18,14 @@ from . import Missing, private
 
 _PREFIX = __name__.partition(".")[0] + "."
 _FEATURE = "AMP level O1 on a network that uses its operators"
-_whole_cells = private("rewrite.common.namespace", "_subtree_black_list", _FEATURE)
+_whole_cells = private("rewrite.common.namespace._subtree_black_list", _FEATURE)
 _whole_functions = private(
-    "rewrite.parsers.assign_parser", "AssignParser._function_parse_black_list", _FEATURE
+    "rewrite.parsers.assign_parser.AssignParser._function_parse_black_list", _FEATURE
 )
-_rewrite = private("train", "amp._auto_mixed_precision_rewrite", _FEATURE)
-_insert_casts = private("train", "amp._insert_cast_for_operators", _FEATURE)
-_cast_round_call = private("train", "amp._insert_cast_for_operator", _FEATURE)
-_has_own_type = private("train", "amp._precision_set_by_user", _FEATURE)
+_rewrite = private("train.amp._auto_mixed_precision_rewrite", _FEATURE)
+_insert_casts = private("train.amp._insert_cast_for_operators", _FEATURE)
+_cast_round_call = private("train.amp._insert_cast_for_operator", _FEATURE)
+_has_own_type = private("train.amp._precision_set_by_user", _FEATURE)
 
 
 class _MatchesPackageMembers(type):
@@ -107,9 +107,9 @@ def _install() -> None:
     # where ours would lose their globals and closures. It leaves whole what these lists hold.
     _whole_cells.append(_PackageMember)
     _whole_functions.append(_PackageMember)
-    amp = private("train", "amp", _FEATURE)
-    amp._auto_mixed_precision_rewrite = _rewrite_unless_ours
-    amp._insert_cast_for_operators = _insert_casts_for_twins_too
+    amp = private("train.amp", _FEATURE)
+    setattr(amp, _rewrite.__name__, _rewrite_unless_ours)
+    setattr(amp, _insert_casts.__name__, _insert_casts_for_twins_too)
 
 
 _install()

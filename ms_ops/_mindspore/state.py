@@ -8,8 +8,8 @@ from mindspore import ops
 
 from . import private
 
-_make_signature = private("ops.signature", "make_sig", "in-place operators")
-_access = private("ops.signature", "sig_rw", "in-place operators")
+_make_signature = private("ops.signature.make_sig", "in-place operators")
+_access = private("ops.signature.sig_rw", "in-place operators")
 
 Function = TypeVar("Function")
 

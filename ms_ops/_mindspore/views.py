@@ -7,25 +7,22 @@ from typing import Any
 
 from mindspore import Tensor, ops
 
-from . import private
-from .autograd import is_recording, recording
+from . import getter, private, private_names
+from .autograd import recording
 from .memory import address, is_shared
 
 _FEATURE = "mint's in-place methods"
 _TWIN = "ms_ops_twin_without_history"
-#: Writes into the memory of any view, and tells autograd nothing true.
-copy_into_memory = private(
-    "ops.composite.multitype_ops._compile_utils", "copy_with_slice", _FEATURE
+_version, _parent, _index = map(
+    getter, private_names("common.Tensor", "_version parent_tensor_ index_of_parent_", _FEATURE)
 )
-
-
-def needs_gradient(tensor: Tensor) -> bool:
-    return is_recording() and tensor._requires_grad
+#: Writes into the memory of any view, and tells autograd nothing true.
+copy_into_memory = private("ops.composite.multitype_ops._compile_utils.copy_with_slice", _FEATURE)
 
 
 def version(tensor: Tensor) -> int:
     """How many writes autograd has been told of. A tensor shares the count with its views."""
-    return int(tensor._version)
+    return int(_version(tensor))
 
 
 def forget_history(tensor: Tensor) -> None:
@@ -40,14 +37,19 @@ def forget_history(tensor: Tensor) -> None:
 
 def indexed_from(view: Tensor) -> tuple[Tensor, Any] | None:
     """`(parent, index)` if `view` is `parent[index]` and shares its memory, or should."""
-    parent = view.parent_tensor_
+    parent = _parent(view)
     if parent is None or not (is_copied(view) or is_shared(parent, view)):
         return None
-    return parent, view.index_of_parent_
+    return parent, _index(view)
 
 
 #: By id, what indexing has copied where it should have made a view, as it does in a nested `grad`.
 _copied: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
+
+
+def note_index(view: Tensor, parent: Tensor, index: Any) -> None:
+    """Tells `indexed_from`, and MindSpore, that `view` is `parent[index]`."""
+    view.parent_tensor_, view.index_of_parent_ = parent, index
 
 
 def note_copied(view: Tensor) -> None:
@@ -61,6 +63,6 @@ def is_copied(view: Tensor) -> bool:
 def update_copies(parent: Tensor) -> None:
     """After a write, gives them what views of `parent` would hold."""
     for view in list(_copied.values()) if _copied else ():
-        if view.parent_tensor_ is parent:
-            view.assign_value(parent[view.index_of_parent_])
+        if _parent(view) is parent:
+            view.assign_value(parent[_index(view)])
             update_copies(view)

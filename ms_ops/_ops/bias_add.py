@@ -7,6 +7,7 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, ops
 
+from .. import _self_check as self_check
 from .. import _twins as twins
 from .._abi.library import Spec
 from .._runtime.arguments import as_parameter, require_tensor
@@ -93,6 +94,13 @@ def has_channels_last(display_name: str, data_format: str, *shapes: Any) -> bool
     return call.options["data_format"] == "NHWC"
 
 
+self_check.declare(
+    "bias_add",
+    lambda x, bias: bias_add(x, bias, activation="relu"),
+    [[[1, 2]], [10, -3]],
+    [[11, 0]],
+    [[1, 0]],
+)
 twins.declare(
     twins.Function("ops.bias_add", amp_as=["BiasAdd"]),
     twins.Primitive("ops.BiasAdd", ["data_format"], _FORMATS),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import numbers
 from collections.abc import Sequence
 from typing import Any
@@ -11,11 +10,13 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
+from .. import _self_check as self_check
 from .. import _twins as twins
 from .._runtime.arguments import as_parameter_or_half, is_deterministic, require_tensor
 from .._runtime.call import Operator
 from .._runtime.compiling import has_unknown_rank, is_compiling
 from .._runtime.launch import launcher
+from .._runtime.scalars import cached_tensor
 from ..bprop.deformable_attention import rules
 
 _NAME = "deformable_attention"
@@ -119,13 +120,7 @@ def _constant_table(argument: str, table: Any) -> Tensor:
     if not all(abs(x) < 2**63 for x in entries.flat):
         raise ValueError(f"{_NAME}: {argument} must fit int64, got {table!r}")
     shape = (0, 2) if entries.shape == (0,) and argument == "spatial_shapes" else entries.shape
-    return _tensor_of(shape, tuple(entries.flat))
-
-
-@functools.lru_cache(maxsize=64)
-def _tensor_of(shape: tuple[int, ...], entries: tuple[int, ...]) -> Tensor:
-    """Cached, so that eager calls do not copy it to a GPU each time."""
-    return Tensor(np.array(entries, np.int64).reshape(shape))
+    return cached_tensor(entries.astype(np.int64).reshape(shape))
 
 
 @ms.constexpr(check=False)
@@ -163,6 +158,13 @@ def _check_covered(pixels: int, rows: int) -> None:
         )
 
 
+self_check.declare(
+    "deformable_attention",
+    lambda value, where, weights: deformable_attention(value, [(1, 2)], where, weights),
+    [[[[[10]], [[20]]]], [[[[[[0.625, 0.5]]]]]], [[[[[2]]]]]],
+    [[[35]]],
+    [[[[0.5]], [[1.5]]]],
+)
 twins.declare(
     twins.Function(
         "ops.multi_scale_deformable_attn_function", multi_scale_deformable_attn_function

@@ -7,6 +7,7 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn, ops
 
+from .. import _self_check as self_check
 from .. import _twins as twins
 from .._mindspore import context, onnx
 from .._mindspore.amp import enclosing_float_type
@@ -15,8 +16,8 @@ from .._runtime import glue
 from .._runtime.arguments import as_parameter, compute_type, is_float, require_tensor
 from .._runtime.call import Operator
 from .._runtime.compiling import CompileTimeStep, fail, has_unknown_rank, is_compiling
-from .._runtime.launch import cast, initialise, launcher, widened
-from .._runtime.mixed_precision import auto_type, autocast, call_in_type, cast_float
+from .._runtime.launch import cast, cast_float, initialise, launcher, widened
+from .._runtime.mixed_precision import auto_type, autocast, call_in_type
 from ..bprop.dense import rules
 from .bias_add import add_bias
 from .gelu import GELU
@@ -172,15 +173,8 @@ def _built_in_dense(input: Tensor, weight: Any, bias: Any) -> Tensor:
     for argument, value in (("weight", weight), ("bias", input if bias is None else bias)):
         require_tensor("dense", argument, value)
         if value.dtype != input.dtype:
-            fail(
-                "TypeError",
-                "dense: ",
-                argument,
-                " must have input's type ",
-                input.dtype,
-                ", got ",
-                value.dtype,
-            )
+            fail("TypeError", "dense: ", argument, " must have input's type ",
+                 input.dtype, ", got ", value.dtype)  # fmt: skip
     _check_shapes(input.shape, weight.shape)
     return _built_in(input, weight, bias)
 
@@ -206,35 +200,7 @@ class _FusedActivation:
 class Dense(nn.Dense):
     """:class:`mindspore.nn.Dense` on :func:`ms_ops.dense`, with the same arguments and checkpoints.
 
-    Args:
-        in_channels (int): The size of the input's last axis.
-        out_channels (int): The size of the output's last axis.
-        weight_init (Union[Tensor, str, Initializer, numbers.Number], optional): As in MindSpore.
-        bias_init (Union[Tensor, str, Initializer, numbers.Number], optional): As in MindSpore.
-        has_bias (bool): Whether there is a bias.
-        activation (Union[str, Cell, Primitive], optional): relu, gelu and silu are fused with the
-            bias. Any other is applied afterwards.
-        dtype (mindspore.dtype): The type of the parameters.
-
-    Inputs:
-        - **x** (Tensor) - Shape :math:`(*, in\\_channels)`.
-
-    Returns:
-        Tensor of shape :math:`(*, out\\_channels)`, with the type of `x`.
-
-    Raises:
-        TypeError: As for :class:`mindspore.nn.Dense` and :func:`ms_ops.dense`.
-        ValueError: As for :class:`mindspore.nn.Dense` and :func:`ms_ops.dense`.
-
-    Supported Platforms:
-        ``GPU`` ``CPU``
-
-    Examples:
-        >>> import ms_ops
-        >>> from mindspore import ops
-        >>> layer = ms_ops.nn.Dense(4, 3, activation="gelu")
-        >>> layer(ops.ones((2, 5, 4))).shape
-        (2, 5, 3)
+    A relu, gelu or silu `activation` is fused with the bias. Any other is applied afterwards.
     """
 
     fused_activation = _FusedActivation()
@@ -286,6 +252,7 @@ def _check_shapes(shape: Any, weight_shape: Any) -> None:
         )
 
 
+self_check.declare("dense", dense, [[[1, 2]], [[3, 4]], [5]], [[16]], [[3, 4]])
 twins.declare(
     twins.Function("ops.dense", amp_as=["Dense"]),
     twins.Function("mint.nn.functional.linear", amp_as=["Dense"]),

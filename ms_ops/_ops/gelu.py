@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from mindspore import Tensor, nn
 
+from .. import _self_check as self_check
 from .. import _twins as twins
 from .._runtime.arguments import as_flag, require_tensor
 from .._runtime.call import Operator
@@ -22,7 +23,7 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
         approximate (str): ``"none"`` for the erf form, or ``"tanh"``.
 
     Returns:
-        Tensor with the shape and type of `input`. It keeps its digits in both tails.
+        Tensor with the shape and type of `input`. Accurate for large negative inputs too.
 
     Raises:
         TypeError: If `input` is not a tensor of a float type.
@@ -42,29 +43,7 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
 
 
 class GELU(nn.GELU):
-    """:class:`mindspore.nn.GELU` on :func:`ms_ops.gelu`.
-
-    Args:
-        approximate (bool): Whether to use the tanh form, rather than the erf form.
-
-    Inputs:
-        - **x** (Tensor) - Any shape, of a float type.
-
-    Returns:
-        Tensor with the shape and type of `x`.
-
-    Raises:
-        TypeError: If `approximate` is not a bool, and as for :func:`ms_ops.gelu`.
-
-    Supported Platforms:
-        ``GPU`` ``CPU``
-
-    Examples:
-        >>> import ms_ops
-        >>> from mindspore import Tensor
-        >>> print(ms_ops.nn.GELU()(Tensor([0.0, 1.0])).asnumpy().round(5))
-        [0.      0.84119]
-    """
+    """:class:`mindspore.nn.GELU` on :func:`ms_ops.gelu`. `approximate` picks the tanh form."""
 
     #: The type in which AMP level O1 has asked it to compute.
     amp_dtype = None
@@ -79,6 +58,7 @@ class GELU(nn.GELU):
         return f"approximate={self.approximate == 'tanh'}"
 
 
+self_check.declare("gelu", gelu, [[0, 1]], [0, 0.8413447], [0.5, 1.0833155])
 twins.declare(
     twins.Function("ops.gelu"),
     twins.Function("mint.nn.functional.gelu"),

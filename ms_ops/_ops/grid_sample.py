@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import functools
-import numbers
-from typing import Any
-
-import mindspore as ms
-import numpy as np
 from mindspore import Tensor
 
+from .. import _self_check as self_check
 from .. import _twins as twins
 from .._mindspore.state import takes_exact_floats
 from .._runtime.arguments import as_parameter_or_half, is_deterministic, require_tensor
 from .._runtime.call import Operator
 from .._runtime.launch import launcher
 from .._runtime.mixed_precision import autocast
+from .._runtime.scalars import float_operand
 from ..bprop.grid_sample import rules
 
 # Those that the built-ins have.
@@ -81,30 +77,22 @@ def grid_sample(
         "normalized": normalized,
         "deterministic": is_deterministic(),
     }
-    fill = (_fill_tensor(fill_value),) if padding_mode == "constant" else ()
-    return launch(
-        "GridSample", "grid_sample", options, input, as_parameter_or_half(grid, input), *fill
+    fill = (
+        float_operand("grid_sample", "fill_value", fill_value)
+        if padding_mode == "constant"
+        else None
     )
-
-
-# A graph would reuse the result for another number that is equal in float32.
-@ms.constexpr(check=False, reuse_result=False)
-def _fill_tensor(value: Any) -> Tensor:
-    if not isinstance(value, numbers.Real):
-        got = "None or a variable of the graph" if value is None else type(value)
-        raise TypeError(f"grid_sample: fill_value must be a constant number, got {got}")
-    return _scalar(float(value).hex())
-
-
-@functools.lru_cache(maxsize=64)
-def _scalar(digits: str) -> Tensor:
-    """Keyed by text, which unlike a float tells -0.0 from 0.0 and equals itself for NaN."""
-    return Tensor(np.array(float.fromhex(digits)))
+    return launch(
+        "GridSample", "grid_sample", options, input, as_parameter_or_half(grid, input), fill
+    )
 
 
 _MODES = {"interpolation_mode": _INTERPOLATIONS, "padding_mode": _PADDINGS}
 _ARGUMENTS = (*_MODES, "align_corners")
 _SAMPLERS = ("GridSampler2D", "GridSampler3D")
+self_check.declare(
+    "grid_sample", grid_sample, [[[[10, 20]]], [[[0.25]]]], [[[17.5]]], [[[0.25, 0.75]]]
+)
 twins.declare(
     twins.Function("ops.grid_sample", amp_as=_SAMPLERS),
     twins.Function("mint.nn.functional.grid_sample", amp_as=_SAMPLERS),

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from numbers import Integral
 from typing import Any
 
 import mindspore as ms
 from mindspore import Parameter, Tensor, nn
 from mindspore.common.initializer import Normal, initializer
 
-from .._runtime.arguments import as_parameter, require_tensor
+from .. import _self_check as self_check
+from .._runtime.arguments import as_int, as_parameter, require_tensor
 from .._runtime.call import Operator
 from .._runtime.launch import launcher
 from ..bprop.integrated_conv import rules
@@ -81,21 +81,8 @@ class _IntegratedConv(nn.Cell):
 
 
 class IntegratedConv1d(_IntegratedConv):
-    """:func:`ms_ops.integrated_conv` along one axis, with its parameters.
-
-    Takes :math:`(N, 2C, W)` and gives :math:`(N, C, W)`. `pos_add` starts at zero and `pos_mul`
-    normal with variance 1 / `kernel_size`, which keeps the input's scale.
-
-    Args:
-        channels (int): :math:`C`, the number of output channels.
-        kernel_size (int): The window's width, which is odd.
-
-    Raises:
-        TypeError: If an argument is not an int.
-        ValueError: If an argument is not positive, or `kernel_size` is even.
-
-    Supported Platforms:
-        ``GPU`` ``CPU``
+    """:func:`ms_ops.integrated_conv` from :math:`(N, 2C, W)` to :math:`(N, C, W)`, with its
+    parameters as in :class:`IntegratedConv2d`. `kernel_size` is an odd int.
 
     Examples:
         >>> import ms_ops
@@ -112,19 +99,9 @@ class IntegratedConv1d(_IntegratedConv):
 class IntegratedConv2d(_IntegratedConv):
     """:func:`ms_ops.integrated_conv` over images, with its parameters.
 
-    Takes :math:`(N, 2C, H, W)` and gives :math:`(N, C, H, W)`. `pos_add` starts at zero and
-    `pos_mul` normal with variance :math:`1 / (kH kW)`, which keeps the input's scale.
-
-    Args:
-        channels (int): :math:`C`, the number of output channels.
-        kernel_size (Union[int, tuple[int, int]]): The window's height and width, which are odd.
-
-    Raises:
-        TypeError: If `channels` is not an int, or `kernel_size` neither an int nor a pair of ints.
-        ValueError: If a size is not positive, or a size of the window is even.
-
-    Supported Platforms:
-        ``GPU`` ``CPU``
+    Takes :math:`(N, 2C, H, W)` and gives :math:`(N, C, H, W)`, where C is `channels`. `kernel_size`
+    is an odd int or a pair of them. `pos_add` starts at zero and `pos_mul` normal with variance
+    :math:`1 / (kH kW)`, which keeps the input's scale.
 
     Examples:
         >>> import ms_ops
@@ -139,9 +116,7 @@ class IntegratedConv2d(_IntegratedConv):
 
 
 def _positive_int(layer: str, argument: str, value: Any) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool):
-        raise TypeError(f"{layer}: {argument} must be an int, got {value!r}")
-    if int(value) < 1:
+    if as_int(layer, argument, value) < 1:
         raise ValueError(f"{layer}: {argument} must be positive, got {value}")
     return int(value)
 
@@ -154,3 +129,12 @@ def _window(layer: str, kernel_size: Any, axes: int) -> tuple[int, ...]:
     if any(size % 2 == 0 for size in window):
         raise ValueError(f"{layer}: kernel_size must be odd, got {kernel_size}")
     return window
+
+
+self_check.declare(
+    "integrated_conv",
+    integrated_conv,
+    [[[[1], [2]]], [[0, 0, 0]], [[1, 1, 1]]],
+    [[[7]]],
+    [[[1], [3]]],
+)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from mindspore import Tensor
 
+from .. import _self_check as self_check
 from .._runtime.arguments import require_tensor
 from .._runtime.axes import axis_options
 from .._runtime.call import Operator
@@ -50,3 +51,6 @@ def kthvalue(
     axes, negative_axes = axis_options("kthvalue", axis)
     options = {"axes": axes, "negative_axes": negative_axes, "keepdims": keepdims, "k": k}
     return launch("KthValue", "kthvalue", options, input)
+
+
+self_check.declare("kthvalue", lambda x: kthvalue(x, 3)[0], [[4, 1, 3, 2]], 3, [0, 0, 1, 0])

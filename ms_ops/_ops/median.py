@@ -6,6 +6,7 @@ from typing import Any
 
 from mindspore import Tensor
 
+from .. import _self_check as self_check
 from .. import _twins as twins
 from .._runtime.arguments import require_tensor
 from .._runtime.axes import Axis, axis_options
@@ -59,23 +60,7 @@ def median(
 def nanmedian(
     input: Tensor, axis: Axis = -1, keepdims: bool = False, method: str = "lower"
 ) -> tuple[Tensor, Tensor]:
-    """As :func:`median`, but leaves NaN out. Where all are NaN, it gives NaN and index 0.
-
-    Args:
-        input (Tensor): Up to 16 axes, of a float type, int8, uint8, int16, uint16, int32 or int64.
-        axis (Union[int, tuple[int], None]): The axes to reduce; ``None`` means all.
-        keepdims (bool): Whether the reduced axes stay, with size 1.
-        method (str): ``"lower"``, ``"higher"`` or ``"midpoint"``, for an even count of numbers.
-
-    Returns:
-        The values, with the type of `input`, and their int64 indices.
-
-    Raises:
-        TypeError: If an argument has another type than the above.
-        ValueError: If an axis is out of range, named twice or empty, or `method` is unknown.
-
-    Supported Platforms:
-        ``GPU`` ``CPU``
+    """As :func:`ms_ops.median`, but leaves NaN out. Where all are NaN, it gives NaN and index 0.
 
     Examples:
         >>> import ms_ops
@@ -109,6 +94,7 @@ def median_options(
     }
 
 
+self_check.declare("median", lambda x: median(x)[0], [[[4, 1, 3, 2]]], [2], [[0, 0, 0, 1]])
 twins.declare(
     twins.Function("ops.median", amp_as=["Median"]),
     twins.Function("ops.nanmedian", amp_as=["Median"]),

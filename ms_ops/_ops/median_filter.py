@@ -10,10 +10,11 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn, ops
 
+from .. import _self_check as self_check
 from .._runtime.arguments import is_deterministic, require_tensor
 from .._runtime.call import Operator, python_value
 from .._runtime.compiling import fail, is_compiling
-from .._runtime.devices import kernel_of, library_for
+from .._runtime.devices import kernel_of
 from .._runtime.launch import launcher
 from ..bprop.median_filter import rules
 
@@ -72,7 +73,7 @@ def median_filter(
 
 @functools.cache
 def _declared_options() -> Any:
-    return kernel_of(library_for("CPU"), "MedianFilter").options
+    return kernel_of("MedianFilter").options
 
 
 @ms.constexpr(check=False, reuse_result=False)
@@ -89,29 +90,12 @@ def _encode_sizes(name: str, kernel_size: Any) -> tuple[int, ...]:
         raise ValueError(
             f"{name}: kernel_size must be 1 to 3 odd sizes from 1 to {most - 1}, got {kernel_size}"
         )
-    return (len(sizes) * is_sequence, *map(int, sizes), 1, 1)[:4]
+    count = len(sizes) if is_sequence else 0
+    return (count, *map(int, sizes), *[1] * (3 - len(sizes)))
 
 
 class MedianFilter(nn.Cell):
-    """:func:`ms_ops.median_filter` as a layer.
-
-    Args:
-        kernel_size (Union[int, tuple[int]]): An odd size, or one for each spatial axis.
-        padding_mode (str): ``"replicate"``, ``"reflect"``, ``"symmetric"``, ``"circular"`` or
-            ``"zeros"``.
-
-    Inputs:
-        - **x** (Tensor) - Shape :math:`(N, C, *size)` with 1 to 3 spatial axes.
-
-    Returns:
-        Tensor with the shape and type of `x`.
-
-    Raises:
-        TypeError: As for :func:`ms_ops.median_filter`.
-        ValueError: As for :func:`ms_ops.median_filter`.
-
-    Supported Platforms:
-        ``GPU`` ``CPU``
+    """:func:`ms_ops.median_filter` as a layer, with the function's options.
 
     Examples:
         >>> import ms_ops
@@ -135,3 +119,8 @@ class MedianFilter(nn.Cell):
 
     def extend_repr(self) -> str:
         return f"kernel_size={self.kernel_size}, padding_mode={self.padding_mode}"
+
+
+self_check.declare(
+    "median_filter", lambda x: median_filter(x, 3), [[[[1, 9, 2]]]], [[[1, 2, 2]]], [[[1, 0, 2]]]
+)

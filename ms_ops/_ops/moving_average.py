@@ -14,11 +14,12 @@ from typing import Any, Optional
 import mindspore as ms
 from mindspore import Parameter, Tensor, ops
 
+from .. import _self_check as self_check
 from .._mindspore import state
 from .._runtime.arguments import as_parameter
 from .._runtime.call import Operator
 from .._runtime.compiling import CompileTimeStep, fail, is_compiling
-from .._runtime.devices import current_kernel
+from .._runtime.devices import kernel_of
 from .._runtime.in_place import PLAIN_TENSOR, prepare_writes
 from .._runtime.launch import FLOAT_TYPES, launcher
 from .._runtime.scalars import as_vector, require_number
@@ -129,7 +130,7 @@ _check_decay = _CheckDecay("check_decay")
 
 @ms.constexpr(check=False)
 def _most_pairs() -> int:
-    return 1 + current_kernel("MovingAverage").extra_inputs // 2
+    return kernel_of("MovingAverage").arguments["averages"].most
 
 
 def _for_the_kernel(targets: Any, sources: Any) -> tuple[Any, Any]:
@@ -205,3 +206,12 @@ def _check_layouts(averages: tuple[Layout, ...], values: tuple[Layout, ...]) -> 
         )
     types = {average[1] for average in averages if average}
     return has_unusual_types, next((x for x in _LARGEST_DECAYS if x in types), ms.float32)
+
+
+def _average_once(start: Tensor, value: Tensor) -> Tensor:
+    average = Parameter(start, name="average")
+    moving_average_([average], [value], 0.75)
+    return average
+
+
+self_check.declare("moving_average", _average_once, [[4, 8], [0, 4]], [3, 7])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import numbers
 from collections.abc import Sequence
 from typing import Any, Union
@@ -11,6 +10,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
+from .. import _self_check as self_check
 from .. import _twins as twins
 from .._mindspore.state import takes_exact_floats
 from .._runtime.arguments import is_float, require_tensor, targets_gpu
@@ -18,7 +18,7 @@ from .._runtime.axes import Axis, axis_options
 from .._runtime.call import Operator
 from .._runtime.compiling import fail, is_compiling
 from .._runtime.launch import launcher, widened
-from .._runtime.scalars import require_number
+from .._runtime.scalars import cached_tensor, require_number
 from ..bprop.quantile import rules
 
 Fractions = Union[float, Sequence[float], Tensor]
@@ -72,24 +72,7 @@ def quantile(
 def nanquantile(
     input: Tensor, q: Fractions, axis: Axis = None, keepdims: bool = False, method: str = "linear"
 ) -> Tensor:
-    """As :func:`quantile`, but leaves NaN out. Where all are NaN, it gives NaN.
-
-    Args:
-        input (Tensor): Up to 16 axes, of a float type, int8, uint8, int16, uint16, int32 or int64.
-        q (Union[float, Sequence[float], Tensor]): From 0 to 1.
-        axis (Union[int, tuple[int], None]): The axes to reduce; ``None`` means all.
-        keepdims (bool): Whether the reduced axes stay, with size 1.
-        method (str): ``"linear"``, ``"midpoint"``, ``"lower"``, ``"higher"`` or ``"nearest"``.
-
-    Returns:
-        Tensor with the type of `input`. The axis of `q`, if it has one, comes first.
-
-    Raises:
-        TypeError: As for :func:`quantile`.
-        ValueError: As for :func:`quantile`.
-
-    Supported Platforms:
-        ``GPU`` ``CPU``
+    """As :func:`ms_ops.quantile`, but leaves NaN out. Where all are NaN, it gives NaN.
 
     Examples:
         >>> import ms_ops
@@ -136,7 +119,7 @@ def _variable(name: str, input: Tensor, q: Any, method: str) -> Tensor:
 
 @ms.constexpr(check=False, reuse_result=False)
 def _constant(name: str, q: Any) -> Tensor:
-    return _tensor_of(_checked(name, q))
+    return cached_tensor(np.array(_checked(name, q), np.float64))
 
 
 def _checked(name: str, q: Any) -> float | tuple[float, ...]:
@@ -149,12 +132,9 @@ def _checked(name: str, q: Any) -> float | tuple[float, ...]:
     return tuple(map(float, values)) if is_sequence else float(values[0])
 
 
-@functools.lru_cache(maxsize=64)
-def _tensor_of(values: float | tuple[float, ...]) -> Tensor:
-    """Cached, so that eager calls do not copy it to a GPU each time."""
-    return Tensor(np.array(values, np.float64))
-
-
+self_check.declare(
+    "quantile", lambda x: quantile(x, 0.25), [[4, 1, 3, 2]], 1.75, [0, 0.25, 0, 0.75]
+)
 twins.declare(
     twins.Function("ops.quantile"),
     twins.Function("ops.nanquantile"),

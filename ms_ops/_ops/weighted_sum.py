@@ -8,12 +8,13 @@ from typing import Any
 import mindspore as ms
 from mindspore import Parameter, Tensor, ops
 
+from .. import _self_check as self_check
 from .._mindspore import state
 from .._runtime import glue
 from .._runtime.arguments import as_parameter, compute_type, require_tensor
 from .._runtime.call import Operator
 from .._runtime.compiling import fail
-from .._runtime.devices import kernel_of, library_for
+from .._runtime.devices import kernel_of
 from .._runtime.in_place import PLAIN_TENSOR, prepare_writes
 from .._runtime.launch import launcher
 from .._runtime.scalars import as_vector, constant, require_number
@@ -53,24 +54,11 @@ def weighted_sum(inputs: Sequence[Tensor], weights: Tensor | Sequence[Tensor | f
 
 @state.takes_exact_floats
 def weighted_sum_(inputs: Sequence[Tensor], weights: Tensor | Sequence[Tensor | float]) -> Tensor:
-    """Writes :func:`weighted_sum` into `inputs[0]`, without a temporary.
+    """Writes :func:`ms_ops.weighted_sum` into `inputs[0]`, without a temporary, and returns it.
 
-    Args:
-        inputs (Union[list, tuple]): As for :func:`weighted_sum`. The first is a Parameter, which
-            may appear again among the others.
-        weights (Union[Tensor, list, tuple]): As for :func:`weighted_sum`.
-
-    Returns:
-        `inputs[0]`, updated.
-
-    Raises:
-        TypeError: If `inputs[0]` is not a Parameter, and as for :func:`weighted_sum`.
-        ValueError: As for :func:`weighted_sum`.
-        RuntimeError: Under `grad` or `vmap`. A graph raises under `grad` only if a gradient reaches
-            the result; if not, it treats the update as it does :func:`mindspore.ops.assign`.
-
-    Supported Platforms:
-        ``GPU`` ``CPU``
+    `inputs[0]` is a Parameter, which may appear again among the others. Under `grad` or `vmap` it
+    is a RuntimeError. A graph raises under `grad` only if a gradient reaches the result; if not, it
+    treats the update as it does :func:`mindspore.ops.assign`.
 
     Examples:
         >>> import ms_ops
@@ -119,8 +107,7 @@ def _operands(display_name: str, inputs: Any, weights: Any) -> tuple[Tensor, ...
 
 @ms.constexpr(check=False)
 def require_input_count(display_name: str, subject: str, count: int) -> None:
-    # The CPU's, since a layer may be built before the device target is chosen.
-    most = 1 + kernel_of(library_for("CPU"), "WeightedSum").extra_inputs
+    most = kernel_of("WeightedSum").arguments["inputs"].most
     if not 1 <= count <= most:
         raise ValueError(f"{display_name}: {subject} must be from 1 to {most}, got {count}")
 
@@ -134,3 +121,8 @@ def _join_weights(display_name: str, weights: Any, dtype: Any) -> Tensor:
     if not has_tensor and ops.isconstant(weights):
         return constant(tuple(weights), dtype)
     return glue.join([as_vector(display_name, "every weight", weight, dtype) for weight in weights])
+
+
+self_check.declare(
+    "weighted_sum", lambda a, b: weighted_sum([a, b], [3, 4]), [[1, 2], [10, 20]], [43, 86], [3, 3]
+)

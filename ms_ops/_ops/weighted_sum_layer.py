@@ -9,6 +9,7 @@ from mindspore import Parameter, Tensor, nn, ops
 
 from .._mindspore.amp import call_uncast
 from .._runtime import glue
+from .._runtime.arguments import as_int
 from .._runtime.call import python_value
 from .._runtime.compiling import fail, is_compiling
 from .._runtime.launch import widened
@@ -19,31 +20,17 @@ _FUSION_EPSILON = 1e-4
 
 def _fuse(weights: Tensor) -> Tensor:
     positive = ops.relu(weights)
-    return positive / (glue.total(positive) + _FUSION_EPSILON)
+    return positive / (glue.broadcast_sum(positive) + _FUSION_EPSILON)
 
 
 class WeightedSum(nn.Cell):
-    r"""A learned weighted sum of tensors of one shape, which starts as their mean.
+    r""":func:`ms_ops.weighted_sum` of a list of tensors, with learned weights. It starts as their
+    mean.
 
     Args:
         num_inputs (int): From 1 to 64.
         normalize (str, optional): ``"softmax"`` uses the softmax of `weight`. ``"relu"`` is
             BiFPN's fast fusion, :math:`relu(w_i) / (\sum_j relu(w_j) + 10^{-4})`.
-
-    Inputs:
-        - **inputs** (Union[list, tuple]) - `num_inputs` tensors, as for
-          :func:`ms_ops.weighted_sum`.
-
-    Returns:
-        Tensor with the shape and type of `inputs[0]`.
-
-    Raises:
-        TypeError: If `num_inputs` is not an int, and as for :func:`ms_ops.weighted_sum`.
-        ValueError: If `num_inputs` is out of range or is not the number of inputs given, or
-            `normalize` has an unknown value.
-
-    Supported Platforms:
-        ``GPU`` ``CPU``
 
     Examples:
         >>> import ms_ops
@@ -55,9 +42,8 @@ class WeightedSum(nn.Cell):
 
     def __init__(self, num_inputs: int, normalize: str | None = None) -> None:
         super().__init__()
-        num_inputs, normalize = python_value(num_inputs), python_value(normalize)
-        if isinstance(num_inputs, bool) or not isinstance(num_inputs, int):
-            raise TypeError(f"WeightedSum: num_inputs must be an int, got {num_inputs!r}")
+        num_inputs = as_int("WeightedSum", "num_inputs", num_inputs)
+        normalize = python_value(normalize)
         require_input_count("WeightedSum", "num_inputs", num_inputs)
         if normalize not in (None, "softmax", "relu"):
             error = ValueError if isinstance(normalize, str) else TypeError

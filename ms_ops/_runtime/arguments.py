@@ -25,6 +25,13 @@ def as_flag(display_name: str, argument: str, value: Any) -> bool:
     return bool(value)
 
 
+def as_int(display_name: str, argument: str, value: Any) -> int:
+    """As `as_flag`."""
+    if isinstance(value, bool) or not isinstance(python_value(value), int):
+        raise TypeError(f"{display_name}: {argument} must be an int, got {value!r}")
+    return int(value)
+
+
 def is_float(tensor: Tensor) -> bool:
     return tensor.dtype in FLOAT_TYPES
 

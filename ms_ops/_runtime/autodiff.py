@@ -6,7 +6,6 @@ type, and are summed over the items that share the operand.
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import linecache
 import sys
@@ -18,51 +17,41 @@ import mindspore as ms
 from mindspore import Tensor, ops
 
 from ..bprop import Rule
-from . import scratch
-from .call import KernelCall, Launch, Options
+from . import composition, scratch
+from .call import KernelCall
 from .compiling import fail
-
-Cast = Callable[[Tensor, Any], Tensor]
+from .siblings import Cast, Siblings
 
 # A float32 sum of more terms than this may drift beyond the promised accuracy.
 _LONGEST_NARROW_SUM = 128
 
 
-@dataclasses.dataclass
-class Siblings:
-    """The `Kernels` that a call's rule is handed. bprop/__init__.py describes the members."""
-
-    call: KernelCall
-    bind: Callable[[KernelCall], Launch]
-    wanted: tuple[bool, ...]
-
-    @property
-    def options(self) -> Options:
-        return self.call.options
-
-    def __call__(self, name: str, /, **changes: Any) -> Launch:
-        return self.bind(self.call.sibling(name, **changes))
-
-
-def find_rule(siblings: Siblings, cast: Cast) -> Rule:
+def find_rule(siblings: Siblings) -> Rule:
     """The call's rule, with `gradients(operands, out, dout)` that match the operands."""
-    call, wanted = siblings.call, siblings.wanted
-    rule = call.operator.rules(siblings).get(call.kernel.name)
-    if rule is None:
-        return Rule(_refusal(call))
-    fused = rule.fused and _matching_operands(rule.fused, wanted, call.vmap_axes, cast)
-    gradients = _matching_operands(rule.gradients, wanted, call.vmap_axes, cast)
-    return rule._replace(gradients=gradients, fused=fused)
+    rule = siblings.declared_rule()
+    if rule.gradients:
+        fused = rule.fused and _matching_operands(rule.fused, siblings, siblings.gaps)
+        gradients = _matching_operands(rule.gradients, siblings, siblings.gaps)
+        return rule._replace(gradients=gradients, fused=fused)
+    if rule.composition:
+        return Rule(_matching_operands(composition.gradients(siblings), siblings, ()))
+    return Rule(_refusal(siblings.call))
 
 
 def _matching_operands(
-    raw_gradients: Callable[..., Any], wanted: tuple[bool, ...], vmap_axes: int, cast: Cast
+    raw_gradients: Callable[..., Any], siblings: Siblings, gaps: tuple[int, ...]
 ) -> Callable[..., Any]:
+    wanted, vmap_axes, cast = siblings.operands_wanted, siblings.call.vmap_axes, siblings.cast
+    places = tuple(place for place in range(len(wanted) + len(gaps)) if place not in gaps)
+
     def gradients(operands: tuple[Tensor, ...], out: Any, dout: Any) -> Any:
-        found = raw_gradients(*(operands + (out, dout)))
+        arguments: tuple[Any, ...] = operands + (out, dout)
+        for gap in gaps:
+            arguments = arguments[:gap] + (None,) + arguments[gap:]
+        found = raw_gradients(*arguments)
         matched: tuple[Tensor | None, ...] = ()
         for index in range(len(wanted)):
-            gradient = found[index] if wanted[index] else None
+            gradient = found[places[index]] if wanted[index] else None
             if gradient is not None:
                 if vmap_axes > 0:
                     gradient = _sum_over_sharing_items(gradient, operands[index], vmap_axes, cast)
@@ -100,11 +89,11 @@ def _sum_over_sharing_items(
     return ops.ReduceSum(keep_dims=True)(summed, shared)
 
 
-def make_bprop(siblings: Siblings, cast: Cast, zeros_like: Launch) -> Callable[..., Any]:
+def make_bprop(siblings: Siblings) -> Callable[..., Any]:
     """The function that a graph calls to differentiate the primitive."""
-    gradients = scratch.hide_from_gradients(
-        siblings.call.kernel, find_rule(siblings, cast).gradients
-    )
+    zeros_like, of_results = siblings.zeros_like, find_rule(siblings).gradients
+    assert of_results
+    gradients = scratch.hide_from_gradients(siblings.call.kernel, of_results)
 
     def of_inputs(header: Tensor, operands: tuple[Tensor, ...], out: Any, dout: Any) -> Any:
         found = gradients(operands, out, dout)
@@ -113,7 +102,7 @@ def make_bprop(siblings: Siblings, cast: Cast, zeros_like: Launch) -> Callable[.
             results += (zeros_like(operands[index]) if found[index] is None else found[index],)
         return results
 
-    return _with_named_arguments(len(siblings.wanted))(of_inputs)
+    return _with_named_arguments(len(siblings.operands_wanted))(of_inputs)
 
 
 @functools.cache

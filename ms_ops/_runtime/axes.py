@@ -10,7 +10,7 @@ import mindspore as ms
 from mindspore import ops
 
 from .compiling import fail, is_compiling
-from .devices import current_kernel
+from .devices import kernel_of
 
 Axis = Union[int, tuple[int, ...], None]
 
@@ -27,7 +27,7 @@ def axis_options(display_name: str, axis: Axis) -> tuple[int, int]:
 
 @functools.cache
 def _most_axes() -> int:
-    return int(current_kernel("Median").options["axes"]["largest"]).bit_length()
+    return int(kernel_of("Median").options["axes"]["largest"]).bit_length()
 
 
 @ms.constexpr(check=False, reuse_result=False)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._abi.library import Kernel, Spec
+from .._abi.library import RESULT_MASK, Kernel, Library, Spec
 from ..bprop import Kernels, Rule
 from . import devices
 
@@ -44,7 +44,9 @@ def python_value(value: Any) -> Any:
 @dataclasses.dataclass(frozen=True, eq=False)
 class KernelCall:
     operator: Operator
-    #: Of the library that serves the device target.
+    #: The one that serves the device target.
+    library: Library
+    #: That library's. If it has none, the CPU's describes the call, and a composition runs it.
     kernel: Kernel
     #: The public function or class, which error messages name.
     display_name: str
@@ -65,17 +67,19 @@ class KernelCall:
         values = {
             name: operator.usual_spelling(name, python_value(x)) for name, x in options.items()
         }
-        return cls(operator, devices.current_kernel(kernel_name), display_name, values)
+        library = devices.current_library()
+        return cls(operator, library, devices.kernel_of(kernel_name, library), display_name, values)
 
     @functools.cached_property
     def key(self) -> str:
         """Equal for equal calls. Text, since 1 equals True and bad values may not hash."""
-        target = f"{self.kernel.library.path.name}:{self.kernel.name}"
+        target = f"{self.library.path.name}:{self.kernel.name}"
         return f"{target} {self.display_name} {self.options} {self.vmap_axes}"
 
     def sibling(self, kernel_name: str, **changes: Any) -> KernelCall:
-        kernel = devices.kernel_of(self.kernel.library, kernel_name)
-        return dataclasses.replace(self, kernel=kernel, options={**self.options, **changes})
+        kernel = devices.kernel_of(kernel_name, self.library)
+        shared = {name: value for name, value in self.options.items() if name != RESULT_MASK}
+        return dataclasses.replace(self, kernel=kernel, options={**shared, **changes})
 
     def vmapped(self) -> KernelCall:
         return dataclasses.replace(self, vmap_axes=self.vmap_axes + 1)
@@ -84,6 +88,24 @@ class KernelCall:
         """The empty first input, whose shape carries the options to the kernel."""
         with self._errors_renamed():
             return self.kernel.header(self.options, self.vmap_axes, len(types), types[0])
+
+    def gaps(self, operand_count: int) -> tuple[int, ...]:
+        """Where a None stands for each optional operand that is absent, among a rule's arguments.
+        Raises if the kernel takes other options, or another number of operands."""
+        with self._errors_renamed():
+            header = self.kernel.header(self.options, self.vmap_axes, operand_count, "float32")
+            counts = self.kernel.bind(header)
+        is_given: list[bool] = []
+        for argument, count in counts:
+            is_given += [count == 1] if argument.most == 1 else [True] * count
+        return tuple(place for place, given in enumerate(is_given) if not given)
+
+    def given_indices(self, is_none: tuple[bool, ...]) -> tuple[int, ...]:
+        """Of the operands that are not None. Raises if the kernel would misread the others."""
+        given = tuple(index for index, absent in enumerate(is_none) if not absent)
+        if misplaced := set(range(len(is_none))) - {*given, *self.gaps(len(given))}:
+            raise TypeError(f"{self.display_name}: operand {min(misplaced)} cannot be None")
+        return given
 
     def infer(self, inputs: Sequence[Spec]) -> list[Spec]:
         """The outputs for the header and the operands. Raises what the kernel's rules raise."""

@@ -29,14 +29,17 @@ def current_library() -> Library:
     return library_for(context.device_target())
 
 
-def current_kernel(name: str) -> Kernel:
-    return kernel_of(current_library(), name)
-
-
-def kernel_of(library: Library, name: str) -> Kernel:
+def kernel_of(name: str, library: Library | None = None) -> Kernel:
+    """The library's, or else the CPU's, which has every kernel and needs no device target."""
+    if library is None or name not in library.kernels:
+        library = library_for("CPU")
     if name not in library.kernels:
-        raise RuntimeError(f"{library.path} is out of date: it has no kernel {name}. {_REMEDY}")
+        raise lacks_kernel(library, name)
     return library.kernels[name]
+
+
+def lacks_kernel(library: Library, name: str) -> RuntimeError:
+    return RuntimeError(f"{library.path} is out of date: it has no kernel {name}. {_REMEDY}")
 
 
 @functools.cache

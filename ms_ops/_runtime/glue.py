@@ -94,16 +94,16 @@ _JOIN_RULE = Rule(_join_gradients, reads_operands=False)
 _SPLIT_RULE = Rule(lambda _, out, dout: (join(dout),), reads_operands=False)
 
 
-def total(vector: Tensor) -> Tensor:
+def broadcast_sum(vector: Tensor) -> Tensor:
     """The sum of a vector, in every element."""
-    return vector.sum() if is_compiling() else _eagerly(_repeated_sum, _TOTAL_RULE, vector)
+    return vector.sum() if is_compiling() else _eagerly(_repeated_sum, _SUM_RULE, vector)
 
 
 def _repeated_sum(vector: Tensor) -> Tensor:
     return ops.tile(vector.sum(0, keepdims=True), vector.shape)
 
 
-_TOTAL_RULE = Rule(lambda _, out, dout: (total(dout),), reads_operands=False)
+_SUM_RULE = Rule(lambda _, out, dout: (broadcast_sum(dout),), reads_operands=False)
 
 
 def softmax(vector: Tensor) -> Tensor:
@@ -112,7 +112,7 @@ def softmax(vector: Tensor) -> Tensor:
 
 def _softmax_gradients(operands: Any, out: Any, dout: Tensor) -> tuple[Tensor]:
     shares = softmax(operands[0])
-    return (shares * (dout - total(shares * dout)),)
+    return (shares * (dout - broadcast_sum(shares * dout)),)
 
 
 _SOFTMAX_RULE = Rule(_softmax_gradients)

@@ -6,7 +6,8 @@ An operator's function calls the `launch` that `launcher` gave it. From there:
     eagerly      _launch_eagerly -> BoundCall.eagerly -> (tape.record ->) BoundCall.run
                  -> KernelPrimitive
 
-Rules launch a call's siblings through `bind`, which joins the same two paths.
+Rules launch a call's siblings through `bind`, which joins the same two paths. Either path may end
+in the rule's composition instead (composition.py). An optional operand may be given as None.
 """
 
 from __future__ import annotations
@@ -24,18 +25,20 @@ from .._mindspore.amp import call_uncast, enclosing_float_type
 from .._mindspore.autograd import is_recording
 from ..bprop import Rule
 from ..bprop.cast import rules as cast_rules
-from . import autodiff, scratch, tape
+from . import autodiff, composition, scratch, tape
 from .call import KernelCall, Launch, Operator, Options
 from .compiling import CompileTimeStep, is_compiling
 from .devices import native
 from .primitive import KernelPrimitive, KnownShapes, Shapes
+from .siblings import Siblings
 from .vmap import make_vmap_rule
 
 HALF_TYPES = (ms.float16, ms.bfloat16)
 FLOAT_TYPES = (ms.float16, ms.bfloat16, ms.float32, ms.float64)
 
-# A primitive, its header, and how many of its outputs are results.
-Found = tuple[KernelPrimitive, Tensor, Optional[int]]
+# A primitive, its header, how many of its outputs are results, and, if some operand is None, the
+# indices of the others. A composition may stand in place of the primitive, with no header.
+GraphKernel = tuple[Launch, Optional[Tensor], Optional[int], Optional[tuple[int, ...]]]
 
 # From here on a CPU kernel takes longer than waking Python's thread (common/cpu/scope.h).
 _LONG_KERNEL_ELEMENTS = 1 << 18
@@ -48,12 +51,13 @@ def launcher(operator: Operator, follows_to_float: bool = True) -> Launch:
     """
     find_primitive = _FindByName(operator)
 
-    def launch(kernel_name: str, display_name: str, options: Options, *operands: Tensor) -> Any:
+    def launch(kernel_name: str, display_name: str, options: Options, *operands: Any) -> Any:
         if is_compiling():
             found = find_primitive(kernel_name, display_name, options, *operands)
             return _launch_in_graph(found, operands)
         bound = find_primitive.bound(kernel_name, display_name, options)
-        return _launch_eagerly(bound, operands) if follows_to_float else bound.eagerly(operands)
+        given = bound.without_gaps(operands)
+        return _launch_eagerly(bound, given) if follows_to_float else bound.eagerly(given)
 
     return launch
 
@@ -62,17 +66,21 @@ def bind(call: KernelCall) -> Launch:
     """A function that launches `call` on its arguments."""
     find_primitive = _FindForCall(BoundCall.of(call))
 
-    def launch(*operands: Tensor) -> Any:
+    def launch(*operands: Any) -> Any:
         if is_compiling():
             return _launch_in_graph(find_primitive(*operands), operands)
-        return find_primitive.bound.eagerly(operands)
+        return find_primitive.bound.eagerly(find_primitive.bound.without_gaps(operands))
 
     return launch
 
 
-def _launch_in_graph(found: Found, operands: Any) -> Any:
-    primitive, header, result_count = found
-    return scratch.results_of(primitive(header, *operands), result_count)
+def _launch_in_graph(kernel: GraphKernel, operands: Any) -> Any:
+    function, header, result_count, indices = kernel
+    # By index, since under vmap a filter would count as control flow.
+    given = operands if indices is None else tuple([operands[index] for index in indices])
+    if header is None:
+        return function(given)
+    return scratch.results_of(function(header, *given), result_count)
 
 
 def _launch_eagerly(bound: BoundCall, operands: tuple[Tensor, ...]) -> Any:
@@ -87,7 +95,7 @@ def _launch_eagerly(bound: BoundCall, operands: tuple[Tensor, ...]) -> Any:
         return bound.eagerly(operands)
     results = bound.eagerly(tuple([widened(operand) for operand in operands]))
     if isinstance(results, tuple):
-        return tuple([cast(x, wanted) if x.dtype in FLOAT_TYPES else x for x in results])
+        return tuple([cast_float(each, wanted) for each in results])
     return cast(results, wanted)
 
 
@@ -118,20 +126,32 @@ class BoundCall:
         self.call = call
         self._primitive = functools.cache(self._make_primitive)
         self._eager_plan = functools.lru_cache(maxsize=256)(self._make_eager_plan)
+        self._composition = functools.cache(self._find_composition)
+        self._given_indices = functools.cache(call.given_indices)
         self._on_tape = tape.Differentiable(self.run, functools.cache(self._rule), _zeros, cast)
 
-    def for_graph(self, operands: Sequence[dict[str, Any]]) -> Found:
-        primitive = self._primitive(tuple([x["dtype"].element_type() for x in operands]), True)
-        shapes = tuple([tuple(x["shape"]) for x in operands])
-        return primitive, primitive.header, primitive.count_results(shapes)
+    def for_graph(self, operands: Sequence[dict[str, Any]]) -> GraphKernel:
+        places = self._given_indices(tuple([each["dtype"] is None for each in operands]))
+        dtypes = tuple([operands[i]["dtype"].element_type() for i in places])
+        indices = places if len(places) < len(operands) else None
+        if composed := self._composition(dtypes[0], len(places), False):
+            return composed, None, None, indices
+        primitive = self._primitive(dtypes, True)
+        shapes = tuple([tuple(operands[i]["shape"]) for i in places])
+        return primitive, primitive.header, primitive.count_results(shapes), indices
+
+    def without_gaps(self, operands: tuple[Any, ...]) -> tuple[Tensor, ...]:
+        is_none = tuple([each is None for each in operands])
+        return tuple([operands[index] for index in self._given_indices(is_none)])
 
     def eagerly(self, operands: tuple[Tensor, ...]) -> Any:
         for operand in operands:
             if operand.has_init:
                 initialise(self.call.display_name, operand)
-        if is_recording():
-            return tape.record(self._on_tape, operands)
-        return self.run(*operands)
+        is_recorded = is_recording()
+        if composed := self._composition(operands[0].dtype, len(operands), is_recorded):
+            return composed(operands)
+        return tape.record(self._on_tape, operands) if is_recorded else self.run(*operands)
 
     def run(self, *operands: Tensor) -> Any:
         """Calls ops.Custom."""
@@ -152,20 +172,24 @@ class BoundCall:
         known = tuple((i, x) for i, x in enumerate(shapes) if issubclass(classes[i], Parameter))
         primitive = self._primitive(dtypes, False, known)
         is_long = max(map(math.prod, shapes)) >= _LONG_KERNEL_ELEMENTS
-        on_cpu = self.call.kernel.library.device == "CPU"
+        on_cpu = self.call.library.device == "CPU"
         return primitive, primitive.count_results(shapes), is_long and on_cpu
 
     def _rule(self, wanted: tuple[bool, ...]) -> Rule:
-        return autodiff.find_rule(autodiff.Siblings(self.call, bind, wanted), cast)
+        return autodiff.find_rule(self._siblings(wanted))
+
+    def _siblings(self, wanted: tuple[bool, ...]) -> Siblings:
+        return Siblings(self.call, wanted, bind, cast, widened, zeros_like)
+
+    def _find_composition(self, dtype: Any, operand_count: int, is_recorded: bool) -> Launch | None:
+        siblings = self._siblings((True,) * operand_count)
+        return composition.in_place_of_kernel(siblings, dtype, is_recorded)
 
     def _make_primitive(
         self, dtypes: tuple[Any, ...], for_graphs: bool, known_shapes: KnownShapes = ()
     ) -> KernelPrimitive:
         """Graphs and eager calls never share one: they infer shapes differently."""
-        # Before the rules read the options, the kernel says which of them are bad.
-        self.call.header([str(dtype).lower() for dtype in dtypes])
-        siblings = autodiff.Siblings(self.call, bind, (True,) * len(dtypes))
-        bprop = autodiff.make_bprop(siblings, cast, zeros_like)
+        bprop = autodiff.make_bprop(self._siblings((True,) * len(dtypes)))
         vmap_rule = make_vmap_rule(self.call, bind, cast)
         return KernelPrimitive(self.call, dtypes, for_graphs, known_shapes, bprop, vmap_rule)
 
@@ -173,8 +197,8 @@ class BoundCall:
 _bound_calls: dict[str, BoundCall] = {}
 
 
-# A graph can carry primitives and plain constants, but no other objects. So these two steps hold
-# the Python objects for it, and answer with what `_launch_in_graph` takes.
+# A graph can carry primitives, functions and plain constants, but no other objects. So these two
+# steps hold the Python objects for it, and answer with what `_launch_in_graph` takes.
 
 
 class _FindByName(CompileTimeStep):
@@ -244,6 +268,11 @@ def cast(tensor: Tensor, dtype: Any) -> Tensor:
     if ops.isconstant(tensor.shape) and tensor.shape == ():
         return ops.cast(tensor, dtype)
     return _launch_in_graph(_find_cast(kernel_name, "cast", {}, tensor), (tensor,))
+
+
+def cast_float(value: Any, dtype: Any) -> Any:
+    """As MindSpore's casts for AMP, it leaves alone whatever is not a float tensor."""
+    return cast(value, dtype) if isinstance(value, Tensor) and value.dtype in FLOAT_TYPES else value
 
 
 def widened(tensor: Tensor) -> Tensor:

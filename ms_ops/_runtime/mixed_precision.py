@@ -22,7 +22,7 @@ from .. import _twins as twins
 from .._mindspore import amp
 from .._mindspore.state import compiles_for_each_call
 from .compiling import is_compiling
-from .launch import FLOAT_TYPES, cast
+from .launch import FLOAT_TYPES, cast_float
 
 _multiply, _MATRIX = ops.MatMul(), Tensor(np.zeros((1, 1), np.float32))
 
@@ -50,11 +50,6 @@ def autocast(path: str, *operands: Any) -> tuple[Any, ...]:
     """The operands, in their `auto_type`."""
     dtype = auto_type(path, *operands)
     return operands if dtype is None else tuple([cast_float(each, dtype) for each in operands])
-
-
-def cast_float(value: Any, dtype: Any) -> Any:
-    """As MindSpore's casts for AMP, it leaves alone whatever is not a float tensor."""
-    return cast(value, dtype) if isinstance(value, Tensor) and value.dtype in FLOAT_TYPES else value
 
 
 def call_in_type(amp_dtype: Any, function: Callable[..., Tensor], x: Any, *rest: Any) -> Tensor:

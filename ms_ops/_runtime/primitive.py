@@ -55,7 +55,7 @@ class KernelPrimitive(ops.Custom):
         # only in their rules would silently get each other's gradients.
         self.add_prim_attr("ms_ops_identity", f"{call.key} {types} {known_shapes or ''}".rstrip())
         if kernel.is_in_place:
-            written = {1 + index for index in kernel.written_inputs(len(types))}
+            written = {1 + index for index in kernel.written_inputs(header)}
             declare_writes(self, written, 1 + len(types))
 
     def count_results(self, shapes: Shapes) -> int | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from numbers import Real
 from typing import Any
 
 import mindspore as ms
@@ -19,14 +21,8 @@ _NUMBERS = (Tensor, int, float, np.integer, np.floating)
 
 def require_number(display_name: str, argument: str, value: Any) -> None:
     if isinstance(value, bool) or not isinstance(value, _NUMBERS):
-        fail(
-            "TypeError",
-            display_name,
-            ": ",
-            argument,
-            " must be a Tensor or a number, got ",
-            type(value),
-        )
+        fail("TypeError", display_name, ": ", argument,
+             " must be a Tensor or a number, got ", type(value))  # fmt: skip
 
 
 @takes_exact_floats
@@ -45,14 +41,8 @@ def as_vector(display_name: str, argument: str, value: Any, dtype: Any) -> Tenso
         if shape == (1,):
             return cast(value, dtype)
         if value.size != 1:
-            fail(
-                "ValueError",
-                display_name,
-                ": ",
-                argument,
-                " must have one element, got shape ",
-                shape,
-            )
+            fail("ValueError", display_name, ": ", argument,
+                 " must have one element, got shape ", shape)  # fmt: skip
     return glue.reshape(cast(value, dtype), (1,))
 
 
@@ -60,3 +50,24 @@ def as_vector(display_name: str, argument: str, value: Any, dtype: Any) -> Tenso
 def constant(numbers: tuple[float, ...], dtype: Any) -> Tensor:
     """Through NumPy, since MindSpore's operators round a Python number to float32."""
     return Tensor(np.array(numbers, np.float64 if dtype == ms.float64 else np.float32))
+
+
+# A graph would reuse the result for another number that is equal in float32.
+@ms.constexpr(check=False, reuse_result=False)
+def float_operand(display_name: str, argument: str, value: Any) -> Tensor:
+    """A constant such as eps, exactly, for a kernel's `Argument::number`. Its callers need
+    `takes_exact_floats`."""
+    if not isinstance(value, Real):
+        got = "None or a variable of the graph" if value is None else type(value)
+        raise TypeError(f"{display_name}: {argument} must be a constant number, got {got}")
+    return cached_tensor(np.array(value, np.float64))
+
+
+def cached_tensor(values: np.ndarray) -> Tensor:
+    """The same for the same bits, so that eager calls do not copy it to a GPU each time."""
+    return _tensor_of(values.tobytes(), values.dtype, values.shape)
+
+
+@functools.lru_cache(maxsize=128)
+def _tensor_of(data: bytes, dtype: Any, shape: tuple[int, ...]) -> Tensor:
+    return Tensor(np.frombuffer(data, dtype).reshape(shape).copy())

@@ -16,9 +16,9 @@ import mindspore as ms
 from mindspore import Tensor, ops
 
 from . import scratch
-from .autodiff import Cast
 from .call import KernelCall, Launch
 from .compiling import fail
+from .siblings import Cast
 
 
 def make_vmap_rule(call: KernelCall, bind: Callable[[KernelCall], Launch], cast: Cast) -> Launch:

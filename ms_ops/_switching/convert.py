@@ -62,22 +62,10 @@ def convert(net: Net, *, skip: Iterable[str | type] = ()) -> Net:
 
 
 def revert(net: Net) -> Net:
-    """Undoes :func:`convert` in place, for ONNX export or another device.
+    """Undoes :func:`ms_ops.convert` in place, for ONNX export or another device, and returns `net`.
 
     It also switches the twins that were made by hand or under :func:`patch`, and keeps what
     `convert` keeps. Layers that MindSpore lacks, and customised ones, stay as they are.
-
-    Args:
-        net (Cell): A network, or a single layer.
-
-    Returns:
-        `net`.
-
-    Raises:
-        TypeError: If `net` is not a Cell.
-
-    Supported Platforms:
-        ``GPU`` ``CPU``
 
     Examples:
         >>> import ms_ops

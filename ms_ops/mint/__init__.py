@@ -1,6 +1,4 @@
 """Functions and layers with the signatures and results of their namesakes in `mindspore.mint`."""
 
-from . import nn
-from ._functions import median
-
-__all__ = ["median", "nn"]
+from . import nn as nn
+from ._functions import median as median

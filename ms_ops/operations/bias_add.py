@@ -14,31 +14,7 @@ _built_in_sum = gradient_primitive("BiasAddGrad")
 
 
 class BiasAdd(nn.Cell):
-    """:class:`mindspore.ops.BiasAdd` on :func:`ms_ops.bias_add`.
-
-    Args:
-        data_format (str): ``"NCHW"`` and ``"NCDHW"`` add along axis 1, ``"NHWC"`` along the last.
-
-    Inputs:
-        - **input_x** (Tensor) - Two or more axes, of any type but bool.
-        - **bias** (Tensor) - Shape :math:`(C,)`.
-
-    Returns:
-        Tensor with the shape and type of `input_x`.
-
-    Raises:
-        TypeError: As for :func:`ms_ops.bias_add`.
-        ValueError: As for :func:`ms_ops.bias_add`.
-
-    Supported Platforms:
-        ``GPU`` ``CPU``
-
-    Examples:
-        >>> from mindspore import Tensor
-        >>> from ms_ops.operations import BiasAdd
-        >>> print(BiasAdd()(Tensor([[1.0, 2.0]]), Tensor([10.0, 20.0])))
-        [[11. 22.]]
-    """
+    """:class:`mindspore.ops.BiasAdd` on :func:`ms_ops.bias_add`."""
 
     def __init__(self, data_format: str = "NCHW") -> None:
         super().__init__()
@@ -53,23 +29,8 @@ class BiasAdd(nn.Cell):
 
 
 class BiasAddGrad(nn.Cell):
-    """The gradient of :class:`BiasAdd` by its bias: a sum over every axis but the channels.
-
-    Args:
-        data_format (str): As for :class:`BiasAdd`.
-
-    Inputs:
-        - **dout** (Tensor) - The gradient of the output of :class:`BiasAdd`.
-
-    Returns:
-        Tensor of shape :math:`(C,)`, with the type of `dout`. A half result is rounded once.
-
-    Raises:
-        TypeError: If `dout` is not a tensor, or is bool.
-        ValueError: If `dout` has fewer than two axes, or `data_format` has an unknown value.
-
-    Supported Platforms:
-        ``GPU`` ``CPU``
+    """The gradient of :func:`ms_ops.bias_add` by its bias: `dout` summed over every axis but the
+    channels, with the type of `dout`. A half result is rounded once.
 
     Examples:
         >>> from mindspore import Tensor

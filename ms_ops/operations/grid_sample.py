@@ -88,33 +88,8 @@ class _SamplerGrad(_Sampler):
 
 
 class GridSampler2D(_SamplerForward):
-    """:func:`ms_ops.grid_sample` on images, in place of `mindspore.ops.GridSampler2D`.
-
-    Args:
-        interpolation_mode (str): The function's `mode`.
-        padding_mode (str): As in the function.
-        align_corners (bool): As in the function.
-
-    Inputs:
-        - **input_x** (Tensor) - Shape :math:`(N, C, H, W)`.
-        - **grid** (Tensor) - Shape :math:`(N, H_{out}, W_{out}, 2)`.
-
-    Returns:
-        Tensor of shape :math:`(N, C, H_{out}, W_{out})` with the type of `input_x`.
-
-    Raises:
-        TypeError: If an input is not a float Tensor.
-        ValueError: If the shapes do not fit, or an option has an unknown value.
-
-    Supported Platforms:
-        ``GPU`` ``CPU``
-
-    Examples:
-        >>> from mindspore import Tensor
-        >>> from ms_ops.operations import GridSampler2D
-        >>> image = Tensor([[[[1.0, 2.0], [3.0, 6.0]]]])
-        >>> print(GridSampler2D(align_corners=True)(image, Tensor([[[[0.0, 0.0], [1.0, -1.0]]]])))
-        [[[[3. 2.]]]]
+    """`mindspore.ops.GridSampler2D` on :func:`ms_ops.grid_sample`, for images.
+    `interpolation_mode` is the function's `mode`.
     """
 
     built_in_path = "ops.GridSampler2D"
@@ -122,33 +97,8 @@ class GridSampler2D(_SamplerForward):
 
 
 class GridSampler3D(_SamplerForward):
-    """:func:`ms_ops.grid_sample` on volumes, in place of `mindspore.ops.GridSampler3D`.
-
-    Args:
-        interpolation_mode (str): The function's `mode`.
-        padding_mode (str): As in the function.
-        align_corners (bool): As in the function.
-
-    Inputs:
-        - **input_x** (Tensor) - Shape :math:`(N, C, D, H, W)`.
-        - **grid** (Tensor) - Shape :math:`(N, D_{out}, H_{out}, W_{out}, 3)`.
-
-    Returns:
-        Tensor of shape :math:`(N, C, D_{out}, H_{out}, W_{out})` with the type of `input_x`.
-
-    Raises:
-        TypeError: If an input is not a float Tensor.
-        ValueError: If the shapes do not fit, or an option has an unknown value.
-
-    Supported Platforms:
-        ``GPU`` ``CPU``
-
-    Examples:
-        >>> from mindspore import Tensor, ops
-        >>> from ms_ops.operations import GridSampler3D
-        >>> volume = ops.arange(8.0).reshape(1, 1, 2, 2, 2)
-        >>> print(GridSampler3D()(volume, Tensor([[[[[0.0, 0.0, 0.0]]]]])))
-        [[[[[3.5]]]]]
+    """`mindspore.ops.GridSampler3D` on :func:`ms_ops.grid_sample`, for volumes.
+    `interpolation_mode` is the function's `mode`.
     """
 
     built_in_path = "ops.GridSampler3D"
@@ -156,28 +106,10 @@ class GridSampler3D(_SamplerForward):
 
 
 class GridSampler2DGrad(_SamplerGrad):
-    """The gradients of :class:`GridSampler2D`.
+    """The gradients of :func:`ms_ops.grid_sample` on images, with :class:`GridSampler2D`'s options.
 
-    Args:
-        interpolation_mode (str): As in :class:`GridSampler2D`.
-        padding_mode (str): As in :class:`GridSampler2D`.
-        align_corners (bool): As in :class:`GridSampler2D`.
-        output_mask (tuple[int, int]): A 0 skips the work for `dx` or `dgrid` and returns zeros.
-
-    Inputs:
-        - **grad** (Tensor) - The gradient of the output, with the type of `input_x`.
-        - **input_x** (Tensor) - Shape :math:`(N, C, H, W)`.
-        - **grid** (Tensor) - Shape :math:`(N, H_{out}, W_{out}, 2)`.
-
-    Returns:
-        `dx` and `dgrid`, with the shapes and types of `input_x` and `grid`.
-
-    Raises:
-        TypeError: If an input has another type than the above.
-        ValueError: If the shapes do not fit, or an option has an unknown value.
-
-    Supported Platforms:
-        ``GPU`` ``CPU``
+    From `grad`, `input_x` and `grid` it gives `dx` and `dgrid`, with the shapes and types of the
+    last two. A 0 in `output_mask` skips the work for that result, and gives zeros.
 
     Examples:
         >>> from mindspore import Tensor
@@ -192,36 +124,6 @@ class GridSampler2DGrad(_SamplerGrad):
 
 
 class GridSampler3DGrad(_SamplerGrad):
-    """The gradients of :class:`GridSampler3D`.
-
-    Args:
-        interpolation_mode (str): As in :class:`GridSampler3D`.
-        padding_mode (str): As in :class:`GridSampler3D`.
-        align_corners (bool): As in :class:`GridSampler3D`.
-        output_mask (tuple[int, int]): A 0 skips the work for `dx` or `dgrid` and returns zeros.
-
-    Inputs:
-        - **grad** (Tensor) - The gradient of the output, with the type of `input_x`.
-        - **input_x** (Tensor) - Shape :math:`(N, C, D, H, W)`.
-        - **grid** (Tensor) - Shape :math:`(N, D_{out}, H_{out}, W_{out}, 3)`.
-
-    Returns:
-        `dx` and `dgrid`, with the shapes and types of `input_x` and `grid`.
-
-    Raises:
-        TypeError: If an input has another type than the above.
-        ValueError: If the shapes do not fit, or an option has an unknown value.
-
-    Supported Platforms:
-        ``GPU`` ``CPU``
-
-    Examples:
-        >>> from mindspore import Tensor, ops
-        >>> from ms_ops.operations import GridSampler3DGrad
-        >>> volume, centre = ops.arange(8.0).reshape(1, 1, 2, 2, 2), Tensor([[[[[0.0] * 3]]]])
-        >>> _, dgrid = GridSampler3DGrad(output_mask=(0, 1))(Tensor([[[[[1.0]]]]]), volume, centre)
-        >>> print(dgrid.reshape(-1))
-        [1. 2. 4.]
-    """
+    """As :class:`GridSampler2DGrad`, for :func:`ms_ops.grid_sample` on volumes."""
 
     spatial_rank = 3

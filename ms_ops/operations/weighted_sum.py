@@ -12,26 +12,12 @@ from .._runtime.compiling import fail
 
 
 class WeightedSum(nn.Cell):
-    """Caffe2's operator, which takes each input followed by its weight.
+    """:func:`ms_ops.weighted_sum` as Caffe2's operator, which takes `x0, w0, x1, w1, ...`.
 
     Args:
         grad_on_w (bool): Whether the weights get gradients. If not, they get zeros, and the
             backward pass does not read the inputs.
         in_place (bool): Whether to write into `x0`, as :func:`ms_ops.weighted_sum_` does.
-
-    Inputs:
-        - **x0, w0, x1, w1, ...** - 1 to 64 tensors of one shape, each followed by a one-element
-          tensor or a Python number.
-
-    Returns:
-        Tensor with the shape and type of `x0`.
-
-    Raises:
-        TypeError: If an option is not a bool, and as for :func:`ms_ops.weighted_sum`.
-        ValueError: If the last input has no weight, and as for :func:`ms_ops.weighted_sum`.
-
-    Supported Platforms:
-        ``GPU`` ``CPU``
 
     Examples:
         >>> from mindspore import Tensor

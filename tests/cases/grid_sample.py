@@ -122,6 +122,11 @@ def _calls(case, inputs, dout, directions, expected):
     )
     if not directions:
         yield KernelCall("GridSampleGrad", options, operands, expected[1:], same_bits_on_gpu=False)
+    if case.quick and not directions:
+        for mask in [(True, False), (False, True)]:
+            results = [x if is_wanted else np.empty(0) for x, is_wanted in zip(expected[1:], mask)]
+            masked = {**options, "wanted_results": mask}
+            yield KernelCall("GridSampleGrad", masked, operands, results, same_bits_on_gpu=False)
     # Fixed-point sums take long on the virtual GPU.
     if dout.values.size <= 5000:
         ordered = {**options, "deterministic": True}

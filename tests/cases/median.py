@@ -31,14 +31,14 @@ def calls(x, rng, **options):
         reference.values_and_indices(x.values, **{**options, "method": side})
         for side in (("lower", "higher") if method == "midpoint" else (method,))
     ]
-    marks = [Array(at, "int64") if by_index else Array(value, x.dtype) for value, at in found]
+    saved = [Array(at, "int64") if by_index else Array(value, x.dtype) for value, at in found]
     gradient_type = x.dtype if x.dtype in FLOATS else "float32"
     dy, ddx = normal(rng, values.shape, gradient_type), normal(rng, x.shape, gradient_type)
     backward, transpose = ("Scatter", "Gather") if by_index else ("Spread", "Average")
     dx = reference.backward(x.values, dy.values, None, **options)
-    yield KernelCall(f"Median{backward}", encoded, [x, dy, *marks], list(dx))
+    yield KernelCall(f"Median{backward}", encoded, [x, dy, *saved], list(dx))
     ddy = reference.derivative(x.values, ddx.values, **options)
-    yield KernelCall(f"Median{transpose}", encoded, [x, ddx, *marks], [ddy])
+    yield KernelCall(f"Median{transpose}", encoded, [x, ddx, *saved], [ddy])
 
 
 def _case(shape, axis, method="lower", keepdims=False, ignore_nan=False, dtypes=TYPES, **marks):

@@ -11,24 +11,24 @@ def calls(x, q, rng, **options):
     """The KernelCalls of one quantile and, for floats, its derivatives."""
     encoded, values = kernel_options(**options), (x.values, q.values)
     out = reference.forward(*values, None, **options)
-    marks = [
+    saved = [
         Array(reference.as_result(each, *values, **options), "int64")
-        for each in reference.marks(*values, **options)[:3]
+        for each in reference.saved_indices(*values, **options)[:3]
     ]
-    yield KernelCall("Quantile", encoded, [x, q], [out, *(each.values for each in marks)])
+    yield KernelCall("Quantile", encoded, [x, q], [out, *(each.values for each in saved)])
     if x.dtype not in FLOATS:
         return
     dy, direction = normal(rng, out.shape, x.dtype), normal(rng, q.shape, q.dtype)
     dx, dq = reference.backward(*values, dy.values, None, **options)
-    yield KernelCall("QuantileScatter", encoded, [x, q, *marks, dy], [dx])
-    yield KernelCall("QuantileSlope", encoded, [x, q, *marks, dy], [dq])
-    yield KernelCall("QuantileGather", encoded, [x, q, *marks], [out])
+    yield KernelCall("QuantileScatter", encoded, [x, q, *saved, dy], [dx])
+    yield KernelCall("QuantileSlope", encoded, [x, q, *saved, dy], [dq])
+    yield KernelCall("QuantileGather", encoded, [x, q, *saved], [out])
     step = 2.0**-100
     moved = x.values, q.values + 1j * step * direction.values
     along = reference.backward(*moved, dy.values, None, **options)[0].imag / step
-    yield KernelCall("QuantileScatter", encoded, [x, q, *marks, dy, direction], [along])
+    yield KernelCall("QuantileScatter", encoded, [x, q, *saved, dy, direction], [along])
     along = reference.forward(*moved, None, **options).imag / step
-    yield KernelCall("QuantileGather", encoded, [x, q, *marks, direction], [along])
+    yield KernelCall("QuantileGather", encoded, [x, q, *saved, direction], [along])
 
 
 def _case(shape, q_shape, axis, method, keepdims=False, ignore_nan=False, dtypes=TYPES, **marks):

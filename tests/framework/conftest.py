@@ -7,6 +7,7 @@ the CPU, the virtual GPU and a card.
 import mindspore as ms
 import pytest
 
+from ms_ops._runtime.launch import BoundCall
 from tests.harness.framework import TARGET
 
 ms.set_device(TARGET)
@@ -19,3 +20,17 @@ def mode(request):
     ms.set_context(mode={"graph": ms.GRAPH_MODE, "pynative": ms.PYNATIVE_MODE}[request.param])
     yield request.param
     ms.set_context(mode=ms.PYNATIVE_MODE)
+
+
+@pytest.fixture
+def launched(monkeypatch):
+    """The names of the kernels that ran eagerly or went into a graph."""
+    names = []
+    for method in (BoundCall.eagerly, BoundCall.for_graph):
+
+        def watched(self, operands, method=method):
+            names.append(self.call.kernel.name)
+            return method(self, operands)
+
+        monkeypatch.setattr(BoundCall, method.__name__, watched)
+    return names

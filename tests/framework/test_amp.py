@@ -11,7 +11,7 @@ import ms_ops
 from ms_ops import _twins as twins
 from tests.cases import examples
 from tests.harness.arrays import Array, assert_close, normal
-from tests.harness.framework import Net, array, tensor, tensors
+from tests.harness.framework import DIFFERENTIATE, Net, array, tensor, tensors
 from tests.harness.ways import needs_cell_recompute_by_hooks
 from tests.reference import dense as reference
 
@@ -295,7 +295,6 @@ def test_every_operator_with_to_float_and_recompute_by_hooks(operator, case):
 
     net = Net(after_a_built_in).to_float(ms.float16)
     net.recompute(use_reentrant=False)
-    differentiate = ops.GradOperation(get_all=True, sens_param=True)
-    gradients = differentiate(Net(net))(*tensors(operands), tensor(dout))
+    gradients = DIFFERENTIATE(Net(net))(*tensors(operands), tensor(dout))
     for got, want in zip(gradients, operator.backward(case, operands, dout)):
         assert_close(array(got), want, dtype="float16")

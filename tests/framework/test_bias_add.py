@@ -8,11 +8,9 @@ from mindspore import ops
 import ms_ops
 from ms_ops.operations import BiasAdd, BiasAddGrad
 from tests.harness.arrays import assert_close, normal
-from tests.harness.framework import Net, array, tensor
+from tests.harness.framework import DIFFERENTIATE, Net, array, tensor
 
 pytestmark = pytest.mark.usefixtures("mode")
-
-DIFFERENTIATE = ops.GradOperation(get_all=True, sens_param=True)
 
 
 @pytest.mark.level0

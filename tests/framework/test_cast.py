@@ -11,11 +11,9 @@ import ms_ops
 from ms_ops._runtime.launch import cast
 from tests.cases import examples
 from tests.harness.arrays import FLOATS, Array, assert_close, normal
-from tests.harness.framework import Net, array, tensor, tensors
+from tests.harness.framework import DIFFERENTIATE, Net, array, tensor, tensors
 
 pytestmark = pytest.mark.usefixtures("mode")
-
-DIFFERENTIATE = ops.GradOperation(get_all=True, sens_param=True)
 
 
 @pytest.mark.parametrize(("source", "target"), list(itertools.permutations(FLOATS, 2)))

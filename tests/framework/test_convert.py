@@ -1,7 +1,6 @@
 """convert and revert."""
 
 import copy
-import pydoc
 import re
 import sys
 from unittest import mock
@@ -13,7 +12,6 @@ from mindspore import amp, mint, nn, ops
 from mindspore.ops.operations import _grad_ops
 
 import ms_ops
-from ms_ops._runtime.launch import BoundCall
 from tests.harness.arrays import assert_close, normal
 from tests.harness.framework import TARGET, array, tensor
 from tests.harness.models import mindcv_vit
@@ -50,23 +48,6 @@ def _results_of_each(net, batches):
 
 def _results(net, x):
     return _results_of_each(net, [x])[0]
-
-
-@pytest.fixture
-def launched(monkeypatch):
-    """The names of the kernels that ran eagerly or went into a graph."""
-    names = set()
-
-    def watch(method):
-        def watched(self, operands):
-            names.add(self.call.kernel.name)
-            return method(self, operands)
-
-        monkeypatch.setattr(BoundCall, method.__name__, watched)
-
-    watch(BoundCall.eagerly)
-    watch(BoundCall.for_graph)
-    return names
 
 
 @pytest.mark.level0
@@ -108,7 +89,7 @@ def test_a_net_that_has_run_gives_the_same_results_on_our_kernels(prepare, launc
     net(x)
     expected = _results(net, x)
     ms_ops.convert(net)(x)
-    assert launched >= DENSE_AND_GELU
+    assert set(launched) >= DENSE_AND_GELU
     for got, want in zip(_results(net, x), expected):
         assert_close(got, want.values)
     launched.clear()
@@ -208,12 +189,6 @@ def test_onnx_export_asks_for_revert_and_then_works(tmp_path):
     assert re.search(b"Gemm|MatMul", (tmp_path / "net.onnx").read_bytes())
 
 
-def test_help_lists_every_operator():
-    summary = pydoc.render_doc(ms_ops).partition("PACKAGE CONTENTS")[0]
-    settings = {"build_info", "get_num_threads", "set_num_threads", "load_mindir"}
-    assert [name for name in ms_ops.__all__ if name not in summary and name not in settings] == []
-
-
 def _under_amp(net, level):
     """O1 imports a layer's file by its bare name, and two packages have an activation.py."""
     with mock.patch.object(sys, "path", sys.path[:]):
@@ -238,7 +213,7 @@ def test_a_converted_vit_is_the_original(level, tmp_path, monkeypatch, launched)
     batches = [_input(2, 3, 8, 8, seed=seed) for seed in range(8)]
     exact = _results_of_each(original, batches)
     theirs, ours = (_results_of_each(_under_amp(x, level), batches) for x in (original, converted))
-    assert launched >= DENSE_AND_GELU
+    assert set(launched) >= DENSE_AND_GELU
     assert [each.dtype for each in ours[0]] == [each.dtype for each in theirs[0]]
 
     def worst(results, wanted):

@@ -10,13 +10,11 @@ from mindspore import amp, nn, ops
 import ms_ops
 from ms_ops._runtime.launch import BoundCall, widened
 from tests.harness.arrays import FLOATS, Array, assert_close, compute_type, normal
-from tests.harness.framework import TARGET, Net, array, tensor, tensors
+from tests.harness.framework import DIFFERENTIATE, TARGET, Net, array, tensor, tensors
 from tests.harness.ways import graph_mode
 from tests.reference import dense as reference
 
 pytestmark = pytest.mark.usefixtures("mode")
-
-DIFFERENTIATE = ops.GradOperation(get_all=True, sens_param=True)
 
 
 def _draw(shape, width=3, dtype="float32", seed=0):

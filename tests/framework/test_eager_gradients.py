@@ -6,7 +6,6 @@ import pytest
 from mindspore import Parameter, ops
 
 import ms_ops
-from ms_ops._runtime.launch import BoundCall
 from tests.harness.arrays import assert_close
 from tests.harness.framework import array, tensor
 
@@ -74,19 +73,6 @@ def test_second_derivatives_by_normalized_weights(normalize):
     ) / 2e-6
     got = ms.grad(along_direction, None, layer.weight)(*inputs)
     np.testing.assert_allclose(got.asnumpy(), expected, rtol=1e-4, atol=1e-6)
-
-
-@pytest.fixture
-def launched(monkeypatch):
-    """The names of the kernels that ran."""
-    names = []
-
-    def watched(self, *operands, run=BoundCall.eagerly):
-        names.append(self.call.kernel.name)
-        return run(self, *operands)
-
-    monkeypatch.setattr(BoundCall, "eagerly", watched)
-    return names
 
 
 @pytest.mark.parametrize(

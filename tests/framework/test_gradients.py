@@ -8,7 +8,7 @@ from mindspore import ops
 import ms_ops
 from tests.cases import examples, rows
 from tests.harness.arrays import FLOATS, Array, assert_close, normal
-from tests.harness.framework import Model, Net, array, tensor, tensors
+from tests.harness.framework import DIFFERENTIATE, Model, Net, array, tensor, tensors
 
 pytestmark = pytest.mark.usefixtures("mode")
 
@@ -55,9 +55,8 @@ def test_gradients_of_parameters(operator, case):
 @pytest.mark.parametrize(("operator", "case"), rows(lambda case: case.framework, level0=False))
 def test_second_derivatives(operator, case):
     inputs, _, dout, directions = _draw(operator, case, "float64")
-    differentiate = ops.GradOperation(get_all=True, sens_param=True)
-    first = Net(differentiate(Net(operator.function(ms_ops, case.options))))
-    second = differentiate(first)(*tensors(inputs), tensor(dout), tensors(directions))
+    first = Net(DIFFERENTIATE(Net(operator.function(ms_ops, case.options))))
+    second = DIFFERENTIATE(first)(*tensors(inputs), tensor(dout), tensors(directions))
     expected = operator.backward_derivative(case, inputs, dout, directions)
     expected.append(operator.forward_derivative(case, inputs, directions))
     _assert_all_close(second, expected, "second derivative")
@@ -91,6 +90,5 @@ def test_jit(operator, case):
     inputs, out, dout, _ = _draw(operator, case, "float32")
     compiled = ms.jit(operator.function(ms_ops, case.options))
     assert_close(array(compiled(*tensors(inputs))), out)
-    differentiate = ops.GradOperation(get_all=True, sens_param=True)
-    gradients = differentiate(compiled)(*tensors(inputs), tensor(dout))
+    gradients = DIFFERENTIATE(compiled)(*tensors(inputs), tensor(dout))
     _assert_all_close(gradients, operator.backward(case, inputs, dout), "gradient")

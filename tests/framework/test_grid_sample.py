@@ -12,11 +12,10 @@ import ms_ops
 from ms_ops import operations
 from tests.cases.grid_sample import OPERATOR, PADDINGS, make_case
 from tests.harness.arrays import HALVES, Array, assert_close, normal
-from tests.harness.framework import Net, array, run_python, tensor, tensors
+from tests.harness.framework import DIFFERENTIATE, Net, array, run_python, tensor, tensors
 
 VECTORS = json.loads((Path(__file__).parents[1] / "vectors/grid_sampler_grad.json").read_text())
 ROW = [[[[10, 20, 30, 40]]]]
-DIFFERENTIATE = ops.GradOperation(get_all=True, sens_param=True)
 
 in_both_modes = pytest.mark.usefixtures("mode")
 

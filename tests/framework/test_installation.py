@@ -7,6 +7,8 @@ import pytest
 from mindspore import ops
 
 import ms_ops
+from ms_ops import _self_check
+from ms_ops.__main__ import main
 from ms_ops._runtime import devices
 from tests.cases import OPERATORS
 from tests.harness.framework import TARGET, run_python
@@ -67,7 +69,8 @@ def test_a_library_that_describes_itself_otherwise(monkeypatch):
 
 @pytest.mark.level0
 def test_a_library_that_lacks_a_kernel(monkeypatch):
-    monkeypatch.setattr(devices.current_library(), "kernels", {})
+    for library in {devices.current_library(), devices.library_for("CPU")}:
+        monkeypatch.setattr(library, "kernels", {})
     with pytest.raises(RuntimeError, match=r"has no kernel BiasAdd.*Install ms_ops again"):
         # Options that no earlier call had, since a call remembers its kernel.
         ms_ops.bias_add(ops.ones((1, 1)), ops.ones(1), "NEW")
@@ -89,12 +92,11 @@ def test_the_self_check_passes_and_follows_the_environment():
 
 
 def test_the_self_check_fails_on_a_wrong_answer(monkeypatch, capsys):
-    from ms_ops import __main__ as self_check
-
-    monkeypatch.setattr(self_check, "_CHECKS", {"dense": (*self_check._CHECKS["dense"][:3], 0)})
+    monkeypatch.setattr(_self_check, "CHECKS", {})
+    _self_check.declare("dense", ms_ops.dense, [[[1]], [[2]]], [[2]], [[0]])
     monkeypatch.setattr("sys.argv", ["ms_ops"])
     with pytest.raises(SystemExit, match="Install ms_ops again"):
-        self_check.main()
+        main()
     assert "dense: the gradient is" in capsys.readouterr().out
 
 

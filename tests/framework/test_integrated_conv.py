@@ -8,9 +8,8 @@ from mindspore import nn, ops
 import ms_ops
 from tests.cases.integrated_conv import OPERATOR, conv_case
 from tests.harness.arrays import Array, assert_close, normal
-from tests.harness.framework import Net, array, tensor, tensors
+from tests.harness.framework import DIFFERENTIATE, Net, array, tensor, tensors
 
-DIFFERENTIATE = ops.GradOperation(get_all=True, sens_param=True)
 CASE = conv_case((2, 2, 3, 4), (3, 3))
 
 

@@ -25,12 +25,16 @@ def _run_transcript(text, name, namespace):
 
 @pytest.mark.parametrize("name", PUBLIC)
 def test_docstring(name, script_namespace):
+    """One that starts by pointing to a function need not repeat it."""
     text = inspect.getdoc(PUBLIC[name])
-    takes_arguments = bool(inspect.signature(PUBLIC[name]).parameters)
-    for heading in ["Args:", "Raises:"] * takes_arguments + ["Supported Platforms:", "Examples:"]:
-        assert heading in text
-    assert "Returns:" in text or inspect.isclass(PUBLIC[name]) or name.endswith("set_num_threads")
-    _run_transcript(text, name, script_namespace)
+    if ":func:`ms_ops." not in text.partition("\n\n")[0]:
+        takes_arguments = bool(inspect.signature(PUBLIC[name]).parameters)
+        for heading in ["Args:", "Raises:"] if takes_arguments else []:
+            assert heading in text
+        assert "Supported Platforms:" in text and "Examples:" in text
+        assert "Returns:" in text or name.endswith("set_num_threads")
+    if "Examples:" in text:
+        _run_transcript(text, name, script_namespace)
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 """A private name that MindSpore drops disables its one feature. Run as a module, this file hides
 some from ms_ops and tries every feature."""
 
+import ast
+import functools
 import importlib
 import re
 import sys
@@ -21,6 +23,7 @@ HIDDEN = {
     ("_c_expression", "MixedPrecisionType"): {"to_float"},
     ("_c_expression", "MSContext"): set(),
     ("train.mind_ir_pb2", "ModelProto"): {"load_mindir"},
+    ("nn.cell", "Cell.phase_cache"): {"convert"},
     ("ops.signature", "make_sig"): {"in place"},
     ("rewrite.common.namespace", "_subtree_black_list"): {"a warning about O1"},
 }
@@ -28,12 +31,14 @@ HIDDEN = {
 
 def _broken_features(module, attribute):
     ms.set_device("CPU")
-    owner = importlib.import_module(f"mindspore.{module}")
-    value = vars(owner).pop(attribute)
+    *path, name = attribute.split(".")
+    owner = functools.reduce(getattr, path, importlib.import_module(f"mindspore.{module}"))
+    value = vars(owner)[name]
+    delattr(owner, name)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         import ms_ops
-    setattr(owner, attribute, value)
+    setattr(owner, name, value)
 
     def add(x):
         return ms_ops.bias_add(x, x[0])
@@ -45,6 +50,7 @@ def _broken_features(module, attribute):
         "eager calls": lambda: add(x),
         "graphs": lambda: ms.jit(ms.grad(add))(x),
         "in place": lambda: ms_ops.weighted_sum_([average], [2]),
+        "convert": lambda: ms_ops.convert(ms.nn.Dense(1, 1)),
         "load_mindir": lambda: ms_ops.load_mindir(fixture),
         "eager gradients": lambda: ms.grad(add)(x),
         # Last, since after any exception in such a Cell MindSpore goes on casting.
@@ -52,12 +58,12 @@ def _broken_features(module, attribute):
     }
     if any("AMP level O1" in str(each.message) for each in caught):
         yield "a warning about O1"
-    for name, feature in features.items():
+    for label, feature in features.items():
         try:
             feature()
         except RuntimeError as error:
-            assert re.search(f"ms_ops needs mindspore.{module}.{attribute}.*Upgrade", str(error))
-            yield name
+            assert re.search(f"ms_ops needs mindspore.*{name}.*Upgrade", str(error))
+            yield label
 
 
 @pytest.mark.parametrize("hidden", HIDDEN, ids=lambda hidden: hidden[1])
@@ -71,13 +77,30 @@ def test_a_missing_name_disables_only_its_feature(hidden):
 
 
 @pytest.mark.level0
-def test_no_private_name_is_imported_directly():
-    private = re.compile(
-        r"^\s*(from|import) mindspore\b.*[. ]_[a-zA-Z]|\b(ms|ops|nn)\._[a-zA-Z]", re.M
-    )
+def test_no_private_name_is_used_directly():
+    private = re.compile(r"^\s*(from|import) mindspore\b.*[. ]_[a-zA-Z]", re.M)
     sources = [each for name in ("ms_ops", "bprop") for each in (ROOT / name).rglob("*.py")]
     assert len(sources) > 30
     assert [each for each in sources if private.search(each.read_text())] == []
+    nodes = [(path, node) for path in sources for node in ast.walk(ast.parse(path.read_text()))]
+    attributes = [(path, node) for path, node in nodes if isinstance(node, ast.Attribute)]
+    ours = {"_replace", "_getframe", "_current_frames"} | {
+        node.name for _, node in nodes if isinstance(node, ast.FunctionDef)
+    }
+    ours |= {node.attr for _, node in attributes if ast.unparse(node.value) == "self"}
+    foreign = [
+        f"{path.name}: {x.attr}"
+        for path, x in attributes
+        if re.match("_[a-z]", x.attr) and x.attr not in ours
+    ]
+    assert foreign == []
+
+
+@pytest.mark.level0
+def test_this_release_has_every_name():
+    from ms_ops._mindspore import MISSING
+
+    assert [each.message for each in MISSING] == []
 
 
 if __name__ == "__main__":

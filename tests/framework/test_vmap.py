@@ -3,13 +3,12 @@
 import mindspore as ms
 import numpy as np
 import pytest
-from mindspore import ops
 
 import ms_ops
 from ms_ops._runtime.launch import BoundCall
 from tests.cases import examples
 from tests.harness.arrays import Array, assert_close, normal
-from tests.harness.framework import Net, array, tensor
+from tests.harness.framework import DIFFERENTIATE, Net, array, tensor
 
 pytestmark = [
     pytest.mark.usefixtures("mode"),
@@ -17,7 +16,6 @@ pytestmark = [
 ]
 
 ITEMS = 3
-DIFFERENTIATE = ops.GradOperation(get_all=True, sens_param=True)
 
 
 def _axes(pattern, count):

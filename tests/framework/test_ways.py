@@ -12,7 +12,7 @@ import ms_ops
 from tests.cases import examples
 from tests.harness import ways
 from tests.harness.arrays import Array, assert_close, normal
-from tests.harness.framework import Net, array, tensor, tensors
+from tests.harness.framework import DIFFERENTIATE, Net, array, tensor, tensors
 
 pytestmark = pytest.mark.parametrize(("operator", "case"), examples(on_every_target=True))
 
@@ -146,7 +146,6 @@ def test_other_ways_to_capture_a_graph(operator, case, capture_mode, monkeypatch
     for _ in range(2):
         # Results of operators, which may still be on their way.
         assert_close(array(compiled(*(each * 1 for each in tensors(operands)))), expected)
-    differentiate = ops.GradOperation(get_all=True, sens_param=True)
-    gradients = differentiate(compiled)(*tensors(operands), tensor(dout))
+    gradients = DIFFERENTIATE(compiled)(*tensors(operands), tensor(dout))
     for got, want in zip(gradients, operator.backward(case, operands, dout)):
         assert_close(array(got), want)

@@ -8,12 +8,10 @@ from mindspore import Parameter, nn, ops
 import ms_ops
 from ms_ops.operations import WeightedSum
 from tests.harness.arrays import HALVES, assert_close, normal
-from tests.harness.framework import Net, array, tensor, tensors
+from tests.harness.framework import DIFFERENTIATE, Net, array, tensor, tensors
 from tests.reference import weighted_sum as reference
 
 pytestmark = pytest.mark.usefixtures("mode")
-
-DIFFERENTIATE = ops.GradOperation(get_all=True, sens_param=True)
 
 
 def _draw(count, shape=(3, 4), dtype="float32"):

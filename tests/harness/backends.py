@@ -70,7 +70,7 @@ class Backend:
         blocks = [placed[id(each)] for each in inputs] + outputs
         entry.run(given + made, [0] + [block.address for block in blocks], self.memory.stream)
 
-        written = [inputs[index] for index in entry.written_inputs(len(inputs))]
+        written = [inputs[index] for index in entry.written_inputs(given[0])]
         for each in inputs:
             unchanged = placed[id(each)].read().tobytes() == each.storage().tobytes()
             assert unchanged or id(each) in map(id, written), f"{kernel} changed an input"

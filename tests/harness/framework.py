@@ -6,7 +6,7 @@ import sys
 
 import mindspore as ms
 import numpy as np
-from mindspore import nn
+from mindspore import nn, ops
 
 import ms_ops
 from tools.libraries import ROOT
@@ -14,6 +14,8 @@ from tools.libraries import ROOT
 from .arrays import Array
 
 TARGET = os.environ.get("MS_OPS_TEST_TARGET", "CPU")
+#: `DIFFERENTIATE(function)(*inputs, dout)` gives the gradients of all the inputs.
+DIFFERENTIATE = ops.GradOperation(get_all=True, sens_param=True)
 
 
 def tensor(values, dtype="float32"):

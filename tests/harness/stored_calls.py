@@ -1,7 +1,8 @@
 """Small graphs that between them hold every entry point, for tests/fixtures.
 
 The stored files carry their inputs and results, so what is here matters only to the release that
-writes them. For a new kernel add a function, since a stored file is never written again.
+writes them. A new operator gets a graph of its first case, to the second derivative. For a kernel
+that this does not reach, add a function, since a stored file is never written again.
 """
 
 import mindspore as ms
@@ -11,6 +12,7 @@ from mindspore import nn, ops
 import ms_ops
 from ms_ops._ops import grid_sample as sampling
 from ms_ops._runtime.launch import cast
+from tests.cases import OPERATORS
 
 from .framework import Net
 
@@ -47,24 +49,8 @@ def _casts(x):
     return (cast(cast(cast(cast(x, types[0]), types[1]), types[2]), types[3]),)
 
 
-def _deformable_attention(value, locations, weights):
-    return ms_ops.deformable_attention(value, [(3, 4), (2, 2)], locations, weights, [4, 0])
-
-
 def _levels_in_a_row(value, locations, weights):
     return (ms_ops.deformable_attention(value, [(3, 4), (2, 2)], locations, weights),)
-
-
-def _dense(x, weight, bias):
-    return ms_ops.dense(x, weight, bias, "silu")
-
-
-def _gelu(x):
-    return ms_ops.gelu(ms_ops.gelu(x), "tanh")
-
-
-def _grid_sample(image, grid):
-    return ms_ops.grid_sample(image, grid, "bicubic", "reflection", True)
 
 
 def _both_sampling_gradients(image, grid, dout):
@@ -78,21 +64,9 @@ def _median(x):
     return by_index * ms_ops.nanmedian(x, (-2,), True, "midpoint")[0]
 
 
-def _median_filter(x):
-    return ms_ops.median_filter(x, (3, 5), "symmetric")
-
-
-def _quantile(x, q):
-    return ms_ops.quantile(x, q, -1, True)
-
-
 def _quantile_methods(x):
     methods = ("lower", "higher", "midpoint", "linear", "nearest")
     return tuple([ms_ops.nanquantile(x, (0.3, 0.55), 1, False, each) for each in methods])
-
-
-def _weighted_sum(x, y, weights):
-    return ms_ops.weighted_sum([x, y], weights)
 
 
 class _InPlace(nn.Cell):
@@ -113,28 +87,24 @@ def calls():
     table = {
         "bias_add": (_two_derivatives(_bias_add), [(2, 3, 3), (3,)]),
         "casts": (Net(_casts), [(7,)]),
-        "deformable_attention": (_two_derivatives(_deformable_attention), attention),
         "levels_in_a_row": (Net(_levels_in_a_row), attention),
-        "dense": (_two_derivatives(_dense), [(3, 5), (4, 5), (4,)]),
-        "gelu": (_two_derivatives(_gelu), [(9,)]),
-        "grid_sample": (_two_derivatives(_grid_sample), [(2, 2, 4, 5), (2, 6, 2)]),
         "sampling_gradients": (Net(_both_sampling_gradients), [(1, 2, 3, 4), (1, 5, 2), (1, 2, 5)]),
         "in_place": (_InPlace(), [(5,)]),
-        "integrated_conv": (
-            _two_derivatives(ms_ops.integrated_conv),
-            [(2, 4, 3, 4), (2, 3, 3), (2, 3, 3)],
-        ),
         "median": (_two_derivatives(_median), [(6, 3)]),
-        "median_filter": (_two_derivatives(_median_filter), [(1, 2, 4, 6)]),
-        "quantile": (_two_derivatives(_quantile), [(3, 7), (2,)]),
         "quantile_methods": (Net(_quantile_methods), [(3, 8)]),
-        "weighted_sum": (_two_derivatives(_weighted_sum), [(5,), (5,), (2,)]),
     }
     rng = np.random.default_rng(0)
-    return {
+    found = {
         name: (net, [rng.uniform(-0.3 * (len(x) > 1), 1, x).astype(np.float32) for x in shapes])
         for name, (net, shapes) in table.items()
     }
+    for operator in OPERATORS:
+        case = operator.cases[0]
+        net = _two_derivatives(operator.function(ms_ops, case.options))
+        found.setdefault(
+            operator.name, (net, [x.storage() for x in operator.inputs(case, rng, "float32")])
+        )
+    return found
 
 
 def layers():

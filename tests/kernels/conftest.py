@@ -21,5 +21,7 @@ def pytest_runtest_call():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Library, "ask", lambda *given: questions.append(given[1]) or ask(*given))
         outcome = yield
-    assert {"ms_ops_run", "ms_ops_infer"} & set(questions), "the test reached no kernel"
+    assert {"ms_ops_run", "ms_ops_infer", "ms_ops_bind"} & set(questions), (
+        "the test reached no kernel"
+    )
     return outcome

@@ -53,6 +53,38 @@ def test_a_header_beyond_the_limits_is_refused(backend, field, value, message):
         kernel.infer([Spec(tuple(shape), "uint8"), Spec((2, 3), "float32"), Spec((3,), "float32")])
 
 
+@pytest.mark.level0
+def test_a_header_may_have_fewer_options_or_more_that_are_zero(backend):
+    kernel, operands = (
+        backend.library.kernels["BiasAdd"],
+        [Spec(x, "float32") for x in [(2, 3, 4), (3,)]],
+    )
+    start = kernel.header({}, 0, 2, "float32").shape[: -len(kernel.options)]
+    for options in [(), (0,), (0,) * 9]:
+        assert kernel.infer([Spec(start + options, "uint8"), *operands])[0] == operands[0]
+    with pytest.raises(ValueError, match=r"bias must have shape \(4,\)"):
+        kernel.infer([Spec((*start, 1), "uint8"), *operands])
+    with pytest.raises(ValueError, match="an option that this library lacks; upgrade ms_ops"):
+        kernel.infer([Spec(start + (0,) * 8 + (1,), "uint8"), *operands])
+
+
+@pytest.mark.level0
+@pytest.mark.parametrize(
+    ("kernel", "options", "counts"),
+    [
+        ("GridSample", {"padding_mode": "constant"}, [1, 1, 1, 2]),
+        ("GridSample", {"padding_mode": "border"}, [1, 1, 0, 3]),
+        ("IntegratedConv", {}, [1, 1, 1, 1, 1]),
+        ("MovingAverage", {}, [2, 2, 1]),
+        ("QuantileGather", {}, [1, 1, 1, 1, 1, 0]),
+        ("WeightedSumInPlace", {}, [1, 3, 1]),
+    ],
+)
+def test_five_inputs_go_to_their_arguments(backend, kernel, options, counts):
+    entry = backend.library.kernels[kernel]
+    assert [count for _, count in entry.bind(entry.header(options, 0, 5, "float32"))] == counts
+
+
 @pytest.fixture
 def large(cpu_backend):
     rng = np.random.default_rng(0)

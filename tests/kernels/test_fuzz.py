@@ -75,7 +75,7 @@ def _attempt(rng, operator, backend, call):
     assert not must_refuse or given[0].shape != header.shape, f"{kernel.name} ran on {given}"
     for index, block in enumerate(blocks):
         after = block.read()
-        if index < len(stored) and index not in kernel.written_inputs(len(stored)):
+        if index < len(stored) and index not in kernel.written_inputs(given[0]):
             assert after.tobytes() == stored[index].tobytes(), f"{kernel.name} changed an input"
     return "ran"
 

@@ -184,10 +184,10 @@ def test_an_extreme_index_among_many_columns(backend, index):
 def test_an_infinite_gradient_reaches_only_the_median(backend, axis):
     x = Array.of([[1, 2, 3]], "float32")
     values, indices = reference.values_and_indices(x.values, axis)
-    kernel, marks = ("MedianScatter", Array(indices, "int64"))
+    kernel, saved = ("MedianScatter", Array(indices, "int64"))
     if axis != 1:
-        kernel, marks = "MedianSpread", Array(values, "float32")
-    (dx,) = backend.run(kernel, kernel_options(axis), [x, Array.of([INF], "float32"), marks])
+        kernel, saved = "MedianSpread", Array(values, "float32")
+    (dx,) = backend.run(kernel, kernel_options(axis), [x, Array.of([INF], "float32"), saved])
     np.testing.assert_array_equal(dx.values, [[0, INF, 0]])
 
 

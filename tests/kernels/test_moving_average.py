@@ -133,7 +133,7 @@ def test_members_that_share_a_tensor_are_updated_in_order(backend):
         ),
         ([(2, "float32"), (2, "float32"), (0, "float64")], ValueError, "decay must have one"),
         ([(2, "float32"), (2, "float32"), (1, "float32")], TypeError, "decay must"),
-        ([(1, "float64")] * 4, ValueError, "every average needs a value"),
+        ([(1, "float64")] * 4, ValueError, "the lists of tensors must have one length"),
     ],
 )
 def test_bad_operands(backend, layouts, error, message):

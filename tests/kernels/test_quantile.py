@@ -150,8 +150,8 @@ def test_many_quantiles_on_one_element_are_rounded_once(backend, dtype):
 def test_thousands_of_shares_of_one_element_do_not_drift(backend, dtype):
     x, q = Array.of([[2, 5], [7, 1]], dtype), Array.of(np.linspace(0, 0.4, 5000), "float64")
     options, dy = kernel_options(1, method="lower"), Array.of(np.full((5000, 2), 0.1), dtype)
-    marks = [Array.of(np.tile(each, (5000, 1)), "int64") for each in ([0, 1], [0, 1], [2, 2])]
-    (dx,) = backend.run("QuantileScatter", options, [x, q, *marks, dy])
+    saved = [Array.of(np.tile(each, (5000, 1)), "int64") for each in ([0, 1], [0, 1], [2, 2])]
+    (dx,) = backend.run("QuantileScatter", options, [x, q, *saved, dy])
     expected = Array.of(np.eye(2) * dy.values[:, 0].sum(), dtype)
     np.testing.assert_array_equal(dx.values, expected.values)
 
@@ -169,8 +169,8 @@ def test_as_many_quantiles_as_elements_take_one_sort(cpu_backend, axis):
 
 def test_a_mark_out_of_range_gives_nan(backend):
     x, q = Array.of(np.ones((2, 3)), "float32"), Array.of(0.5, "float32")
-    marks = [Array.of(each, "int64") for each in ([1, -1], [1, 2**40], [3, 3])]
-    (out,) = backend.run("QuantileGather", kernel_options(1), [x, q, *marks])
+    saved = [Array.of(each, "int64") for each in ([1, -1], [1, 2**40], [3, 3])]
+    (out,) = backend.run("QuantileGather", kernel_options(1), [x, q, *saved])
     np.testing.assert_array_equal(out.values, [1, NAN])
 
 

@@ -1,12 +1,11 @@
 """The reference of deformable_attention against its composition in PyTorch."""
 
-import numpy as np
+from functools import partial
+
 import pytest
 
 from tests.cases.deformable_attention import OPERATOR
-from tests.harness.arrays import normal
-
-torch = pytest.importorskip("torch", reason="PyTorch is the oracle")
+from tests.oracle.compare import assert_agrees, torch
 
 
 def _composed(value, locations, weights, spatial_shapes, level_start):
@@ -24,12 +23,4 @@ def _composed(value, locations, weights, spatial_shapes, level_start):
 
 @pytest.mark.parametrize("case", OPERATOR.cases[:3], ids=lambda case: case.name)
 def test_value_and_gradients(case):
-    rng = case.rng()
-    inputs = OPERATOR.inputs(case, rng, "float64")
-    leaves = [torch.tensor(each.values, requires_grad=True) for each in inputs]
-    out = _composed(*leaves, **case.options)
-    dout = normal(rng, out.shape, "float64")
-    expected = [out.detach(), *torch.autograd.grad(out, leaves, torch.tensor(dout.values))]
-    found = [OPERATOR.forward(case, inputs), *OPERATOR.backward(case, inputs, dout)]
-    for got, want in zip(found, expected):
-        np.testing.assert_allclose(got, want.numpy(), rtol=1e-11, atol=1e-13)
+    assert_agrees(OPERATOR, case, partial(_composed, **case.options), derivatives=1)

@@ -1,14 +1,14 @@
 """The reference of grid_sample against PyTorch, in float64."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
 
 from tests.cases.grid_sample import OPERATOR, make_case
 from tests.harness.arrays import Array, assert_close, normal
-
-torch = pytest.importorskip("torch", reason="PyTorch is the oracle, and is not installed")
+from tests.oracle.compare import assert_agrees, torch
 
 SIZES = {1: (7,), 2: (4, 5), 3: (3, 2, 4)}
 VARIANTS = [*itertools.product(SIZES, ("bilinear", "nearest")), (1, "bicubic"), (2, "bicubic")]
@@ -20,20 +20,8 @@ def _sample(image, grid, mode, padding_mode, align_corners):
         image = image[:, :, None]
         grid = torch.cat([grid, torch.zeros_like(grid)], -1)
     grid = grid.reshape(len(grid), *[1] * (image.ndim - 3), -1, image.ndim - 2)
-    return torch.nn.functional.grid_sample(image, grid, mode, padding_mode, align_corners).flatten(
-        2
-    )
-
-
-def _assert_agree(tensors, arrays):
-    for got, want in zip(arrays, tensors):
-        assert_close(Array(np.asarray(got), "float64"), want.detach().numpy())
-
-
-def _gradients(outputs, inputs, weights):
-    weights = [torch.as_tensor(each) for each in weights]
-    total = sum((output * weight).sum() for output, weight in zip(outputs, weights))
-    return torch.autograd.grad(total, inputs, create_graph=True, materialize_grads=True)
+    out = torch.nn.functional.grid_sample(image, grid, mode, padding_mode, align_corners)
+    return out.flatten(2)
 
 
 @pytest.mark.parametrize("align_corners", [False, True])
@@ -41,19 +29,9 @@ def _gradients(outputs, inputs, weights):
 @pytest.mark.parametrize(("rank", "mode"), VARIANTS)
 def test_value_and_two_derivatives(rank, mode, padding_mode, align_corners):
     case = make_case((2, 3, *SIZES[rank]), (2, 40), mode, padding_mode, align_corners=align_corners)
-    rng = case.rng()
-    inputs = [normal(rng, shape, "float64") for shape in case.shapes]
-    directions = [normal(rng, shape, "float64") for shape in case.shapes]
-    dout = normal(rng, (2, 3, 40), "float64")
-    leaves = [torch.tensor(each.values, requires_grad=True) for each in (*inputs, dout)]
-
-    out = _sample(*leaves[:2], mode, padding_mode, align_corners)
-    _assert_agree([out], [OPERATOR.forward(case, inputs)])
-    first = _gradients([out], leaves[:2], leaves[2:])
-    _assert_agree(first, OPERATOR.backward(case, inputs, dout))
-    second = _gradients(first, leaves, [each.values for each in directions])
-    expected = OPERATOR.backward_derivative(case, inputs, dout, directions)
-    _assert_agree(second, [*expected, OPERATOR.forward_derivative(case, inputs, directions)])
+    inputs = [normal(case.rng(), shape, "float64") for shape in case.shapes]
+    oracle = partial(_sample, mode=mode, padding_mode=padding_mode, align_corners=align_corners)
+    assert_agrees(OPERATOR, case, oracle, inputs)
 
 
 @pytest.mark.parametrize("padding_mode", ["circular", "constant"])
@@ -65,4 +43,4 @@ def test_paddings_that_pytorch_lacks_equal_a_padded_image(mode, padding_mode):
     padded = np.pad(image.values, [(0, 0)] * 2 + [(margin, margin)] * 2, **how)
     moved = (grid.values + margin) * 2 / (np.array(padded.shape[:1:-1]) - 1) - 1
     out = _sample(torch.tensor(padded), torch.tensor(moved), mode, "zeros", True)
-    _assert_agree([out], [OPERATOR.forward(case, [image, grid])])
+    assert_close(Array(OPERATOR.forward(case, [image, grid]), "float64"), out.numpy())

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from tests.cases.integrated_conv import OPERATOR, conv_case
-from tests.harness.arrays import Array, assert_close, normal
-
-torch = pytest.importorskip("torch", reason="PyTorch is the oracle, and is not installed")
+from tests.harness.arrays import Array
+from tests.oracle.compare import assert_agrees, torch
 
 
 def _by_unfolding(x, pos_add, pos_mul):
@@ -21,10 +20,6 @@ def _by_unfolding(x, pos_add, pos_mul):
     return torch.einsum("ncijhw,cij->nchw", argument.clamp(min=0), pos_mul)
 
 
-def _tensors(arrays):
-    return tuple(torch.tensor(each.values, requires_grad=True) for each in arrays)
-
-
 @pytest.mark.parametrize("with_ties", [False, True], ids=["random", "ties"])
 @pytest.mark.parametrize(
     ("shape", "window"),
@@ -33,21 +28,7 @@ def _tensors(arrays):
 )
 def test_values_and_two_derivatives(shape, window, with_ties):
     case = conv_case(shape, window)
-    rng = case.rng()
-    inputs, directions = (OPERATOR.inputs(case, rng, "float64") for _ in range(2))
+    inputs = OPERATOR.inputs(case, case.rng(), "float64")
     if with_ties:
         inputs = [Array(np.round(each.values), "float64") for each in inputs]
-    dout = normal(rng, shape, "float64")
-
-    leaves = _tensors([*inputs, dout])
-    out = _by_unfolding(*leaves[:3])
-    first = torch.autograd.grad(out, leaves[:3], leaves[3], create_graph=True)
-    second = torch.autograd.grad(first, leaves, _tensors(directions))
-    ours = [
-        OPERATOR.forward(case, inputs),
-        *OPERATOR.backward(case, inputs, dout),
-        *OPERATOR.backward_derivative(case, inputs, dout, directions),
-        OPERATOR.forward_derivative(case, inputs, directions),
-    ]
-    for got, want in zip(ours, [out, *first, *second]):
-        assert_close(Array(got, "float64"), want.detach().numpy())
+    assert_agrees(OPERATOR, case, _by_unfolding, inputs)

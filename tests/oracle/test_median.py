@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
+from tests.oracle.compare import torch
 from tests.reference import median as reference
-
-torch = pytest.importorskip("torch", reason="PyTorch is the oracle, and is not installed")
 
 
 def _torch_gradient(function, x, dy):

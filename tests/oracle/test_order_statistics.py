@@ -6,9 +6,9 @@ import pytest
 from tests.cases.median_filter import PADDINGS
 from tests.cases.quantile import METHODS
 from tests.harness.properties import for_all, generators, strategies
+from tests.oracle.compare import torch
 from tests.reference import kthvalue, median_filter, quantile
 
-torch = pytest.importorskip("torch", reason="PyTorch is the oracle")
 ndimage = pytest.importorskip("scipy.ndimage", reason="SciPy is the oracle")
 
 _SIZES = strategies.lists(strategies.integers(1, 7), min_size=1, max_size=3).map(tuple)

@@ -14,7 +14,7 @@ def _as_meant(position, q, step):
     return position + np.where(is_near, nearest - position.real, 0)
 
 
-def marks(x, q, axis=None, method="linear", ignore_nan=False, **_):
+def saved_indices(x, q, axis=None, method="linear", ignore_nan=False, **_):
     """The positions of the lower and the upper element, the count of numbers, and the upper one's
     weight. Each has the shape (q.size, *kept axes)."""
     keys = np.real(as_rows(x, axis))
@@ -40,14 +40,14 @@ def _read(x, positions, axis):
 
 
 def as_result(values, x, q, axis=None, keepdims=False, **_):
-    """From the shape of the marks."""
+    """From the shape of the saved indices."""
     one = shaped(np.zeros(values.shape[1:]), x, axis, keepdims)
     return values.reshape(np.shape(q) + one.shape)
 
 
 @np.errstate(invalid="ignore")
 def forward(x, q, compute, **options):
-    lower, upper, _, weight = marks(x, q, **options)
+    lower, upper, _, weight = saved_indices(x, q, **options)
     a, b = (_read(x, each, options.get("axis")) for each in (lower, upper))
     blend = np.where(weight == 1, b, a * (1 - weight) + b * weight)
     return as_result(np.where((weight == 0) | (a == b), a, blend), x, q, **options)
@@ -55,7 +55,7 @@ def forward(x, q, compute, **options):
 
 @np.errstate(invalid="ignore")
 def backward(x, q, dout, compute, **options):
-    lower, upper, numbers, weight = marks(x, q, **options)
+    lower, upper, numbers, weight = saved_indices(x, q, **options)
     axis, dout = options.get("axis"), np.reshape(dout, lower.shape)
     positions = np.arange(as_rows(x, axis).shape[-1])
     dx = sum(

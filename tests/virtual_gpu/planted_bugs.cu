@@ -34,8 +34,8 @@ constexpr int kThreads = 64, kBlocks = 4, kCount = kThreads * kBlocks;
 
 /// Reverses each block's part of the input.
 struct Reverse {
-  static constexpr auto kSignature = Signature("reverse", 1, 1).with_options(kBugOption);
-  static Types types(const Types&) { return {DType::kFloat32}; }
+  static constexpr auto kSignature = Signature("reverse", {"input"}, 1).with_options(kBugOption);
+  static Types types(const InputTypes&) { return {DType::kFloat32}; }
   static Shapes shapes(const Call&) { return {Shape{kCount}}; }
   explicit Reverse(const Call& call)
       : in(call.input(0).as<float>().data), out(call.output(0).as<float>().data),

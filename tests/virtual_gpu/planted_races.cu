@@ -35,8 +35,9 @@ constexpr int kThreads = 64, kBlocks = 8;
 
 /// The accesses go to shared memory or to the output, which has so many `words`.
 struct FollowScript {
-  static constexpr auto kSignature = Signature("follow_script", 1, 1).with_options(kOptions);
-  static Types types(const Types&) { return {DType::kInt32}; }
+  static constexpr auto kSignature =
+      Signature("follow_script", {"script"}, 1).with_options(kOptions);
+  static Types types(const InputTypes&) { return {DType::kInt32}; }
   static Shapes shapes(const Call& call) { return {Shape{call.option<int64_t>("words")}}; }
   explicit FollowScript(const Call& call)
       : steps(static_cast<const Step*>(call.input(0).data)), count(call.input(0).item_size / 4),

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "bias_add/cpu/passes.h"
+#include "blocks/rows/cpu/long_sum.h"
 #include "common/cpu/buffer.h"
-#include "common/cpu/long_sum.h"
 #include "common/cpu/parallel.h"
 
 namespace ms_ops::bias_add::MS_OPS_ISA {

@@ -3,7 +3,7 @@
 // adds up what they leave.
 
 #include "bias_add/cuda/channels.cuh"
-#include "common/cuda/reduce.cuh"
+#include "blocks/rows/cuda/reduce.cuh"
 
 namespace ms_ops::bias_add::cuda {
 namespace {

@@ -51,10 +51,17 @@ const Kernel& find_kernel(std::string_view name) {
 void describe(std::ostream& json, const Kernel& kernel) {
   const Signature& signature = kernel.signature;
   json << "{\"name\":\"" << kernel.name << "\",\"display_name\":\"" << signature.display_name
-       << "\",\"extra_inputs\":" << signature.extra_inputs << ",\"outputs\":" << signature.outputs
-       << ",\"most_written\":" << signature.most_written << ",\"options\":";
-  const std::vector<Option> options(signature.options, signature.options + signature.option_count);
-  write_list(json, options, [&](const Option& option) {
+       << "\",\"arguments\":";
+  write_list(json, signature.arguments, [&](const Argument& argument) {
+    json << "{\"name\":\"" << argument.name << "\",\"fewest\":" << argument.fewest
+         << ",\"most\":" << argument.most << ",\"is_written\":" << argument.is_written
+         << ",\"is_number\":" << argument.is_number << ",\"given_if\":\""
+         << (argument.condition ? concatenate(argument.condition, '=', argument.condition_value)
+                                : "")
+         << "\"}";
+  });
+  json << ",\"outputs\":" << signature.outputs << ",\"options\":";
+  write_list(json, signature.options, [&](const Option& option) {
     json << "{\"name\":\"" << option.name << "\",\"largest\":" << option.largest
          << ",\"choices\":\"" << (option.choices ? option.choices : "") << "\"}";
   });
@@ -73,19 +80,34 @@ MS_OPS_EXPORT const char* ms_ops_describe() {
   });
 }
 
-/// The types and shapes of the outputs, for `count` inputs that start with the options.
+/// How many of the inputs that a header announces belong to each argument.
+MS_OPS_EXPORT const char* ms_ops_bind(const char* name, int* ranks, int64_t** shapes) {
+  return answer([&](std::ostream& json) {
+    const Kernel& kernel = find_kernel(name);
+    const Binding binding = kernel.bind(Shape(shapes[0], shapes[0] + ranks[0]));
+    json << "\"counts\":";
+    write_list(json, kernel.signature.arguments,
+               [&](const Argument& argument) { json << binding.count(argument.name); });
+  });
+}
+
+/// The types and shapes of the outputs, for `count` inputs that start with the header.
 MS_OPS_EXPORT const char* ms_ops_infer(const char* name, int count, int* ranks, int64_t** shapes,
                                        const char** types) {
   return answer([&](std::ostream& json) {
     const Kernel& kernel = find_kernel(name);
     Types inputs;
     for (int index = 1; index < count; ++index) inputs.push_back(parse_type(types[index]));
+    const RawCall raw{count, nullptr, ranks, shapes, types};
+    require(count > 0, "the options are missing");
+    const Shape header = raw.shape(0);
     json << "\"types\":";
-    write_list(json, kernel.infer_types(inputs), [&](DType type) { json << '"' << type << '"'; });
+    write_list(json, kernel.infer_types(inputs, &header),
+               [&](DType type) { json << '"' << type << '"'; });
     json << ",\"shapes\":";
-    write_list(
-        json, kernel.infer_shapes({count, nullptr, ranks, shapes, types}),
-        [&](const Shape& shape) { write_list(json, shape, [&](int64_t size) { json << size; }); });
+    write_list(json, kernel.infer_shapes(raw), [&](const Shape& shape) {
+      write_list(json, shape, [&](int64_t size) { json << size; });
+    });
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <new>
+#include <optional>
 
 namespace ms_ops {
 namespace {
@@ -42,10 +43,39 @@ Kernel::Kernel(const char* symbol, const Signature& declared, TypeRule types, Sh
 
 const std::vector<const Kernel*>& Kernel::all() { return registry(); }
 
-Types Kernel::infer_types(const Types& inputs) const {
+Binding Kernel::bind(const Shape& header) const {
   return naming_errors(signature, [&] {
-    require_input_count(signature, static_cast<int64_t>(inputs.size()));
-    Types outputs = types_(inputs);
+    const Header read(signature, header);
+    return Binding(signature, read.inputs(), &read);
+  });
+}
+
+Types Kernel::result_types(const InputTypes& inputs) const {
+  Types types = types_(inputs);
+  for (const Argument& argument : signature.arguments) {
+    if (argument.is_number) inputs.require(argument.name, {DType::kFloat64});
+  }
+  return types;
+}
+
+Shapes Kernel::result_shapes(const Call& call) const {
+  Shapes shapes = shapes_(call);
+  for (const Argument& argument : signature.arguments) {
+    if (!argument.is_number || !call.has(argument.name)) continue;
+    const Shape& shape = call.shape(argument.name);
+    require(agree(shape.elements(), 1), argument.name, " must have one element, got shape ", shape);
+  }
+  for (int output = 0; output < call.outputs(); ++output) {
+    if (!call.wants(output)) shapes[output] = {0};
+  }
+  return shapes;
+}
+
+Types Kernel::infer_types(const Types& inputs, const Shape* header) const {
+  return naming_errors(signature, [&] {
+    const auto read = header ? std::optional(Header(signature, *header)) : std::nullopt;
+    const Binding binding(signature, inputs.size(), read ? &*read : nullptr);
+    Types outputs = result_types({binding, inputs});
     if (kHasScratchOutput) outputs.push_back(DType::kUInt8);
     return outputs;
   });
@@ -55,10 +85,10 @@ Shapes Kernel::infer_shapes(const RawCall& raw) const {
   return naming_errors(signature, [&] {
     // MindSpore's own inference passes no types, and every caller must get the same answer.
     Call call(signature, {raw.count, nullptr, raw.ranks, raw.shapes, nullptr});
-    Shapes outputs(signature.outputs_for(call.inputs()), Shape{kUnknownRank});
+    Shapes outputs(call.outputs(), Shape{kUnknownRank});
     int64_t scratch = kUnknownSize;
     if (call.ranks_are_known()) {
-      outputs = shapes_(call);
+      outputs = result_shapes(call);
       if (kHasScratchOutput && call.sizes_are_known()) scratch = scratch_bytes(call, outputs);
       for (Shape& shape : outputs) shape = call.vmap_axes() + shape;
     }
@@ -77,9 +107,11 @@ void Kernel::run(const RawCall& raw, void* stream) const {
   naming_errors(signature, [&] {
     Call call(signature, raw);
     require(call.sizes_are_known(), "a kernel cannot run on tensors of unknown size");
-    const Types types = types_(call.input_types());
-    call.bind_outputs(shapes_(call), types);
-    const int count = 1 + call.inputs() + signature.outputs_for(call.inputs()) + kHasScratchOutput;
+    Types inputs;
+    for (int input = 0; input < call.inputs(); ++input) inputs.push_back(call.input(input).type);
+    const Types types = result_types({call, std::move(inputs)});
+    call.bind_outputs(result_shapes(call), types);
+    const int count = 1 + call.inputs() + call.outputs() + kHasScratchOutput;
     require(raw.count == count, "the kernel takes ", count, " tensors in all, got ", raw.count,
             "; a graph runs only on the device target that it was built for");
     DeviceContext device;

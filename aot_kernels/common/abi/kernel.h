@@ -25,7 +25,7 @@ inline constexpr bool kHasScratchOutput = false;
 
 class Kernel {
  public:
-  using TypeRule = Types (*)(const Types&);
+  using TypeRule = Types (*)(const InputTypes&);
   using ShapeRule = Shapes (*)(const Call&);
   /// Returns the bytes of scratch used.
   using Body = int64_t (*)(const Call&, const DeviceContext&);
@@ -36,8 +36,10 @@ class Kernel {
          EntryPoint entry_point);
   static const std::vector<const Kernel*>& all();
 
-  /// The types of all outputs, from those of the inputs after the options.
-  Types infer_types(const Types& inputs) const;
+  /// Reads the header alone.
+  Binding bind(const Shape& header) const;
+  /// The types of all outputs, from those of the inputs after the header, which may be null.
+  Types infer_types(const Types& inputs, const Shape* header) const;
   /// The shapes of all outputs, with their vmap axes.
   Shapes infer_shapes(const RawCall& raw) const;
   void run(const RawCall& raw, void* stream) const;
@@ -47,6 +49,8 @@ class Kernel {
   const EntryPoint entry_point;
 
  private:
+  Types result_types(const InputTypes& inputs) const;
+  Shapes result_shapes(const Call& call) const;
   int64_t scratch_bytes(Call& call, const Shapes& outputs) const;
 
   TypeRule types_;

@@ -32,7 +32,9 @@ inline void write_float_mode(uint64_t mode) {
 /// depend on which.
 class FlushSubnormals {
  public:
-  FlushSubnormals() : saved_(read_float_mode()) { write_float_mode(saved_ | kFlushBits); }
+  explicit FlushSubnormals(bool is_on = true) : saved_(read_float_mode()) {
+    write_float_mode(is_on ? saved_ | kFlushBits : saved_);
+  }
   ~FlushSubnormals() { write_float_mode(saved_); }
   FlushSubnormals(const FlushSubnormals&) = delete;
   FlushSubnormals& operator=(const FlushSubnormals&) = delete;

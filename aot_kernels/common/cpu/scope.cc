@@ -20,9 +20,9 @@ std::atomic<int> running{0}, sleeping{0};
 
 }  // namespace
 
-KernelScope::KernelScope(const Signature& signature, const Call& call) {
+KernelScope::KernelScope(const Call& call) {
   ++running;
-  for (int index = 0; index < signature.outputs_for(call.inputs()); ++index) {
+  for (int index = 0; index < call.outputs(); ++index) {
     const Output output = call.output(index);
     prefer_huge_pages(output.data,
                       call.vmap_items() * output.item_size * element_bytes(output.type));

@@ -10,7 +10,7 @@ namespace ms_ops {
 /// at the end wakes the threads in sleep_through_kernel.
 class KernelScope {
  public:
-  KernelScope(const Signature& signature, const Call& call);
+  explicit KernelScope(const Call& call);
   ~KernelScope();
 
  private:

@@ -3,9 +3,9 @@
 // threads, a head's rows are dealt among several tasks. Each of those plans all the queries, and
 // finds the other two gradients for a share of them.
 
-#include "common/cpu/long_sum.h"
+#include "blocks/rows/compensated_sum.h"
+#include "blocks/rows/cpu/long_sum.h"
 #include "common/cpu/parallel.h"
-#include "deformable_attention/compensated_sum.h"
 #include "deformable_attention/cpu/chunk.h"
 
 namespace ms_ops::deformable_attention::MS_OPS_ISA {

@@ -1,8 +1,8 @@
 // A task is a run of slots. Neighbouring queries mostly read neighbouring pixels, and a query's
 // heads read the same rows, so the order of memory suits the cache.
 
+#include "blocks/rows/compensated_sum.h"
 #include "common/cpu/parallel.h"
-#include "deformable_attention/compensated_sum.h"
 #include "deformable_attention/cpu/chunk.h"
 
 namespace ms_ops::deformable_attention::MS_OPS_ISA {

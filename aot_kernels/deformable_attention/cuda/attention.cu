@@ -2,11 +2,11 @@
 // its eight samples together, each lane with four channels of every pixel. So a tap of 32 float32
 // channels is one cache line, read in 16-byte loads and added to with vector atomics.
 
+#include "blocks/rows/compensated_sum.h"
+#include "blocks/rows/cuda/reduce.cuh"
 #include "common/cuda/divisor.cuh"
 #include "common/cuda/pack.cuh"
-#include "common/cuda/reduce.cuh"
 #include "common/cuda/scatter.cuh"
-#include "deformable_attention/compensated_sum.h"
 #include "deformable_attention/cuda/settling_sums.cuh"
 #include "deformable_attention/deformable_attention.h"
 

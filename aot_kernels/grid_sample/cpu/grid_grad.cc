@@ -5,7 +5,7 @@
 
 #include "grid_sample/cpu/across_samples.h"
 #include "grid_sample/cpu/gather.h"
-#include "grid_sample/cpu/partials.h"
+#include "grid_sample/cpu/results.h"
 
 namespace ms_ops::grid_sample::MS_OPS_ISA {
 namespace {
@@ -86,7 +86,7 @@ void differentiate(const GridSampleGridGrad& problem) {
     ChunkGradients<C>(reader, plan, sampling.rank, chunk.of(dout, sampling))
         .write(target, row * size + chunk.first_point * sampling.rank);
   });
-  if (groups > 1) sum_partials(partials.data(), sampling.samples(), groups, size, problem.dgrid);
+  if (groups > 1) finish_result(partials.data(), sampling.samples(), groups, size, problem.dgrid);
 }
 
 }  // namespace
@@ -104,8 +104,8 @@ void run(const GridSampleInputGrad& problem);
 
 /// The two share too little work here to gain from one pass.
 void run(const GridSampleGrad& problem) {
-  run(problem.by_input);
-  run(problem.by_grid);
+  if (problem.wants_dimage) run(problem.input_grad);
+  if (problem.wants_dgrid) run(problem.grid_grad);
 }
 
 }  // namespace ms_ops::grid_sample::MS_OPS_ISA

@@ -16,7 +16,7 @@
 #include "grid_sample/cpu/across_samples.h"
 #include "grid_sample/cpu/band.h"
 #include "grid_sample/cpu/footprints.h"
-#include "grid_sample/cpu/partials.h"
+#include "grid_sample/cpu/results.h"
 
 namespace ms_ops::grid_sample::MS_OPS_ISA {
 namespace {
@@ -60,7 +60,7 @@ class Scatter {
                 : run_all(false);
     if (kCanDrift && choose_float64_parts()) run_tasks(band_size, partials.data(), true, false);
     if (slices_ > 1) {
-      sum_partials(partials.data(), sampling_.images(), slices_, image_size, problem_.dimage);
+      finish_result(partials.data(), sampling_.images(), slices_, image_size, problem_.dimage);
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include "common/cpu/streaming.h"
 #include "common/math/math.h"
+#include "common/math/simd_lanes.h"
 #include "common/math/transpose.h"
 
 namespace ms_ops::grid_sample::MS_OPS_ISA {
@@ -51,21 +52,6 @@ struct StridedThird {
     return kFirst + lane * 3 < 2 * kCount ? lane : kFirst + lane * 3 - kCount;
   }
 };
-
-#ifdef __AVX2__
-/// The vector whose 16-byte segments are `segment(0)`, `segment(1)`, ...
-template <class Segment>
-MS_OPS_INLINE Vec<float> join_segments(Segment segment) {
-#ifdef __AVX512F__
-  __m512 joined = _mm512_maskz_broadcast_f32x4(0xffff, segment(0));
-  joined = _mm512_mask_broadcast_f32x4(joined, 0x00f0, segment(1));
-  joined = _mm512_mask_broadcast_f32x4(joined, 0x0f00, segment(2));
-  return _mm512_mask_broadcast_f32x4(joined, 0xf000, segment(3));
-#else
-  return _mm256_set_m128(segment(1), segment(0));
-#endif
-}
-#endif
 
 /// A pick_lanes pattern: the first (kSide = 0) or second lane of each pair in a and b. No lane
 /// leaves its 16-byte segment.
@@ -127,16 +113,6 @@ MS_OPS_INLINE void store_components(T* points, const Vec<T>* components, int ava
   store_up_to(points + kPart * kCount, part, available * kRank - kPart * kCount);
   if constexpr (kPart + 1 < kRank)
     store_components<kRank, kPart + 1>(points, components, available);
-}
-
-template <class V>
-MS_OPS_INLINE bool is_zero(V integers) {
-#ifdef __AVX512F__
-  if constexpr (sizeof integers == 64) {
-    return _mm512_test_epi32_mask(bit_cast<__m512i>(integers), bit_cast<__m512i>(integers)) == 0;
-  }
-#endif
-  return all_lanes(integers == 0);
 }
 
 /// The prefetch distance within a channel. Hardware prefetchers cannot follow many channels at

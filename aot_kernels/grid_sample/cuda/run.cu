@@ -114,14 +114,16 @@ void run(const GridSampleGridGrad& problem, Stream& stream) {
 }
 
 void run(const GridSampleGrad& problem, Stream& stream) {
-  const GridSampleInputGrad& by_input = problem.by_input;
-  if (by_input.sampling.taps == kNearest || by_input.dout.item_size == 0 ||
-      choose_sums(by_input) != Sums::kFloat32) {
-    run(by_input, stream);
-    return run(problem.by_grid, stream);
+  const GridSampleInputGrad& input_grad = problem.input_grad;
+  if (!problem.wants_dimage || !problem.wants_dgrid || input_grad.sampling.taps == kNearest ||
+      input_grad.dout.item_size == 0 || choose_sums(input_grad) != Sums::kFloat32) {
+    if (problem.wants_dimage) run(input_grad, stream);
+    if (problem.wants_dgrid) run(problem.grid_grad, stream);
+    return;
   }
-  differentiate({by_input.sampling, by_input.dout, &by_input.dimage, &problem.by_grid.dgrid},
-                Sums::kFloat32, stream);
+  differentiate(
+      {input_grad.sampling, input_grad.dout, &input_grad.dimage, &problem.grid_grad.dgrid},
+      Sums::kFloat32, stream);
 }
 
 }  // namespace ms_ops::grid_sample::cuda

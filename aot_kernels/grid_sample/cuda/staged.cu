@@ -5,8 +5,8 @@
 // points together, each lane with 16 bytes of every tap. The sampled values, which have their
 // points side by side, are transposed in shared memory.
 
+#include "blocks/rows/cuda/reduce.cuh"
 #include "common/cuda/pack.cuh"
-#include "common/cuda/reduce.cuh"
 #include "grid_sample/cuda/linear.cuh"
 
 namespace ms_ops::grid_sample::cuda {

@@ -7,9 +7,9 @@
 // no two tasks write the same pixel.
 #pragma once
 
-#include "common/cpu/wide_sum.h"
+#include "blocks/rows/cpu/wide_sum.h"
 #include "integrated_conv/cpu/sizes.h"
-#include "integrated_conv/cpu/vector_mask.h"
+#include "integrated_conv/tap.h"
 
 namespace ms_ops::integrated_conv::MS_OPS_ISA {
 

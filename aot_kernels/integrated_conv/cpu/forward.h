@@ -3,7 +3,7 @@
 #pragma once
 
 #include "integrated_conv/cpu/sizes.h"
-#include "integrated_conv/cpu/vector_mask.h"
+#include "integrated_conv/tap.h"
 
 namespace ms_ops::integrated_conv::MS_OPS_ISA {
 

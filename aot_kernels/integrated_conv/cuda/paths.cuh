@@ -1,7 +1,7 @@
 // The CUDA paths of the convolution, and the sums that their backward passes share.
 #pragma once
 
-#include "common/cuda/reduce.cuh"
+#include "blocks/rows/cuda/reduce.cuh"
 #include "integrated_conv/integrated_conv.h"
 
 namespace ms_ops::integrated_conv::cuda {

@@ -6,6 +6,7 @@
 #include <array>
 #include <map>
 
+#include "blocks/sorting/network.h"
 #include "median_filter/cpu/runtime_network.h"
 
 namespace ms_ops::median_filter::MS_OPS_ISA {
@@ -122,36 +123,13 @@ class Builder {
     return keys = merge(first_keys, sorted(second));
   }
 
-  /// Batcher's odd-even merge, for any two lengths.
   Sorted merge(const Sorted& a, const Sorted& b) {
-    if (a.empty() || b.empty()) return a.empty() ? b : a;
-    Sorted merged;
-    if (a.size() + b.size() == 2) return compare(a[0], b[0], merged), merged;
-    const Sorted even = merge(every_other(a, 0), every_other(b, 0));
-    const Sorted odd = merge(every_other(a, 1), every_other(b, 1));
-    merged.push_back(even[0]);
-    for (size_t i = 0; merged.size() < a.size() + b.size(); ++i) {
-      if (i < odd.size() && i + 1 < even.size()) {
-        compare(odd[i], even[i + 1], merged);
-      } else {
-        merged.push_back(i < odd.size() ? odd[i] : even[i + 1]);
-      }
-    }
-    return merged;
-  }
-
-  /// Appends the smaller and the larger.
-  void compare(int32_t a, int32_t b, Sorted& to) {
-    const auto smaller = static_cast<int32_t>(padded_.volume() + 2 * pairs_.size());
-    pairs_.push_back({a, b});
-    to.push_back(smaller);
-    to.push_back(smaller + 1);
-  }
-
-  static Sorted every_other(const Sorted& keys, size_t first) {
-    Sorted picked;
-    for (; first < keys.size(); first += 2) picked.push_back(keys[first]);
-    return picked;
+    return odd_even_merge(a, b, [this](int32_t x, int32_t y, Sorted& merged) {
+      const auto smaller = static_cast<int32_t>(padded_.volume() + 2 * pairs_.size());
+      pairs_.push_back({x, y});
+      merged.push_back(smaller);
+      merged.push_back(smaller + 1);
+    });
   }
 
   static int index(const Extent& at, const Extent& size) {

@@ -1,16 +1,13 @@
-// One parallel loop covers the chunks of all the tensors, however small each of those is.
-
 #include "moving_average/moving_average.h"
 
 #include <algorithm>
 
-#include "common/cpu/parallel.h"
+#include "blocks/multi_tensor/cpu/chunks.h"
 #include "common/cpu/streaming.h"
 
 namespace ms_ops::moving_average::MS_OPS_ISA {
 namespace {
 
-constexpr int64_t kChunkSize = 131072;
 /// The bytes that a core has in flight are shared among the loop's streams.
 constexpr int64_t kPrefetchDistance = kPrefetchBytes / 8;
 
@@ -35,27 +32,6 @@ void update(A* averages, const V* values, int64_t count, double decay) {
   }
 }
 
-void update_stage(const std::vector<Pair>& pairs, double decay) {
-  struct Chunk {
-    const Pair* pair;
-    int64_t begin;
-  };
-  std::vector<Chunk> chunks;
-  int64_t bytes = 0;
-  for (const Pair& pair : pairs) {
-    for (int64_t begin = 0; begin < pair.size; begin += kChunkSize)
-      chunks.push_back({&pair, begin});
-    bytes += 3 * pair.size * element_bytes(pair.average_type);
-  }
-  parallel_for(chunks.size(), bytes, [&](int64_t task) {
-    const Chunk chunk = chunks[task];
-    visit(*chunk.pair, [&](auto* averages, const auto* values) {
-      update(averages + chunk.begin, values + chunk.begin,
-             min(chunk.pair->size - chunk.begin, kChunkSize), decay);
-    });
-  });
-}
-
 }  // namespace
 
 void run(const MovingAverage& problem) {
@@ -63,11 +39,15 @@ void run(const MovingAverage& problem) {
   require(decay >= 0 && decay <= 1, "decay must be from 0 to 1, got ", decay);
   for (const auto& stage : problem.stages) {
     for (const Pair& pair : stage) {
-      require(is_valid_decay(decay, pair.average_type), "a ", pair.average_type,
+      require(is_valid_decay(decay, pair.types[kAverages]), "a ", pair.types[kAverages],
               " average cannot move with a decay of ", decay, "; keep the averages in float32");
     }
   }
-  for (const auto& stage : problem.stages) update_stage(stage, decay);
+  for_each_chunk(problem.stages, [&](const Pair& pair, int64_t begin, int64_t count) {
+    visit(pair, [&](auto* averages, const auto* values) {
+      update(averages + begin, values + begin, count, decay);
+    });
+  });
 }
 
 }  // namespace ms_ops::moving_average::MS_OPS_ISA

@@ -1,21 +1,12 @@
-// One launch covers as many tensors as its parameters can describe, so nothing is copied to the
-// device. A block finds its tensor by bisection, and takes a tile of it.
-
+#include "blocks/multi_tensor/cuda/batch.cuh"
 #include "common/cuda/pack.cuh"
-#include "common/cuda/stream.cuh"
 #include "moving_average/moving_average.h"
 
 namespace ms_ops::moving_average::cuda {
 namespace {
 
 constexpr int kThreads = 256, kElementsPerThread = 8, kTileSize = kThreads * kElementsPerThread;
-constexpr int kPairsPerLaunch = 112;
-
-struct Batch {
-  int count = 0;
-  unsigned first_blocks[kPairsPerLaunch];
-  Pair pairs[kPairsPerLaunch];
-};
+using Batch = TensorBatch<2, kTileSize>;
 
 /// The pointers are at the tile, and `left` elements remain from there.
 template <class A, class V>
@@ -46,37 +37,19 @@ __device__ __forceinline__ void update_tile(A* averages, const V* values, int le
 
 __global__ void __launch_bounds__(kThreads)
     moving_average_kernel(Batch batch, const double* decay) {
-  int number = 0;
-  for (int end = batch.count; end - number > 1;) {
-    const int middle = (number + end) / 2;
-    const bool is_before = blockIdx.x < batch.first_blocks[middle];
-    number = is_before ? number : middle;
-    end = is_before ? middle : end;
-  }
-  const Pair pair = batch.pairs[number];
-  const int64_t first = int64_t{blockIdx.x - batch.first_blocks[number]} * kTileSize;
-  const auto left = static_cast<int>(min<int64_t>(pair.size - first, kTileSize));
-  const double checked_decay = is_valid_decay(*decay, pair.average_type) ? *decay : NAN;
-  visit(pair, [&](auto* averages, const auto* values) {
-    update_tile(averages + first, values + first, left, checked_decay);
+  const Batch::Tile tile = batch.tile_of_block();
+  const double checked_decay = is_valid_decay(*decay, tile.group.types[kAverages]) ? *decay : NAN;
+  visit(tile.group, [&](auto* averages, const auto* values) {
+    update_tile(averages + tile.begin, values + tile.begin, tile.count, checked_decay);
   });
 }
 
 }  // namespace
 
 void run(const MovingAverage& problem, Stream& stream) {
-  for (const auto& stage : problem.stages) {
-    for (size_t next = 0; next < stage.size();) {
-      Batch batch{};
-      int64_t blocks = 0;
-      for (; batch.count < kPairsPerLaunch && next < stage.size(); ++batch.count, ++next) {
-        batch.first_blocks[batch.count] = static_cast<unsigned>(blocks);
-        batch.pairs[batch.count] = stage[next];
-        blocks += ceil_div(stage[next].size, kTileSize);
-      }
-      stream.launch(moving_average_kernel, {blocks, kThreads}, batch, problem.decay);
-    }
-  }
+  Batch::for_each(problem.stages, [&](const Batch& batch, int64_t blocks) {
+    stream.launch(moving_average_kernel, {blocks, kThreads}, batch, problem.decay);
+  });
 }
 
 }  // namespace ms_ops::moving_average::cuda

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "common/math/order.h"
-#include "common/math/simd.h"
+#include "common/math/simd_lanes.h"
 
 namespace ms_ops::selection::MS_OPS_ISA {
 
@@ -18,16 +18,6 @@ MS_OPS_INLINE void pad(Key* keys, int64_t size) {
   for (int i = 0; i < kPadding<Key>; i += kLanes<Key>) {
     store(keys + size + i, splat<Vec<Key>>(kHighest<Key>));
   }
-}
-
-/// Adds 1 in the lanes where `mask` is true.
-template <class V>
-MS_OPS_INLINE V count_where(V counts, MaskOf<V> mask) {
-#ifdef __AVX512F__
-  return mask ? counts + 1 : counts;
-#else
-  return counts - mask;
-#endif
 }
 
 template <class Key>
@@ -45,23 +35,6 @@ MS_OPS_INLINE int64_t count_below(const Key* keys, int64_t size, Key bound) {
   return sum_lanes(counts[0]);
 }
 
-#if defined(__AVX2__) && !defined(__AVX512F__)
-/// A lookup table for compressing a vector: for each 8-bit mask, the indices of its set bits, one
-/// per byte.
-struct SetLanes {
-  uint64_t of[256] = {};
-
-  constexpr SetLanes() {
-    for (int mask = 0; mask < 256; ++mask) {
-      for (int lane = 7; lane >= 0; --lane) {
-        if (mask >> lane & 1) of[mask] = of[mask] << 8 | lane;
-      }
-    }
-  }
-};
-inline constexpr SetLanes kSetLanes;
-#endif
-
 /// The closed interval of keys [low, high], where high < kHighest.
 template <class Key>
 class KeyInterval {
@@ -78,32 +51,7 @@ class KeyInterval {
     // The shift wraps keys below the interval round to above it, so one comparison tests both
     // bounds.
     const Vec<Key> shifted = bit_cast<Vec<Key>>(bit_cast<Bits>(keys) + shift_);
-#if defined(__AVX512F__)
-    const auto all = bit_cast<__m512i>(keys), a = bit_cast<__m512i>(shifted),
-               b = bit_cast<__m512i>(limit_);
-    if constexpr (sizeof(Key) == 4) {
-      const __mmask16 inside = _mm512_cmplt_epi32_mask(a, b);
-      _mm512_storeu_si512(to, _mm512_mask_compress_epi32(all, inside, all));
-      return to + _mm_popcnt_u64(inside);
-    } else {
-      const __mmask8 inside = _mm512_cmplt_epi64_mask(a, b);
-      _mm512_storeu_si512(to, _mm512_mask_compress_epi64(all, inside, all));
-      return to + _mm_popcnt_u64(inside);
-    }
-#elif defined(__AVX2__)
-    const uint64_t inside = mask_bits(bit_cast<Vec<int32_t>>(shifted < limit_));
-    const __m256i lanes = _mm256_cvtepu8_epi32(_mm_loadu_si64(&kSetLanes.of[inside]));
-    store_raw(to, _mm256_permutevar8x32_epi32(bit_cast<__m256i>(keys), lanes));
-    return to + _mm_popcnt_u64(inside) / (sizeof(Key) / 4);
-#else
-    const auto inside = shifted < limit_;
-    MS_OPS_UNROLL
-    for (int lane = 0; lane < kLanes<Key>; ++lane) {
-      *to = keys[lane];
-      to -= inside[lane];
-    }
-    return to;
-#endif
+    return append_where_less(keys, shifted, limit_, to);
   }
 
  private:

@@ -94,8 +94,8 @@ class LongSearch {
           length_ - (search_.reader.format.has_nan() ? total(target).at_top : 0);
       Positions& own = found[target % numbers.size];
       own.non_nan[slice_of(target)] = non_nan;
-      for (int side = 0; side < wanted.sides(); ++side) {
-        own.of[side][slice_of(target)] =
+      for (int side = 0; side < wanted.interpolation_points(); ++side) {
+        own.index[side][slice_of(target)] =
             position_of(target, element_of_rank(target, wanted.rank(side, non_nan, length_)));
       }
     }

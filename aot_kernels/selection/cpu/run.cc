@@ -39,13 +39,15 @@ void write_item(const Selection& problem, Range results, int64_t number, const P
   const Statistic statistic = problem.statistic(results.first, number);
   const int64_t step = layout.results.innermost().stride;
   const int64_t output = problem.output_index(results.first, number);
-  const int64_t *lower = found.of[0] + first, *upper = found.of[statistic.sides() - 1] + first,
+  const int64_t *lower = found.index[0] + first,
+                *upper = found.index[statistic.interpolation_points() - 1] + first,
                 *non_nan = found.non_nan + first;
   T* values = problem.values.as<T>().data + output;
   const auto copy_values = [&](auto offset_of) MS_OPS_LAMBDA {
     for_each_run(layout.results, results, [&](int64_t done, int64_t offset, int64_t size) {
       const T* slice = problem.x.as<T>().data + offset;
-      if (std::is_integral_v<T> || (statistic.sides() == 1 && statistic.is_valid())) {
+      if (std::is_integral_v<T> ||
+          (statistic.interpolation_points() == 1 && statistic.is_valid())) {
 #pragma GCC unroll 4
         for (int64_t i = done; i < done + size; ++i, slice += step) {
           values[i] = slice[offset_of(lower[i])];
@@ -121,10 +123,11 @@ void search_cached(const Search<Key>& search) {
             const int64_t rank = wanted.rank(0, non_nan, length);
             RankedKey<Key> element = select(keys, length, rank, scratch);
             found[i].non_nan[result] = non_nan;
-            found[i].of[0][result] = found[i].of[1][result] = find(keys, length, element);
-            if (wanted.sides() == 1 || wanted.rank(1, non_nan, length) == rank) continue;
+            found[i].index[0][result] = found[i].index[1][result] = find(keys, length, element);
+            if (wanted.interpolation_points() == 1 || wanted.rank(1, non_nan, length) == rank)
+              continue;
             element = successor(keys, length, element);
-            found[i].of[1][result] = find(keys, length, element);
+            found[i].index[1][result] = find(keys, length, element);
           }
         }
       });

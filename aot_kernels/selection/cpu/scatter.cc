@@ -52,21 +52,21 @@ void write_hits(const Group<G> group) {
       group.out[at + group.lower[i] * stride] = group.gradient[i];
     }
     for (; i < end; ++i, at += step) {
-      MarkedPositions{group.lower[i], group.upper[i]}.scatter(group.gradient[i], group.out + at,
-                                                              positions);
+      SavedIndices{group.lower[i], group.upper[i]}.scatter(group.gradient[i], group.out + at,
+                                                           positions);
     }
   });
 }
 
-/// Converts indices to the type Mark. Returns false if any is outside [0, length).
-template <class Mark>
-bool narrow_indices(const int64_t* indices, int64_t count, int64_t length, Mark* marks) {
+/// Converts indices to the type Narrow. Returns false if any is outside [0, length).
+template <class Narrow>
+bool narrow_indices(const int64_t* indices, int64_t count, int64_t length, Narrow* to) {
   // The arithmetic is unsigned, since arbitrary indices from the caller could overflow it.
   Vec<uint64_t> sign_bits{};
   for_each_vector<int64_t>(0, count, [&](int64_t i, auto lanes) MS_OPS_LAMBDA {
     const auto loaded = bit_cast<Vec<uint64_t>>(load(indices + i, lanes));
     sign_bits |= loaded | (static_cast<uint64_t>(length - 1) - loaded);
-    store_raw(marks + i, __builtin_convertvector(loaded, VecN<Mark, kLanes<int64_t>>));
+    store_raw(to + i, __builtin_convertvector(loaded, VecN<Narrow, kLanes<int64_t>>));
   });
   return !any_lane(bit_cast<Vec<int64_t>>(sign_bits) < 0);
 }
@@ -76,8 +76,8 @@ bool narrow_indices(const int64_t* indices, int64_t count, int64_t length, Mark*
 template <class G>
 bool write_columns(const Group<G> group, bool bypass_cache) {
   const auto [first, count] = group.results;
-  KeyOf<G> marks[kGroup + kLanes<G>];
-  if (!narrow_indices(group.lower + first, count, group.layout.length(), marks)) return false;
+  KeyOf<G> indices[kGroup + kLanes<G>];
+  if (!narrow_indices(group.lower + first, count, group.layout.length(), indices)) return false;
   const WriterFence fence;
   const Tile tile{group.results, {0, group.layout.length()}};
   for_each_block(group.layout, tile, [&](const Block block) MS_OPS_LAMBDA {
@@ -87,7 +87,7 @@ bool write_columns(const Group<G> group, bool bypass_cache) {
       const auto position = static_cast<KeyOf<G>>(block.line + line);
       for_each_vector<G>(0, block.width, [&](int64_t i, auto lanes) MS_OPS_LAMBDA {
         const Vec<G> hits = load(dy + i, lanes);
-        dx.put(i, load(marks + block.column + i) == position ? hits : Vec<G>{}, lanes);
+        dx.put(i, load(indices + block.column + i) == position ? hits : Vec<G>{}, lanes);
       });
     }
   });
@@ -102,8 +102,9 @@ void scatter(const MedianScatter& problem) {
     zero_in_parallel(problem.out.data, bytes);
     return for_each_group<G>(problem, kGroup, 0, write_hits<G>);
   }
-  const bool fills_vectors =
-      !layout.in_rows() && layout.results.innermost().size >= 4 * kLanes<G> && problem.sides == 1;
+  const bool fills_vectors = !layout.in_rows() &&
+                             layout.results.innermost().size >= 4 * kLanes<G> &&
+                             problem.interpolation_points == 1;
   const int64_t size = fills_vectors ? kGroup : kGroup / ceil_div(layout.length(), 8);
   choose_stores(bytes, [&](bool bypass_cache) {
     for_each_group<G>(problem, size, bytes, [&](const Group<G>& group) {
@@ -118,7 +119,7 @@ template <class G>
 void gather(const MedianGather& problem) {
   for_each_group<G>(problem, kGroup, 0, [](const Group<G>& group) {
     for (int64_t i = group.results.first; i < group.results.end(); ++i) {
-      group.out[i] = MarkedPositions{group.lower[i], group.upper[i]}.gather(
+      group.out[i] = SavedIndices{group.lower[i], group.upper[i]}.gather(
           group.gradient + group.layout.results.offset(i), group.layout.positions);
     }
   });

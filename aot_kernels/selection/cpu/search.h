@@ -25,7 +25,7 @@ inline constexpr int64_t kMaxBatch = 8;
 /// What was found of one statistic, for a group of slices.
 struct Positions {
   /// By side (see Statistic), and then by slice.
-  alignas(64) int64_t of[2][kMaxGroup];
+  alignas(64) int64_t index[2][kMaxGroup];
   /// Only quantile reads these.
   alignas(64) int64_t non_nan[kMaxGroup];
 };

@@ -1,7 +1,7 @@
 // The `network` path: sorting networks for short slices, with one slice in each vector lane. No
 // branch depends on the values, except where NaNs are left out and where the wanted key has ties.
 
-#include "common/math/network.h"
+#include "blocks/sorting/network.h"
 #include "selection/cpu/search.h"
 
 namespace ms_ops::selection::MS_OPS_ISA {
@@ -46,7 +46,8 @@ MS_OPS_INLINE void merge_blocks(V* low, V* high) {
 template <class Key>
 class HalfSorter {
  public:
-  explicit HalfSorter(int keys) : size(keys), block_network_(ceil_div(keys, kBlock)) {}
+  explicit HalfSorter(int keys)
+      : size(keys), block_network_(SortingNetwork::sorting(ceil_div(keys, kBlock))) {}
 
   void sort(LaneKeys<Key> lanes, Vec<Key>* to) const {
     int done = 0;
@@ -55,8 +56,7 @@ class HalfSorter {
                     std::make_integer_sequence<int, kBlock - 1>{});
     if (size <= kBlock) return;
     for (int i = size; i % kBlock != 0; ++i) to[i] = splat<Vec<Key>>(kHighest<Key>);
-    for (int step = 0; step < block_network_.size; ++step) {
-      const auto [low, high] = block_network_.comparators[step];
+    for (const auto [low, high] : block_network_.comparators) {
       merge_blocks(to + low * kBlock, to + high * kBlock);
     }
   }
@@ -246,7 +246,7 @@ void select_in_lanes(const Search<Key>& search, const Sorter& sorter, const KeyT
   const V length = splat<V>(sorter.length), nan = splat<V>(search.reader.format.top);
   const Statistic& common = search.problem.statistics.common;
   const bool counts = search.problem.non_nan, needs_next = common.method != Method::kLower;
-  const int sides = common.sides(), statistics = Sorter::kTakesMany ? batch.size : 1;
+  const int sides = common.interpolation_points(), statistics = Sorter::kTakesMany ? batch.size : 1;
   bool has_ties = false;
   for (int64_t result = 0; result < tile.results; result += kLanes<Key>) {
     const LaneKeys<Key> lanes{tile.lanes.keys + result, tile.lanes.pitch};
@@ -269,7 +269,7 @@ void select_in_lanes(const Search<Key>& search, const Sorter& sorter, const KeyT
         const V rank = tile.has_nan ? wanted.statistic.rank(side, non_nan, length)
                                     : splat<V>(wanted.ranks[side]);
         const V key = rank == non_nan ? nan : rank == floor ? keys.key : keys.next;
-        store_positions<Key>(batch.found[i].of[side] + result,
+        store_positions<Key>(batch.found[i].index[side] + result,
                              position_of(sorter, lanes, key, rank, has_ties));
       }
       if (counts) store_positions<Key>(batch.found[i].non_nan + result, non_nan);

@@ -87,7 +87,7 @@ void look_up(const Selection& problem, int64_t result, const SortedSlice<KeyOf<T
   for (int64_t number = 0; number < problem.statistics.count; ++number) {
     const Statistic wanted = problem.statistic(result, number);
     const int64_t lower = slice.position(wanted, 0);
-    const int64_t upper = wanted.sides() == 1 ? lower : slice.position(wanted, 1);
+    const int64_t upper = wanted.interpolation_points() == 1 ? lower : slice.position(wanted, 1);
     T value = element(lower);
     if constexpr (!std::is_integral_v<T>)
       value = wanted.value(value, element(upper), slice.non_nan());

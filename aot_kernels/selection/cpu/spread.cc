@@ -16,17 +16,17 @@ namespace {
 
 constexpr int64_t kTileElements = 8 << 10;
 
-/// Finds the elements that equal the marks (the medians' values), tile by tile. If a median spans
+/// Finds the elements that equal the medians, tile by tile. If a median spans
 /// several tiles, each tile's matches are stored and then summed in a fixed order.
 template <class Key>
 class Matcher {
  public:
   static constexpr int64_t kMaxGroup = 64;
 
-  /// A tile's keys in the layout of TileReader::read, and its medians' marks and matches by side.
+  /// A tile's keys in the layout of TileReader::read, and its medians' keys and matches by side.
   struct Workspace {
     Buffer<Key> keys;
-    alignas(64) Key marks[2][kMaxGroup] = {};
+    alignas(64) Key medians[2][kMaxGroup] = {};
     Matches matches[2][kMaxGroup] = {};
   };
 
@@ -44,10 +44,11 @@ class Matcher {
   /// `finish(vmap_item, tile, workspace, matched)` on every tile if `finishes_every_tile`, and
   /// otherwise on the first tile of each group of medians. If `matched`, the workspace holds the
   /// matches of the whole medians and, with `finishes_every_tile`, the tile's keys. If not, no
-  /// element of the tile equals a mark.
+  /// element of the tile equals a median.
   template <class Match, class Finish>
   void run(bool finishes_every_tile, Match match, Finish finish) const {
-    const int64_t tasks = problem_.vmap_items * groups_ * chunks_, sides = problem_.sides;
+    const int64_t tasks = problem_.vmap_items * groups_ * chunks_,
+                  sides = problem_.interpolation_points;
     const int64_t per_tile = sides * group_;
     Buffer<Matches> partial(chunks_ > 1 ? tasks * per_tile : 0);
     Buffer<bool> matched(chunks_ > 1 ? tasks : 0);
@@ -82,25 +83,25 @@ class Matcher {
     });
   }
 
-  /// Counts the tile's keys that equal each mark, into `space.matches`.
+  /// Counts the tile's keys that equal each median, into `space.matches`.
   void count(const Tile& tile, Workspace& space) const {
     using V = Vec<Key>;
-    for (int side = 0; side < problem_.sides; ++side) {
+    for (int side = 0; side < problem_.interpolation_points; ++side) {
       for (int64_t result = 0; result < tile.results.size; result += in_rows_ ? 1 : kLanes<Key>) {
         V counts{};
         if (in_rows_) {
-          const Key mark = space.marks[side][result];
+          const Key median = space.medians[side][result];
           Key* line = &space.keys[result * pitch_];
-          store(line + tile.positions.size, splat<V>(~mark));
+          store(line + tile.positions.size, splat<V>(~median));
           for (int64_t i = 0; i < tile.positions.size; i += kLanes<Key>) {
-            counts = count_where(counts, load(line + i) == mark);
+            counts = count_where(counts, load(line + i) == median);
           }
           space.matches[side][result].count = sum_lanes(counts);
           continue;
         }
-        const V marks = load(space.marks[side] + result);
+        const V medians = load(space.medians[side] + result);
         for (int64_t i = 0; i < tile.positions.size; ++i) {
-          counts = count_where(counts, load(&space.keys[i * pitch_ + result]) == marks);
+          counts = count_where(counts, load(&space.keys[i * pitch_ + result]) == medians);
         }
         for (int lane = 0; lane < kLanes<Key>; ++lane) {
           space.matches[side][result + lane].count = counts[lane];
@@ -147,8 +148,8 @@ class Matcher {
       const T* lower = problem_.lower.as<T>()[vmap_item] + tile.results.first;
       const T* upper = problem_.upper.as<T>()[vmap_item] + tile.results.first;
       for (int64_t i = 0; i < tile.results.size; ++i) {
-        space.marks[0][i] = static_cast<Key>(key_of(lower[i]));
-        space.marks[1][i] = static_cast<Key>(key_of(upper[i]));
+        space.medians[0][i] = static_cast<Key>(key_of(lower[i]));
+        space.medians[1][i] = static_cast<Key>(key_of(upper[i]));
       }
     });
   }
@@ -173,14 +174,15 @@ void spread(const MedianSpread& problem, bool bypass_cache) {
         if (!matched) return zero_tile(problem.layout, tile, dx, sizeof(G), bypass_cache);
         const G* dy = problem.gradient.as<G>()[vmap_item] + tile.results.first;
         // These copies are padded, since a line may start in the middle of a vector of medians.
-        Key marks[2][Matcher<Key>::kMaxGroup + kLanes<Key>] = {};
+        Key medians[2][Matcher<Key>::kMaxGroup + kLanes<Key>] = {};
         Key shares[2][Matcher<Key>::kMaxGroup + kLanes<Key>] = {};
         for (int side = 0; side < 2; ++side) {
           for (int64_t i = 0; i < tile.results.size; ++i) {
-            const int64_t count = space.matches[min(side, problem.sides - 1)][i].count;
-            marks[side][i] = space.marks[side][i];
+            const int64_t count =
+                space.matches[min(side, problem.interpolation_points - 1)][i].count;
+            medians[side][i] = space.medians[side][i];
             shares[side][i] = bit_cast<BitsOf<G>>(
-                even_share(dy[i], count, space.marks[0][i] != space.marks[1][i]));
+                even_share(dy[i], count, space.medians[0][i] != space.medians[1][i]));
           }
         }
         matcher.for_each_line(
@@ -190,8 +192,8 @@ void spread(const MedianSpread& problem, bool bypass_cache) {
                   return rows ? splat<V>(by_result[result]) : load(by_result + result + i);
                 };
                 const V loaded = load(keys + i),
-                        upper = loaded == for_lanes(marks[1]) ? for_lanes(shares[1]) : V{};
-                const V bits = loaded == for_lanes(marks[0]) ? for_lanes(shares[0]) : upper;
+                        upper = loaded == for_lanes(medians[1]) ? for_lanes(shares[1]) : V{};
+                const V bits = loaded == for_lanes(medians[0]) ? for_lanes(shares[0]) : upper;
                 store_raw(dx + offset + i,
                           __builtin_convertvector(bits, VecN<BitsOf<G>, kLanes<Key>>), count);
               });
@@ -208,12 +210,12 @@ void average(const MedianAverage& problem) {
       false,
       [&](int64_t vmap_item, const Tile& tile, Workspace& space) {
         const G* ddx = problem.gradient.as<G>()[vmap_item];
-        for (int side = 0; side < problem.sides; ++side) {
+        for (int side = 0; side < problem.interpolation_points; ++side) {
           std::fill_n(space.matches[side], tile.results.size, Matches{});
           matcher.for_each_line(
               tile, space, [&](int64_t offset, const Key* keys, int64_t result, int64_t width) {
                 for (int64_t i = 0; i < width; ++i, result += results_per_element) {
-                  if (keys[i] != space.marks[side][result]) continue;
+                  if (keys[i] != space.medians[side][result]) continue;
                   space.matches[side][result] += {1, widen(ddx[offset + i])};
                 }
               });
@@ -222,7 +224,8 @@ void average(const MedianAverage& problem) {
       [&](int64_t vmap_item, const Tile& tile, Workspace& space, bool) {
         G* out = problem.out.as<G>()[vmap_item] + tile.results.first;
         for (int64_t i = 0; i < tile.results.size; ++i) {
-          out[i] = mean_of_matches<G>(space.matches[0][i], space.matches[problem.sides - 1][i]);
+          out[i] = mean_of_matches<G>(space.matches[0][i],
+                                      space.matches[problem.interpolation_points - 1][i]);
         }
       });
 }

@@ -2,36 +2,10 @@
 // keys.
 #pragma once
 
-#include "common/math/simd.h"
+#include "common/math/simd_lanes.h"
 #include "selection/selection.h"
 
 namespace ms_ops::selection::MS_OPS_ISA {
-
-/// Sign-extends each lane to Wide. Uses intrinsics, because GCC splits __builtin_convertvector into
-/// halves or scalars where one instruction would do.
-template <class Wide, class Narrow>
-MS_OPS_INLINE Vec<Wide> sign_extend(Narrow bits) {
-  using V = Vec<Wide>;
-  [[maybe_unused]] constexpr int kSize = sizeof(Lane<Narrow>);
-#if defined(__AVX512F__)
-  if constexpr (kSize == 1) {
-    return bit_cast<V>(_mm512_maskz_cvtepi8_epi32(0xffff, bit_cast<__m128i>(bits)));
-  } else if constexpr (kSize == 2) {
-    return bit_cast<V>(_mm512_maskz_cvtepi16_epi32(0xffff, bit_cast<__m256i>(bits)));
-  } else if constexpr (kSize < sizeof(Wide)) {
-    return bit_cast<V>(_mm512_maskz_cvtepi32_epi64(0xff, bit_cast<__m256i>(bits)));
-  }
-#elif defined(__AVX2__)
-  if constexpr (kSize == 1) {
-    return bit_cast<V>(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(bit_cast<int64_t>(bits))));
-  } else if constexpr (kSize == 2) {
-    return bit_cast<V>(_mm256_cvtepi16_epi32(bit_cast<__m128i>(bits)));
-  } else if constexpr (kSize < sizeof(Wide)) {
-    return bit_cast<V>(_mm256_cvtepi32_epi64(bit_cast<__m128i>(bits)));
-  }
-#endif
-  return __builtin_convertvector(bits, V);
-}
 
 struct Range {
   int64_t first, size;

@@ -1,8 +1,8 @@
 // Slices of up to 128 elements: four or eight lanes of a warp sort each one in their registers.
 // Every element is read once.
 
-#include "common/cuda/reduce.cuh"
-#include "common/math/network.h"
+#include "blocks/rows/cuda/reduce.cuh"
+#include "blocks/sorting/network.h"
 #include "selection/cuda/search.cuh"
 
 namespace ms_ops::selection::cuda {

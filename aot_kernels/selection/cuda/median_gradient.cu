@@ -8,17 +8,18 @@ namespace {
 
 constexpr int kThreads = 256;
 
-/// The operands of a derivative whose marks have type Mark.
-template <class Mark, class G>
+/// The operands of a derivative whose saved `lower` and `upper` have type Saved.
+template <class Saved, class G>
 struct Operands {
   Layout layout;
   Items<const G> gradient;
-  Items<const Mark> lower, upper;
+  Items<const Saved> lower, upper;
   Items<G> out;
 
   explicit Operands(const MedianDerivative& problem)
-      : layout(problem.layout), gradient(problem.gradient.as<G>()), lower(problem.lower.as<Mark>()),
-        upper(problem.upper.as<Mark>()), out(problem.out.as<G>()) {}
+      : layout(problem.layout), gradient(problem.gradient.as<G>()),
+        lower(problem.lower.as<Saved>()), upper(problem.upper.as<Saved>()),
+        out(problem.out.as<G>()) {}
 };
 
 /// A thread for each median. With `writes_zeros` it writes its whole slice; otherwise the output is
@@ -30,15 +31,15 @@ __global__ void __launch_bounds__(kThreads)
   const int64_t median = int64_t{blockIdx.x} * kThreads + threadIdx.x;
   if (median >= medians) return;
   const int64_t vmap_item = median / layout.results.size, result = median % layout.results.size;
-  const MarkedPositions marks{operands.lower[vmap_item][result], operands.upper[vmap_item][result]};
+  const SavedIndices indices{operands.lower[vmap_item][result], operands.upper[vmap_item][result]};
   const G dy = operands.gradient[vmap_item][result];
   G* slice = operands.out[vmap_item] + layout.results.offset(result);
-  if (!writes_zeros || !marks.lie_within(layout.length())) {
-    return marks.scatter(dy, slice, layout.positions);
+  if (!writes_zeros || !indices.lie_within(layout.length())) {
+    return indices.scatter(dy, slice, layout.positions);
   }
   for (int at = 0; at < layout.length(); ++at) {
-    const bool is_hit = at == marks.lower || at == marks.upper;
-    slice[layout.positions.offset(at)] = is_hit ? marks.share(dy) : G{};
+    const bool is_hit = at == indices.lower || at == indices.upper;
+    slice[layout.positions.offset(at)] = is_hit ? indices.share(dy) : G{};
   }
 }
 
@@ -49,9 +50,9 @@ __global__ void __launch_bounds__(kThreads)
   const int64_t median = int64_t{blockIdx.x} * kThreads + threadIdx.x;
   if (median >= medians) return;
   const int64_t vmap_item = median / layout.results.size, result = median % layout.results.size;
-  const MarkedPositions marks{operands.lower[vmap_item][result], operands.upper[vmap_item][result]};
-  operands.out[vmap_item][result] =
-      marks.gather(operands.gradient[vmap_item] + layout.results.offset(result), layout.positions);
+  const SavedIndices indices{operands.lower[vmap_item][result], operands.upper[vmap_item][result]};
+  operands.out[vmap_item][result] = indices.gather(
+      operands.gradient[vmap_item] + layout.results.offset(result), layout.positions);
 }
 
 /// A block covers one chunk of the positions of `group` medians, with `depth` threads for each.

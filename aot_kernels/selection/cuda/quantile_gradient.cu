@@ -1,6 +1,6 @@
 // quantile's derivatives. Sums are taken in a fixed order, so every run gives the same bits.
 
-#include "common/cuda/reduce.cuh"
+#include "blocks/rows/cuda/reduce.cuh"
 #include "selection/quantile_gradient.h"
 
 namespace ms_ops::selection::cuda {

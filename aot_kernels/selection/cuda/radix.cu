@@ -1,6 +1,6 @@
 // Radix selection, by a warp, a block or many blocks for each slice.
 
-#include "common/cuda/reduce.cuh"
+#include "blocks/rows/cuda/reduce.cuh"
 #include "selection/cuda/radix.cuh"
 
 namespace ms_ops::selection::cuda {
@@ -73,7 +73,7 @@ __global__ void __launch_bounds__(kBlockThreads, sizeof(Bits) == 2 ? 2 : 3)
   for (int64_t number = 0; number < search.statistics.count; ++number) {
     int lower = 0, upper = 0;
     unsigned non_nan = 0;
-    for (int side = 0; side < search.statistics.sides(); ++side) {
+    for (int side = 0; side < search.statistics.interpolation_points(); ++side) {
       Prefix<Bits, unsigned> prefix{};
       unsigned* const own_bins = bins[Threads::number()];
       for (int pass = 0; pass < Threads::template kPasses<Bits>; ++pass) {
@@ -128,7 +128,8 @@ __global__ void __launch_bounds__(kBlockThreads, 3)
   __shared__ unsigned bins[Block::kBins + 1];
   const auto count = static_cast<unsigned>(selections.count);
   const unsigned selection = blockIdx.x % count, chunk = blockIdx.x / count;
-  const Bits* slice = search.slice(selection / (search.statistics.sides() * selections.batch));
+  const Bits* slice =
+      search.slice(selection / (search.statistics.interpolation_points() * selections.batch));
   const int64_t first = chunk * selections.chunk;
   const auto size = static_cast<int>(min(selections.chunk, search.layout.length() - first));
   Block::count_digits(
@@ -152,8 +153,8 @@ __global__ void __launch_bounds__(kBlockThreads, 3)
                 number = selections.first_number + blockIdx.x % selections.batch;
   const Bits* slice = search.slice(result);
   int64_t lower = 0, upper = 0, non_nan = 0;
-  for (int side = 0; side < search.statistics.sides(); ++side) {
-    const int64_t selection = int64_t{blockIdx.x} * search.statistics.sides() + side;
+  for (int side = 0; side < search.statistics.interpolation_points(); ++side) {
+    const int64_t selection = int64_t{blockIdx.x} * search.statistics.interpolation_points() + side;
     Prefix<Bits, Total> prefix = selections.prefix_before(pass, selection);
     Total* totals = selections.totals_of(selection);
     const int digit = Block::take_digit(search, {result, number, side}, pass, totals, prefix).entry;
@@ -189,7 +190,8 @@ void search_with_many_blocks(const Search<Bits>& search, Stream& stream) {
   Selections<Bits> selections;
   // Limits the scratch: each selection takes 16 KB, and 8 KB for each chunk.
   constexpr int64_t kMaxBatch = 4;
-  const int64_t statistics = search.statistics.count, sides = search.statistics.sides();
+  const int64_t statistics = search.statistics.count,
+                sides = search.statistics.interpolation_points();
   selections.count = results * min(statistics, kMaxBatch) * sides;
   selections.chunk = choose_chunk(length, selections.count);
   selections.chunks = static_cast<int>(ceil_div(length, selections.chunk));

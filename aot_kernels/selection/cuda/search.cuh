@@ -59,7 +59,7 @@ struct Search : Selection {
     for (int64_t number = 0; number < statistics.count; ++number) {
       int first = 0, last = 0;
       MS_OPS_NO_UNROLL
-      for (int side = 0; side < statistics.sides(); ++side) {
+      for (int side = 0; side < statistics.interpolation_points(); ++side) {
         last = position_of(statistic(result, number).rank(side, count, length));
         if (side == 0) first = last;
       }

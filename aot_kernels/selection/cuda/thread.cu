@@ -1,6 +1,6 @@
 // Short slices: a thread sorts each one in its registers. Every element is read once.
 
-#include "common/math/network.h"
+#include "blocks/sorting/network.h"
 #include "selection/cuda/search.cuh"
 
 namespace ms_ops::selection::cuda {

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "blocks/rows/cpu/long_sum.h"
 #include "common/cpu/buffer.h"
-#include "common/cpu/long_sum.h"
 #include "common/cpu/parallel.h"
 #include "common/cpu/streaming.h"
 

@@ -1,8 +1,8 @@
 // A block takes a tile of one item. Its threads hold the sum, or dout, in registers while the
 // inputs pass by 16 bytes at a time, so every tensor crosses the memory bus once.
 
+#include "blocks/rows/cuda/reduce.cuh"
 #include "common/cuda/pack.cuh"
-#include "common/cuda/reduce.cuh"
 #include "weighted_sum/weighted_sum.h"
 
 namespace ms_ops::weighted_sum::cuda {

@@ -6,7 +6,7 @@ from typing import Any
 
 from mindspore import Tensor, mint, ops
 
-from ..._mindspore.views import needs_gradient
+from ..._mindspore.autograd import needs_gradient
 from ..._runtime.compiling import fail, is_compiling
 from ..._runtime.launch import cast, widened
 from .blocks import total

@@ -13,7 +13,7 @@ from typing import Any
 from mindspore import Tensor
 
 from ..._mindspore import amp
-from ..._runtime.mixed_precision import cast_float
+from ..._runtime.launch import cast_float
 
 _is_inside = contextvars.ContextVar("is_inside_stand_in", default=False)
 

@@ -9,7 +9,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, mint, ops
 
-from ..._mindspore.views import needs_gradient
+from ..._mindspore.autograd import needs_gradient
 from ..._runtime.arguments import targets_gpu
 from ..._runtime.compiling import fail, is_compiling
 from ..._runtime.launch import cast

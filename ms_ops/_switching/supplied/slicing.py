@@ -52,7 +52,7 @@ def getitem(self: Tensor, index: Any) -> Tensor:
     has_step = any(isinstance(each, slice) and each.step not in (None, 1) for each in parts)
     if self.is_floating_point() and ((is_basic and has_step) or not result.size):
         result = _Slice.apply(self, index)
-        result.parent_tensor_, result.index_of_parent_ = self, index
+        views.note_index(result, self, index)
     if is_nested() and is_basic and result.size and not memory.is_shared(result, self):
         views.note_copied(result)
     return result

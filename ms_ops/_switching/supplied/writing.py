@@ -12,7 +12,13 @@ import mindspore as ms
 from mindspore import Tensor, ops
 
 from ..._mindspore import memory, views
-from ..._mindspore.autograd import Function, explain_backward_error, recording
+from ..._mindspore.autograd import (
+    Function,
+    explain_backward_error,
+    is_recording,
+    needs_gradient,
+    recording,
+)
 from ..._runtime.arguments import targets_gpu
 from ..._runtime.compiling import is_compiling
 from ..._runtime.launch import cast
@@ -35,12 +41,12 @@ def write(target: Tensor, values: Tensor) -> Tensor:
     values = cast(values, target.dtype)
     if values.shape != target.shape:
         values = ops.broadcast_to(values, target.shape)
-    has_gradient = any(map(views.needs_gradient, (target, values)))
+    has_gradient = any(map(needs_gradient, (target, values)))
     if views.is_copied(target) or (has_gradient and not isinstance(target, ms.Parameter)):
         _write_with_gradient(target, values)
     else:
         _write_memory(target, values)
-        if views.is_recording() and not has_gradient:
+        if is_recording() and not has_gradient:
             with recording(False):
                 _Written.apply(target, values)
     views.update_copies(target)
@@ -67,7 +73,7 @@ def operand(input: Tensor, inplace: bool) -> Tensor:
     if not inplace:
         return input
     require_eager("inplace=True")
-    return clone(input) if views.is_recording() else input
+    return clone(input) if is_recording() else input
 
 
 def deliver(result: Tensor, input: Tensor, inplace: bool) -> Tensor:

@@ -1,6 +1,5 @@
 """As in `mindspore.mint.nn`."""
 
-from .._layers import GELU, Linear
-from . import functional
-
-__all__ = ["GELU", "Linear", "functional"]
+from .._layers import GELU as GELU
+from .._layers import Linear as Linear
+from . import functional as functional

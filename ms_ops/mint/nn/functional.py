@@ -1,5 +1,5 @@
 """As in `mindspore.mint.nn.functional`."""
 
-from .._functions import gelu, grid_sample, linear
-
-__all__ = ["gelu", "grid_sample", "linear"]
+from .._functions import gelu as gelu
+from .._functions import grid_sample as grid_sample
+from .._functions import linear as linear

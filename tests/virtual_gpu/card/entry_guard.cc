@@ -11,9 +11,6 @@
 namespace virtual_gpu {
 namespace {
 
-/// The place of the input count in the shape of the first tensor (common/abi/call.h).
-constexpr int kInputCountAxis = 3;
-
 size_t tensor_bytes(const ms_ops::RawCall& call, int index) {
   return call.shape(index).elements() *
          ms_ops::element_bytes(ms_ops::parse_type(call.types[index]));
@@ -22,14 +19,19 @@ size_t tensor_bytes(const ms_ops::RawCall& call, int index) {
 /// Also fills the outputs with NaN, so that an element that no kernel writes shows. A profile
 /// runs only some blocks and gets zeros, since NaN would send a later kernel down a rare path.
 std::vector<Region> tensors_of(const ms_ops::Kernel& kernel, const ms_ops::RawCall& call) {
-  const int64_t inputs = call.ranks[0] > kInputCountAxis ? call.shapes[0][kInputCountAxis] : 0;
+  const ms_ops::Binding binding = kernel.bind(call.shape(0));
+  // The header, then the inputs.
+  std::vector<bool> is_written(1);
+  for (const ms_ops::Argument& argument : kernel.signature.arguments) {
+    is_written.insert(is_written.end(), binding.count(argument.name), argument.is_written);
+  }
   std::vector<Region> tensors;
   for (int index = 1; index < call.count; ++index) {
     const size_t bytes = tensor_bytes(call, index);
     if (bytes == 0) continue;
     Region tensor = region_at(call.data[index], bytes);
-    const bool is_output = index > inputs;
-    tensor.writable = is_output || index <= kernel.signature.written_for(inputs);
+    const bool is_output = index >= static_cast<int>(is_written.size());
+    tensor.writable = is_output || is_written[index];
     if (is_output) {
       for (const Region& other : tensors) {
         if (tensor.begin < other.end && other.begin < tensor.end) {

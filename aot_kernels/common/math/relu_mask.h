@@ -1,11 +1,33 @@
-// The specialisations of ReluMask (tap.h) for CPU vectors.
+// Sums of terms that pass through relu's slope, for a CUDA thread's scalars and the CPU's vectors.
 #pragma once
 
-#include "integrated_conv/tap.h"
+#include "common/math/math.h"
 
-namespace ms_ops::integrated_conv {
+namespace ms_ops {
 
-#ifdef __AVX512F__
+/// relu's slope as a mask: closed below zero, open at zero and at NaN. Each sum takes its term only
+/// where the mask is open. On a GPU that is a predicate on the addition.
+template <class V, class = void>
+class ReluMask {
+ public:
+  MS_OPS_INLINE explicit ReluMask(V argument) : open_(!(argument < 0)) {}
+  /// The mask of `pixels + add` in one operation less, since rounding never changes a sum's sign.
+  MS_OPS_INLINE ReluMask(V pixels, V add) : open_(!(pixels < -add)) {}
+
+  MS_OPS_INLINE V add(V term, V sum) const { return open_ ? sum + term : sum; }
+  MS_OPS_INLINE V add_weighted(V term, V weight, V sum) const {
+    return open_ ? mul_add(term, weight, sum) : sum;
+  }
+  /// As add_weighted, for a second factor that may be infinite where the mask is closed.
+  MS_OPS_INLINE V add_product(V term, V factor, V sum) const {
+    return add_weighted(term, factor, sum);
+  }
+
+ private:
+  bool open_;
+};
+
+#if defined(MS_OPS_ISA) && defined(__AVX512F__)
 
 /// Uses AVX-512's masked instructions, which GCC does not generate by itself.
 template <class V>
@@ -41,7 +63,7 @@ class ReluMask<V, std::void_t<IfVector<V>>> {
   std::conditional_t<kHoldsFloat32<V>, __mmask16, __mmask8> open_;
 };
 
-#else
+#elif defined(MS_OPS_ISA)
 
 /// Without mask registers, the term is zeroed instead. All sums that take the term share that step.
 template <class V>
@@ -77,4 +99,4 @@ class ReluMask<V, std::void_t<IfVector<V>>> {
 
 #endif
 
-}  // namespace ms_ops::integrated_conv
+}  // namespace ms_ops

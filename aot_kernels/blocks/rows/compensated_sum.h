@@ -3,7 +3,7 @@
 
 #include "common/core/portable.h"
 
-namespace ms_ops::deformable_attention {
+namespace ms_ops {
 
 template <class V>
 struct CompensatedSum {
@@ -21,4 +21,4 @@ struct CompensatedSum {
   MS_OPS_INLINE V total() const { return rounded + lost; }
 };
 
-}  // namespace ms_ops::deformable_attention
+}  // namespace ms_ops

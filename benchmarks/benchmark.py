@@ -21,7 +21,7 @@ _OUTPACED, _SLOW_MS = 3, 50
 _MOST_ATTEMPTS = 3
 
 
-class Contest:
+class Benchmark:
     """Starts a process for each library, which lives as long as `stack`."""
 
     def __init__(

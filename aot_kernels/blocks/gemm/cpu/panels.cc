@@ -1,0 +1,174 @@
+// K is taken kc columns at a time. Those of B are packed once, and stay in the L2 cache while A
+// passes by, kTileRows rows at a time, in the L1 cache.
+
+#include "blocks/gemm/cpu/microkernels.h"
+#include "common/cpu/streaming.h"
+#include "common/math/transpose.h"
+
+namespace ms_ops::gemm::MS_OPS_ISA {
+namespace {
+
+/// An A that is read in place is prefetched this far ahead.
+constexpr int kTilesAhead = 2;
+
+template <int kWidth, class T>
+void pack(MatrixView<T> matrix, Panels<T, kWidth> panels) {
+  if (matrix.row_stride == 1) {
+    constexpr int64_t kColumnsAhead = 8;
+    for (int64_t column = 0; column < panels.kc; ++column) {
+      const T* from = matrix.from(0, column).data;
+      for_each_vector<T>(0, panels.rows, [&](int64_t row, auto lanes) MS_OPS_LAMBDA {
+        prefetch(from + row, kColumnsAhead * matrix.column_stride * sizeof(T));
+        store(panels.at(row, column), load(from + row, lanes));
+      });
+    }
+    return;
+  }
+  for (int64_t row = 0; row < panels.rows; row += kLanes<T>) {
+    for_each_vector<T>(0, panels.kc, [&](int64_t column, auto lanes) MS_OPS_LAMBDA {
+      Vec<T> square[kLanes<T>];
+      MS_OPS_UNROLL
+      for (int i = 0; i < kLanes<T>; ++i) {
+        const T* from = matrix.from(min(row + i, panels.rows - 1), 0).data + column;
+        prefetch(from, kLanes<T> * matrix.row_stride * sizeof(T));
+        square[i] = load(from, lanes);
+      }
+      transpose_squares(square);
+      MS_OPS_UNROLL
+      for (int i = 0; i < kLanes<T>; ++i) {
+        if (column + i < panels.kc) store(panels.at(row, column + i), square[i]);
+      }
+    });
+  }
+}
+
+/// out = scale * a . panel + addend, for up to kTileRows rows and kVectors vectors of columns.
+template <class T>
+struct Tile {
+  int rows, columns;
+  int64_t kc;
+  MatrixView<T> a;
+  /// How many bytes ahead in `a` the rows of a later tile start.
+  int64_t a_ahead;
+  const T* panel;
+  T scale;
+  /// The caller's, or the results of the earlier columns, or null.
+  const T* addend;
+  int64_t addend_stride;
+  T* out;
+  int64_t out_stride;
+};
+
+template <int kVectors, class T>
+MS_OPS_INLINE void multiply_tile(const Tile<T>& tile) {
+  // Rows beyond the edge repeat the last one, and their results are dropped.
+  int64_t offsets[kTileRows];
+  MS_OPS_UNROLL
+  for (int row = 0; row < kTileRows; ++row) {
+    offsets[row] = min(row, tile.rows - 1) * tile.a.row_stride;
+    prefetch<kVectors>(tile.out, row * tile.out_stride * sizeof(T));
+  }
+  Vec<T> sums[kTileRows][kVectors] = {};
+  const T *a = tile.a.data, *panel = tile.panel;
+  const int64_t column_stride = tile.a.column_stride;
+  const auto add_step = [&]() MS_OPS_LAMBDA {
+    Vec<T> b[kVectors];
+    MS_OPS_UNROLL
+    for (int v = 0; v < kVectors; ++v) b[v] = load(panel + v * kLanes<T>);
+    MS_OPS_UNROLL
+    for (int row = 0; row < kTileRows; ++row) {
+      const auto element = splat<Vec<T>>(a[offsets[row]]);
+      MS_OPS_UNROLL
+      for (int v = 0; v < kVectors; ++v) sums[row][v] = mul_add(element, b[v], sums[row][v]);
+    }
+    a += column_stride;
+    panel += kVectors * kLanes<T>;
+  };
+  // kc is a few cache lines of each row, too few for the hardware to prefetch.
+  constexpr int kStepsPerLine = 64 / sizeof(T);
+  int64_t steps = tile.kc;
+  for (; steps >= kStepsPerLine; steps -= kStepsPerLine) {
+    MS_OPS_UNROLL
+    for (int row = 0; row < kTileRows; ++row) prefetch_line(a + offsets[row], tile.a_ahead);
+#pragma GCC unroll 4
+    for (int step = 0; step < kStepsPerLine; ++step) add_step();
+  }
+  for (; steps > 0; --steps) add_step();
+
+  const auto finish = [&, tile](auto last_lanes) MS_OPS_LAMBDA {
+    MS_OPS_UNROLL
+    for (int row = 0; row < kTileRows; ++row) {
+      if (row == tile.rows) break;
+      const auto put = [&](int v, auto lanes) MS_OPS_LAMBDA {
+        const Vec<T> scale = splat<Vec<T>>(tile.scale);
+        const Vec<T> sum =
+            tile.addend
+                ? mul_add(sums[row][v], scale,
+                          load(tile.addend + row * tile.addend_stride + v * kLanes<T>, lanes))
+                : sums[row][v] * scale;
+        store(tile.out + row * tile.out_stride + v * kLanes<T>, sum, lanes);
+      };
+      MS_OPS_UNROLL
+      for (int v = 0; v < kVectors - 1; ++v) put(v, Whole{});
+      put(kVectors - 1, last_lanes);
+    }
+  };
+  const int partial = tile.columns % kLanes<T>;
+  partial ? finish(partial) : finish(Whole{});
+}
+
+/// With no more vectors than the tile's columns need.
+template <int kVectors = kTileVectors, class T>
+MS_OPS_INLINE void multiply_fitted_tile(const Tile<T>& tile) {
+  if constexpr (kVectors > 1) {
+    if (tile.columns <= (kVectors - 1) * kLanes<T>) return multiply_fitted_tile<kVectors - 1>(tile);
+  }
+  multiply_tile<kVectors>(tile);
+}
+
+/// One row of tiles, from the one at its start.
+template <class T>
+void multiply_tiles(Tile<T> tile, int64_t columns) {
+  for (; columns > 0; columns -= kTileColumns<T>) {
+    tile.columns = min<int64_t>(columns, kTileColumns<T>);
+    multiply_fitted_tile(tile);
+    tile.panel += tile.kc * kTileColumns<T>;
+    tile.out += kTileColumns<T>;
+    if (tile.addend) tile.addend += kTileColumns<T>;
+  }
+}
+
+}  // namespace
+
+template <class T>
+void multiply_in_panels(const Gemm<T>& gemm, int64_t first_k, int64_t end_k, T* scratch) {
+  const int64_t step = balanced_step(end_k - first_k, kMaxKc);
+  const bool packs_a = gemm.a.column_stride != 1;
+  const int64_t a_ahead = packs_a ? 0 : kTilesAhead * kTileRows * gemm.a.row_stride * sizeof(T);
+  for (int64_t k = first_k; k < end_k; k += step) {
+    const Panels<T> b{scratch + kPackedRows * step, gemm.n, min(step, end_k - k)};
+    gemm.pack_b ? gemm.pack_b(b, k) : pack(gemm.b.from(0, k), b);
+    const MatrixView<T> addend = k > first_k ? MatrixView<T>{gemm.out, gemm.out_stride}
+                                 : k == 0    ? gemm.addend
+                                             : MatrixView<T>{};
+    for (int64_t row = 0; row < gemm.m; row += kTileRows) {
+      MatrixView<T> a = gemm.a.from(row, k);
+      if (packs_a) {
+        const int64_t within = row % kPackedRows;
+        const Panels<T, kPackedRows> packed{
+            scratch, min<int64_t>(gemm.m - (row - within), kPackedRows), b.kc};
+        if (within == 0) pack(a, packed);
+        a = {packed.data + within, 1, packed.width(0)};
+      }
+      const int rows = min<int64_t>(gemm.m - row, kTileRows);
+      multiply_tiles<T>({rows, 0, b.kc, a, a_ahead, b.data, gemm.scale, addend.from(row, 0).data,
+                         addend.row_stride, gemm.out + row * gemm.out_stride, gemm.out_stride},
+                        gemm.n);
+    }
+  }
+}
+
+template void multiply_in_panels(const Gemm<float>&, int64_t, int64_t, float*);
+template void multiply_in_panels(const Gemm<double>&, int64_t, int64_t, double*);
+
+}  // namespace ms_ops::gemm::MS_OPS_ISA
