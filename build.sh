@@ -28,8 +28,8 @@ case $command in
     install_checkout
     ;;
   test)
-    install_for_tests
-    bash tools/test.sh "$@"
+    timed install_for_tests
+    timed bash tools/test.sh "$@"
     ;;
   virtual)
     install_for_tests >&2

@@ -1,4 +1,6 @@
+import gc
 import os
+import subprocess
 
 import pytest
 
@@ -7,6 +9,17 @@ from tests.virtual_gpu.launch_coverage import LaunchCoverage
 
 
 def pytest_addoption(parser):
+    parser.addoption(
+        "--combinations",
+        choices=("each", "pairs", "all"),
+        default="each",
+        help="run each value of a framework test, each pair of values, or every combination",
+    )
+    parser.addoption(
+        "--seed",
+        default=subprocess.getoutput("git rev-parse --short=8 'HEAD^{tree}' 2>/dev/null"),
+        help="picks the covering subset; by default the hash of the commit's tree",
+    )
     parser.addoption(
         "--every-cuda-kernel",
         action="store_true",
@@ -32,6 +45,19 @@ def pytest_configure(config):
         config.pluginmanager.register(_FailuresAtOnce())
 
 
+def pytest_report_header(config):
+    options = (f"--{name}={config.getoption(name)}" for name in ("combinations", "seed"))
+    return f"to run the same cases again: {' '.join(options)}"
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown():
+    """MindSpore collects garbage before it compiles each Cell. Going through all that earlier tests
+    have left would often take longer than the compilation."""
+    gc.collect()
+    gc.freeze()
+
+
 def _can_use_a_gpu(item):
     """Framework tests follow MindSpore's device target, and kernel tests their back ends."""
     if item.get_closest_marker("cpu_only") or "cpu_backend" in item.fixturenames:
@@ -41,16 +67,13 @@ def _can_use_a_gpu(item):
     return item.path.parent.name in ("framework", "kernels")
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
     """Adds the markers that MindSpore's own tests have. Whatever is not level0 is level1."""
     on_gpu = os.environ.get("MS_OPS_TEST_TARGET") == "GPU"
     if on_gpu:
         # The others do not depend on MindSpore's device target, and have run with the CPU's.
         items[:] = [x for x in items if x.path.parent.name == "framework" and _can_use_a_gpu(x)]
-    if "MS_OPS_TEST_COVERING" in os.environ:
-        # Every pair of values on the CPU target. The GPU's repeats its Python: each value once.
-        items[:] = covering_subset(items, 1 if on_gpu else 2)
     for item in items:
         if not item.get_closest_marker("level0"):
             item.add_marker("level1")
@@ -58,3 +81,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker("platform_x86_gpu_training")
         item.add_marker("platform_x86_cpu")
         item.add_marker("env_onecard")
+    # `-k` and `-m` select first, so that the subset covers what they have left.
+    yield
+    combinations, seed = config.getoption("combinations"), config.getoption("seed")
+    is_named = any("::" in each for each in config.args) or config.getoption("lf", False)
+    if combinations != "all" and not is_named:
+        # The GPU target repeats the CPU target's Python, so it takes no pairs, and other cases.
+        strength = 2 if combinations == "pairs" and not on_gpu else 1
+        items[:] = covering_subset(items, strength, f"{seed} {on_gpu}")

@@ -1,4 +1,4 @@
-"""Thins out the framework tests that cross several parameters, for runs that are short of time."""
+"""Thins out the framework tests that cross several parameters."""
 
 import collections
 import itertools
@@ -10,7 +10,7 @@ def _combinations(item, strength):
     return set(itertools.combinations(values, min(strength, len(values))))
 
 
-def covering_subset(items, strength):
+def covering_subset(items, strength, seed):
     """Of each test's cases, few in which every `strength` parameter values still meet."""
     crossed = collections.defaultdict(list)
     for item in items:
@@ -18,7 +18,7 @@ def covering_subset(items, strength):
             crossed[item.function].append(item)
     left_out = set()
     for cases in crossed.values():
-        random.Random(strength).shuffle(cases)
+        random.Random(seed).shuffle(cases)
         adds = {item: _combinations(item, strength) for item in cases}
         while any(adds.values()):
             covered = adds.pop(max(adds, key=lambda item: len(adds[item])))

@@ -3,6 +3,13 @@
 # Lets checkouts share compiled objects.
 export CCACHE_BASEDIR=$PWD
 
+# timed COMMAND...: runs it, and says how long it took.
+timed() {
+  local start=$SECONDS
+  "$@"
+  printf 'Took %d:%02d: %s\n' $(((SECONDS - start) / 60)) $(((SECONDS - start) % 60)) "$*"
+}
+
 # make_venv FOLDER: with $PYTHON, or else the first interpreter that MindSpore supports.
 make_venv() {
   [[ -x $1/bin/pip ]] && return
@@ -51,10 +58,14 @@ install_checkout() {
   activate_venv
   pip install --quiet --requirement <(requirements)
   install_requirements "${1:-}" &
-  # The compiler need not wait for the downloads, but the virtual GPU includes MindSpore's headers.
-  if grep -qs 'MS_OPS_SIMULATOR.*=ON' - build/editable/CMakeCache.txt <<<"$CMAKE_ARGS"; then wait $!; fi
-  python setup.py --quiet build_ext --inplace
+  # The kernels need not wait for the downloads. The rest does: the virtual GPU includes MindSpore's
+  # headers.
+  if [[ ! -d build/editable ]]; then
+    xargs cmake -GNinja -Saot_kernels -Bbuild/editable <<<"$CMAKE_ARGS"
+    cmake --build build/editable
+  fi
   wait $!
+  python setup.py --quiet build_ext --inplace
   pip show --quiet ms_ops 2>/dev/null || pip install --quiet --no-build-isolation --editable .
 }
 

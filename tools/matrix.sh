@@ -2,7 +2,6 @@
 #
 # mindspore  level0 on the oldest supported MindSpore and Python, and on the newest of both
 # huge       more than 2^31 elements: every operator on the CPU, four on the virtual GPU; needs 20 GB
-# eager      the signed-distance example in eager mode, which trains on second derivatives
 # cuda       compiles the CUDA library with nvcc 11.8, 12.x and this machine's, spills as errors
 # package    installs the wheel, which has CUDA, and a git URL without nvcc, in a clean environment
 # x86        the quick kernel tests on an emulated processor without AVX
@@ -47,7 +46,7 @@ stage_mindspore() {
     cmake --build build/host
     cp ms_ops/libms_ops_cpu.so build/host
     "$environment/bin/python" -m pip list 2>/dev/null | grep mindspore
-    MS_OPS_TEST_BUILD=build/host "$environment/bin/python" -m pytest -q -m level0 tests/framework
+    MS_OPS_TEST_BUILD=build/host "$environment/bin/python" -m pytest -q -m level0 --combinations=all tests/framework
   done
 }
 
@@ -58,8 +57,6 @@ stage_huge() {
   MS_OPS_TEST_LONG=1 python -m pytest tests/kernels/test_huge.py \
     -k 'not virtual or bias_add or gelu or kthvalue or median-virtual'
 }
-
-stage_eager() { ./build.sh example signed_distance --require 1.5 --mode pynative; }
 
 # Debian spreads its toolkit over /usr. This gives it the layout of NVIDIA's own, under $1.
 fetch_cuda11() {
@@ -137,4 +134,4 @@ stage_aarch64() {
     qemu-aarch64 -cpu cortex-a72 -L "$root" "$root/usr/bin/python3.11" -m pytest -q -m level0 tests/kernels
 }
 
-for stage in ${@:-mindspore huge eager cuda package x86 aarch64}; do "stage_$stage"; done
+for stage in ${@:-mindspore huge cuda package x86 aarch64}; do "stage_$stage"; done

@@ -1,6 +1,8 @@
 # The tests on every device target that this machine has. Arguments go to pytest.
 set -euo pipefail
 source tools/environment.sh
+# A fifth of the time that MindSpore takes to compile a graph is otherwise spent in malloc.
+export GLIBC_TUNABLES=glibc.malloc.tcache_count=1000:glibc.malloc.mxfast=0
 pytest=(python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal)
 
 # The arguments may select no test that depends on the target, and pytest then exits with 5.

@@ -104,7 +104,9 @@ def _with_a_leak(step, size):
 @pytest.mark.parametrize("way", _MOST)
 def test_memory_is_flat(way):
     # In a new process, where Python's objects come from malloc too.
-    run = run_python("-m", "tests.framework.test_memory", way, PYTHONMALLOC="malloc")
+    run = run_python(
+        "-m", "tests.framework.test_memory", way, PYTHONMALLOC="malloc", GLIBC_TUNABLES=""
+    )
     assert run.returncode == 0, run.stderr
     shares = json.loads(run.stdout.splitlines()[-1])
     assert shares["ours"] < _MOST[way] < shares["with a planted leak"]
