@@ -12,6 +12,11 @@ from . import operations as operations
 from ._mindspore import compile_cache as _compile_cache
 from ._mindspore import rewrite as _rewrite  # noqa: F401 (imported for its effect)
 from ._ops.bias_add import bias_add as bias_add
+from ._ops.convolution import twins as _convolution_twins  # noqa: F401 (imported for its effect)
+from ._ops.convolution.functions import conv1d as conv1d
+from ._ops.convolution.functions import conv2d as conv2d
+from ._ops.convolution.functions import conv3d as conv3d
+from ._ops.convolution.functions import conv_transpose2d as conv_transpose2d
 from ._ops.deformable_attention import deformable_attention as deformable_attention
 from ._ops.dense import dense as dense
 from ._ops.gelu import gelu as gelu

@@ -17,7 +17,7 @@ import numpy as np
 import ms_ops
 
 from . import _self_check
-from ._mindspore import MISSING
+from ._mindspore import MISSING, convolution
 from ._runtime import devices
 
 
@@ -83,6 +83,8 @@ def main() -> None:
     except RuntimeError as error:
         sys.exit(str(error))
 
+    if convolution.has_slow_built_ins():
+        print(f"Note: {convolution.SLOW_BUILT_INS}.")
     for missing in MISSING:
         print(missing.message)
     problems = {name: check() for name, check in sorted(_self_check.CHECKS.items())}

@@ -56,11 +56,15 @@ class Function(Twin):
 class Layer(Twin):
     """The twin is a subclass with no state of its own, so a layer switches by changing class."""
 
-    #: The primitives that the built-in calls and the twin does not, each as the built-in makes it.
-    #: A layer in which one of them differs has been customised, and is not switched.
-    bypassed: Mapping[str, ops.Primitive] = dataclasses.field(default_factory=dict)
+    #: The primitives that the built-in calls and the twin does not, each as the built-in makes it,
+    #: or a test of that. A layer in which one of them differs is customised, and is not switched.
+    bypassed: Mapping[str, ops.Primitive | Callable[[Any], bool]] = dataclasses.field(
+        default_factory=dict
+    )
     #: As for a function. The twin also heeds its `amp_dtype`, which level O1 may set.
     amp_as: Sequence[str] = ()
+    #: Whether the built-in is as good on a GPU, where it then stays.
+    is_for_cpu: bool = False
 
 
 @dataclasses.dataclass(frozen=True)

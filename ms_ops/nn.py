@@ -1,5 +1,11 @@
 """Layers."""
 
+from ._ops.convolution.layers import Conv1d as Conv1d
+from ._ops.convolution.layers import Conv1dTranspose as Conv1dTranspose
+from ._ops.convolution.layers import Conv2d as Conv2d
+from ._ops.convolution.layers import Conv2dTranspose as Conv2dTranspose
+from ._ops.convolution.layers import Conv3d as Conv3d
+from ._ops.convolution.layers import Conv3dTranspose as Conv3dTranspose
 from ._ops.dense import Dense as Dense
 from ._ops.gelu import GELU as GELU
 from ._ops.integrated_conv import IntegratedConv1d as IntegratedConv1d

@@ -23,7 +23,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--every-cuda-kernel",
         action="store_true",
-        help="fail if some compiled kernel never ran on the virtual GPU",
+        help="fail if some compiled kernel never ran on the virtual GPU; needs pairs or all",
     )
     parser.addoption(
         "--failures-at-once",
@@ -38,8 +38,18 @@ class _FailuresAtOnce:
             print(f"\nFAILED {report.nodeid}\n{report.longreprtext}\n", flush=True)
 
 
+def _is_thorough(config):
+    """Whether the slow tests run too, as they do when their folder or file is asked for."""
+    return config.getoption("combinations") != "each" or config.args_source.name == "ARGS"
+
+
+@pytest.fixture
+def is_thorough(pytestconfig):
+    return _is_thorough(pytestconfig)
+
+
 def pytest_configure(config):
-    if config.getoption("every_cuda_kernel"):
+    if config.getoption("every_cuda_kernel") and _is_thorough(config):
         config.pluginmanager.register(LaunchCoverage())
     if config.getoption("failures_at_once") and not hasattr(config, "workerinput"):
         config.pluginmanager.register(_FailuresAtOnce())
@@ -58,6 +68,12 @@ def pytest_runtest_teardown():
     gc.freeze()
 
 
+def pytest_unconfigure():
+    """A Cell that outlives its module complains when it is deleted."""
+    gc.unfreeze()
+    gc.collect()
+
+
 def _can_use_a_gpu(item):
     """Framework tests follow MindSpore's device target, and kernel tests their back ends."""
     if item.get_closest_marker("cpu_only") or "cpu_backend" in item.fixturenames:
@@ -74,6 +90,10 @@ def pytest_collection_modifyitems(config, items):
     if on_gpu:
         # The others do not depend on MindSpore's device target, and have run with the CPU's.
         items[:] = [x for x in items if x.path.parent.name == "framework" and _can_use_a_gpu(x)]
+    if on_gpu and not _is_thorough(config):
+        items[:] = [x for x in items if x.get_closest_marker("level0") or "gpu" in x.path.name]
+    if not _is_thorough(config):
+        items[:] = [x for x in items if not x.get_closest_marker("slow")]
     for item in items:
         if not item.get_closest_marker("level0"):
             item.add_marker("level1")

@@ -60,6 +60,14 @@ def test_gradient_rules_import_nothing_else_of_the_package():
     ] == []
 
 
+def test_every_package_is_installed():
+    packages = [
+        ".".join(x.parent.relative_to(ROOT).parts) for x in ROOT.glob("ms_ops/**/__init__.py")
+    ]
+    assert len(packages) > 10
+    assert [x for x in packages if f'"{x}",' not in (ROOT / "pyproject.toml").read_text()] == []
+
+
 def test_no_code_is_shared_between_instruction_sets():
     joined = list(library_path("virtual").parent.glob("*.o"))
     assert joined

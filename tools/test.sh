@@ -8,7 +8,7 @@ pytest=(python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal)
 # The arguments may select no test that depends on the target, and pytest then exits with 5.
 run_on_gpu_target() { MS_OPS_TEST_TARGET=GPU "${pytest[@]}" "$@" || (($? == 5)); }
 
-# Only the whole suite launches every kernel.
+# Only the whole suite, with pairs or all, launches every kernel.
 coverage=()
 if has_virtual_gpu && (($# == 0)) && [[ ! -v MS_OPS_TEST_BACKENDS ]]; then
   coverage=(--every-cuda-kernel)

@@ -14,7 +14,7 @@ from typing import Any
 from mindspore import nn, ops
 
 from .. import _twins as twins
-from . import Missing, private
+from . import Missing, cells, context, private
 
 _PREFIX = __name__.partition(".")[0] + "."
 _FEATURE = "AMP level O1 on a network that uses its operators"
@@ -51,6 +51,11 @@ _PackageMember = _MatchesPackageMembers("PackageMember", (), {})
 def _rewrite_unless_ours(network: nn.Cell, dtype: Any, **lists: Any) -> nn.Cell:
     """For a network that is one layer of ours. The rewriter fails on a class that has the name of
     its base class."""
+    for _, cell in network.cells_and_names():
+        twin = _twin_of(cell) if isinstance(cell, _PackageMember) else None
+        if isinstance(twin, twins.Layer) and twin.is_for_cpu and context.device_target() != "CPU":
+            # It would call its base class, which heeds no `amp_dtype`.
+            cells.change_class(cell, twin.find_built_in())
     if not (isinstance(network, _PackageMember) and isinstance(_twin_of(network), twins.Layer)):
         return _rewrite(network, dtype, **lists)
     if _twin_to_cast(network, False, lists):

@@ -9,19 +9,26 @@ from mindspore import Tensor, nn, ops
 
 from .. import _self_check as self_check
 from .. import _twins as twins
-from .._mindspore import context, onnx
 from .._mindspore.amp import enclosing_float_type
 from .._mindspore.cells import can_be_fused
 from .._runtime import glue
-from .._runtime.arguments import as_parameter, compute_type, is_float, require_tensor
+from .._runtime.arguments import as_parameter, compute_type, is_float, require_float, require_tensor
 from .._runtime.call import Operator
-from .._runtime.compiling import CompileTimeStep, fail, has_unknown_rank, is_compiling
-from .._runtime.launch import cast, cast_float, initialise, launcher, widened
+from .._runtime.compiling import fail, has_unknown_rank, is_compiling
+from .._runtime.launch import cast, cast_float, launcher, widened
 from .._runtime.mixed_precision import auto_type, autocast, call_in_type
 from ..bprop.dense import rules
 from .bias_add import add_bias
 from .gelu import GELU
-from .matrix_product import as_matrix, as_rows, from_rows, has_rank, leading_sizes, product_rows
+from .matrix_product import (
+    as_matrix,
+    as_rows,
+    from_rows,
+    has_own_product,
+    has_rank,
+    leading_sizes,
+    product_rows,
+)
 
 # The bias's gradient is bias_add's kernel, whose options the rules pass on.
 _OPERATOR = Operator(
@@ -83,17 +90,17 @@ def apply_dense(
     require_tensor("dense", "input", input)
     if input.dtype in _BUILT_IN_TYPES and activation is None:
         return _built_in_dense(input, weight, bias)
-    _require_float("input", input)
-    _require_float("weight", weight)
+    require_float("dense", "input", input)
+    require_float("dense", "weight", weight)
     if bias is not None:
-        _require_float("bias", bias)
+        require_float("dense", "bias", bias)
     _check_shapes(input.shape, weight.shape)
     if not is_compiling():
         # A graph casts the inputs of a Cell with `to_float` itself.
         input = cast(input, enclosing_float_type() or input.dtype)
 
     # Our product takes no half types, and MindSpore's no bfloat16.
-    is_ours = _has_own_product()
+    is_ours = has_own_product()
     dtype = compute_type(input) if is_ours or input.dtype == ms.bfloat16 else input.dtype
     x, matrix = cast(input, dtype), cast(cast(weight, input.dtype), dtype)
     apply = _with_own_product if is_ours else _with_built_in_product
@@ -113,20 +120,6 @@ def _for_any_width(bias: Tensor | None, matrix: Tensor) -> Tensor | None:
         return bias
     wide = widened(bias)
     return wide + ops.zeros((matrix.shape[0],), wide.dtype)
-
-
-class _HasOwnProduct(CompileTimeStep):
-    """A GPU uses MindSpore's product, which is cuBLAS. So does ONNX export, which can then hold a
-    dense with no bias or activation."""
-
-    def __call__(self) -> bool:
-        return context.device_target() == "CPU"
-
-    def evaluate(self, *arguments: dict[str, Any]) -> bool:
-        return self() and not onnx.is_exporting()
-
-
-_has_own_product = _HasOwnProduct("has_own_product")
 
 
 def _with_built_in_product(
@@ -225,14 +218,6 @@ class Dense(nn.Dense):
             return out
         # The base class shows its activation a matrix, which matters to one that has an axis.
         return from_rows(self.activation(as_rows(out)), out)
-
-
-def _require_float(argument: str, value: Any) -> None:
-    require_tensor("dense", argument, value)
-    if not is_compiling() and value.has_init:
-        initialise("dense", value)
-    if not is_float(value):
-        fail("TypeError", "dense: ", argument, " must have a float type, got ", value.dtype)
 
 
 def _check_shapes(shape: Any, weight_shape: Any) -> None:

@@ -9,13 +9,24 @@ from mindspore import Tensor
 
 from .._mindspore import context
 from .call import python_value
-from .compiling import fail
-from .launch import FLOAT_TYPES, cast
+from .compiling import fail, is_compiling
+from .launch import FLOAT_TYPES, cast, initialise
 
 
 def require_tensor(display_name: str, argument: str, value: Any) -> None:
     if not isinstance(value, Tensor):
         fail("TypeError", display_name, ": ", argument, " must be a Tensor, got ", type(value))
+
+
+def require_float(display_name: str, argument: str, value: Any) -> None:
+    """For an operand that a built-in may read, and so no kernel checks or initialises."""
+    require_tensor(display_name, argument, value)
+    if not is_compiling() and value.has_init:
+        initialise(display_name, value)
+    if not is_float(value):
+        fail(
+            "TypeError", display_name, ": ", argument, " must have a float type, got ", value.dtype
+        )
 
 
 def as_flag(display_name: str, argument: str, value: Any) -> bool:

@@ -9,8 +9,9 @@ from typing import Any
 
 from mindspore import nn
 
-from .._mindspore import context
+from .._mindspore import context, convolution
 from . import survey
+from .counterparts import LAYERS
 from .patch import is_patched
 from .trial import Trial, run_trial
 
@@ -132,7 +133,15 @@ def report(net: nn.Cell, /, *inputs: Any, **named_inputs: Any) -> Report:
         return -(kind.share or 0), not kind.has_twin, -sum(kind.left_alone.values())
 
     ordered = {name: kinds[name] for name in sorted(kinds, key=rank)}
-    return Report(ordered, trial, [f"To gain: {each}" for each in _advice(ordered, trial)])
+    advice = list(_advice(ordered, trial))
+    if any(map(_is_built_in_convolution, sites)) and convolution.has_slow_built_ins():
+        advice.append(f"{convolution.SLOW_BUILT_INS}, as does ONEDNN_MAX_CPU_ISA=AVX2.")
+    return Report(ordered, trial, [f"To gain: {each}" for each in advice])
+
+
+def _is_built_in_convolution(site: survey.Site) -> bool:
+    twins = (twin for kind, twin in LAYERS.items() if isinstance(site.value, kind))
+    return not site.is_ours and any(twin.path.startswith("nn.Conv") for twin in twins)
 
 
 def _advice(kinds: dict[str, Kind], trial: Trial | None) -> Iterator[str]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from mindspore import nn, ops
 
-from .._mindspore import cells
+from .._mindspore import cells, context
 from . import primitives
 from .counterparts import BUILT_IN_CLASSES, BUILT_IN_FUNCTIONS, LAYERS, OUR_FUNCTIONS, PRIMITIVES
 
@@ -108,8 +108,11 @@ def _customisation(layer: nn.Cell) -> str | None:
     construct = type(layer).construct
     if not inspect.isfunction(construct) or not _is_mindspores(construct.__globals__["__name__"]):
         return "its construct is wrapped"
-    for path, expected in LAYERS[type(layer)].bypassed.items():
-        part = functools.reduce(lambda x, name: getattr(x, name, None), path.split("."), layer)
+    twin = LAYERS[type(layer)]
+    if twin.is_for_cpu and context.device_target() != "CPU":
+        return "MindSpore's is as fast here"
+    for path, expected in twin.bypassed.items():
+        part = functools.reduce(_part, path.split("."), layer)
         if part is not None and not _is_like(part, expected):
             return f"its {path} is customised"
     for _, cell in layer.cells_and_names():
@@ -119,7 +122,14 @@ def _customisation(layer: nn.Cell) -> str | None:
     return None
 
 
-def _is_like(part: Any, expected: ops.Primitive) -> bool:
+def _part(owner: Any, name: str) -> Any:
+    """What the owner stores, even if a patch shows a stand-in in its place."""
+    return getattr(owner, "__dict__", {}).get(name, getattr(owner, name, None))
+
+
+def _is_like(part: Any, expected: Any) -> bool:
+    if not isinstance(expected, ops.Primitive):
+        return bool(expected(part))
     return type(part) is type(expected) and part.attrs == expected.attrs
 
 

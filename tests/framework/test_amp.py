@@ -147,7 +147,9 @@ def test_no_other_twin_stands_for_a_primitive_that_level_auto_casts():
     lists = ms.train.amp.AMP_AUTO_WHITE_LIST + ms.train.amp.AMP_AUTO_BLACK_LIST
     cast = {each.__name__ for each in lists} | {name for name, _ in AutoPromoteList}
     found = {path for path, twin in TWINS.items() if cast & set(twin.amp_as)}
-    assert found == {*_MIXED, "nn.Dense", "mint.nn.Linear"}
+    # test_convolution.py compares those with their built-ins.
+    others = {path for path in found if "conv" not in path.lower()}
+    assert others == {*_MIXED, "nn.Dense", "mint.nn.Linear"}
 
 
 @pytest.mark.parametrize("layer_type", [ms_ops.nn.Dense, ms_ops.mint.nn.Linear])

@@ -61,8 +61,8 @@ def test_damaged_calls(operator, record_property):
 def test_wrong_types_are_type_errors_in_both_modes(operator, case):
     inputs = operator.inputs(case, case.rng(), "float32")
     function, (first, *rest) = operator.function(ms_ops, case.options), tensors(inputs)
-    # dense checks in Python, where MindSpore spells the type.
-    type_name = "Bool" if operator.name == "dense" else "bool"
+    # Those that a GPU leaves to a built-in check in Python, where MindSpore spells the type.
+    type_name = "bool" if operator.has_cuda_kernels else "Bool"
     with pytest.raises(TypeError, match=f"{operator.name}: .*{type_name}"):
         Net(function)(first > 0, *rest)
     assert_close(array(Net(function)(first, *rest)), operator.forward(case, inputs))

@@ -12,7 +12,7 @@ import ms_ops
 from ms_ops._runtime import tape
 from tests.cases import examples
 from tests.harness.arrays import Array, assert_close, normal
-from tests.harness.framework import Net, array, tensor, tensors
+from tests.harness.framework import TARGET, Net, array, tensor, tensors
 from tests.harness.ways import needs_cell_recompute_by_hooks
 from tests.reference import dense as reference
 
@@ -246,7 +246,7 @@ def test_a_layer_follows_the_size_of_its_parameters():
 def test_every_operator_follows_its_parameters(operator, case):
     rng, function = case.rng(), operator.function(ms_ops, case.options)
     parameters = [Parameter(tensor([0]), name=f"operand{i}") for i in range(len(case.shapes))]
-    for batch, dtype in ((11, "float32"), (13, "float32"), (11, "float64")):
+    for batch, dtype in ((11, "float32"), (13, "float32"), (11, operator.widest_type(TARGET))):
         resized = operator.with_batch(case, batch)
         operands = operator.inputs(resized, rng, dtype)
         for parameter, operand in zip(parameters, operands):
@@ -255,7 +255,7 @@ def test_every_operator_follows_its_parameters(operator, case):
     dout = normal(rng, function(*parameters).shape, dtype)
     gradients = ms.grad(lambda dout: function(*parameters) * dout, None, parameters)(tensor(dout))
     for got, want in zip(gradients, operator.backward(resized, operands, dout)):
-        assert got.dtype == ms.float64
+        assert got.dtype == getattr(ms, dtype)
         assert_close(array(got), want)
 
 

@@ -113,7 +113,7 @@ def test_mints_layers(launched):
         mint.nn.Linear(2, 1, True, tensor([[1, 2]]), tensor([-4])), mint.nn.GELU("tanh")
     )
     assert_close(array(ms_ops.convert(net)(tensor([[1, 2]]))), [[0.8411920]])
-    assert launched == DENSE_AND_GELU
+    assert set(launched) == DENSE_AND_GELU
     assert [type(each) for each in ms_ops.revert(net)] == [mint.nn.Linear, mint.nn.GELU]
 
 
@@ -164,6 +164,7 @@ def test_what_is_left_alone():
 
     net = nn.Cell()
     net.scaled, net.ours, net.conv = Scaled(2, 2), Ours(2, 2), nn.Conv2d(1, 1, 1, has_bias=True)
+    net.conv.conv2d.set_device("CPU")
     net.placed, net.fusion = ops.BiasAdd().set_device("CPU"), ms_ops.nn.WeightedSum(2)
     net.wrapping = ms_ops.operations.GridSampler2D(padding_mode="circular")
     printed = str(net)

@@ -37,6 +37,7 @@ def trained_weights(rank, workers):
     return np.concatenate([each.asnumpy().ravel() for each in step.net.get_parameters()])
 
 
+@pytest.mark.slow
 def test_two_workers_match_one_process_on_the_joined_batch(tmp_path):
     if ms.get_context("device_target") != "CPU":
         pytest.skip("two workers would need two cards")

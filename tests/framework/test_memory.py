@@ -101,6 +101,7 @@ def _with_a_leak(step, size):
     return lambda: lost.append(bytes(size)) or step()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", _MOST)
 def test_memory_is_flat(way):
     # In a new process, where Python's objects come from malloc too.

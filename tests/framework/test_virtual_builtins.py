@@ -52,6 +52,7 @@ CHECKS = {
     "assign": _assigned,
     "bitwise": lambda m, a, b: ((a > 0) * 6 & (b > 0) * 3) | (a > 1) * 8,
     "gather_nd": lambda m, a, b: a[1, 2:] if m is np else ops.gather_nd(a, ms.Tensor([[1, 2]])),
+    "pad": lambda m, a, b: m.pad(a, ((0, 0), (2, 0), (1, 3)) if m is np else (1, 3, 2, 0)),
     "eye": lambda m, a, b: a + m.eye(3, 4),
     "matmul": lambda m, a, b: m.matmul(a[0], b[0].T) + m.matmul(a, m.moveaxis(b, 1, 2)),
 }

@@ -12,7 +12,7 @@ import ms_ops
 from tests.cases import examples
 from tests.harness import ways
 from tests.harness.arrays import Array, assert_close, normal
-from tests.harness.framework import DIFFERENTIATE, Net, array, tensor, tensors
+from tests.harness.framework import DIFFERENTIATE, TARGET, Net, array, tensor, tensors
 
 pytestmark = pytest.mark.parametrize(("operator", "case"), examples(on_every_target=True))
 
@@ -89,13 +89,13 @@ class _Penalty(nn.Cell):
 @pytest.mark.parametrize("holds", ["no", "the-last"], ids="holds-{}-parameter".format)
 @pytest.mark.parametrize("mapped", [False, True], ids=["plain", "vmap"])
 def test_a_gradient_penalty(operator, case, holds, mapped):
-    rng = case.rng()
-    operands = operator.inputs(case, rng, "float64")
-    directions = [normal(rng, each.shape, "float64") for each in operands]
+    rng, dtype = case.rng(), operator.widest_type(TARGET)
+    operands = operator.inputs(case, rng, dtype)
+    directions = [normal(rng, each.shape, dtype) for each in operands]
     function, given = operator.function(ms_ops, case.options), list(tensors(operands))
     if mapped:
         function = ms.vmap(Net(function), (0, *[None] * (len(given) - 1)))
-        given[0] = tensor(operands[0].values[None], "float64")
+        given[0] = tensor(operands[0].values[None], dtype)
     held = holds == "the-last" and len(given) > 1
     weights = ms.ParameterTuple([ms.Parameter(given.pop(), name="weight")] if held else [])
     penalty = _Penalty(function, weights, tensors(directions))

@@ -5,6 +5,13 @@ import numpy as np
 import pytest
 
 
+def with_random_weights(net, scale=0.3):
+    rng = np.random.default_rng(0)
+    for each in net.trainable_params():
+        each.set_data(ms.Tensor(rng.normal(0, scale, each.shape), each.dtype))
+    return net
+
+
 def mindcv_vit():
     vit = pytest.importorskip("mindcv.models.vit", reason="`./build.sh test` installs mindcv")
     net = vit.VisionTransformer(8, 4, embed_dim=16, depth=1, num_heads=2, num_classes=5)
@@ -13,7 +20,4 @@ def mindcv_vit():
         for name, child in cell.name_cells().items():
             if isinstance(child, ms.nn.Dropout):
                 setattr(cell, name, ms.nn.Identity())
-    rng = np.random.default_rng(0)
-    for each in net.get_parameters():
-        each.set_data(ms.Tensor(rng.normal(0, 0.3, each.shape), ms.float32))
-    return net
+    return with_random_weights(net)

@@ -51,6 +51,8 @@ class Operator:
     batched: tuple = (0,)
     # False where the GPU target calls a built-in. The shared tests then keep to the CPU.
     has_cuda_kernels: bool = True
+    # The widest type that the GPU target takes.
+    widest_on_gpu: str = "float64"
     # Patterns of mangled CUDA kernel names, and the accesses that must be 128 bits wide in each.
     wide_accesses: ClassVar[dict] = {}
     # The largest values to draw at random, for options that a kernel's time grows with.
@@ -73,6 +75,9 @@ class Operator:
 
     def runs_on(self, backend):
         return self.has_cuda_kernels or backend.is_cpu
+
+    def widest_type(self, target):
+        return self.widest_on_gpu if target == "GPU" else "float64"
 
     def case_with_batch_first(self):
         """An example whose results have the batch as their first axis."""

@@ -23,10 +23,11 @@ def _calls(operator, case, dtype, rng):
 
 # Types and back ends are loops rather than parameters, so that a reference is computed once.
 @pytest.mark.parametrize(("operator", "case"), rows())
-def test_agrees_with_the_reference_and_with_itself(operator, case):
+def test_agrees_with_the_reference_and_with_itself(operator, case, is_thorough):
+    backends = [x for x in _backends(operator) if is_thorough or case.quick or x.name != "virtual"]
     for dtype in case.dtypes:
         calls = _calls(operator, case, dtype, case.rng())
-        for backend, call in itertools.product(_backends(operator), calls):
+        for backend, call in itertools.product(backends, calls):
             for path in backend.paths():
                 _check_every_variant(backend, call, f"{dtype} on {backend.name} through {path}")
 

@@ -62,6 +62,7 @@ def _check_repeated(backend, call, pieces):
             assert_close(part, want, f"{call.kernel}, copy {copy}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("least", [1, 2**31], ids=["one-piece", "over-2^31"])
 @pytest.mark.parametrize(("operator", "backend"), on_backends(BACKENDS))
 def test_a_repeated_batch(operator, backend, least):

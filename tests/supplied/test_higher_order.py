@@ -73,8 +73,8 @@ def _compare(body, order=2):
 
 
 #: PyTorch's second derivative is NaN at a norm's kink, and drops `scale_grad_by_freq`. MindSpore
-#: has none in any mode for conv3d and its own nearest `interpolate`, and says so.
-_HAS_NO_COMPARISON = r"norm\w*\(0 \* a|mask, 0.5|scale_grad_by_freq|conv3d|interpolate\(x, \(4, 9"
+#: has none in any mode for its own nearest `interpolate`, and says so.
+_HAS_NO_COMPARISON = r"norm\w*\(0 \* a|mask, 0.5|scale_grad_by_freq|interpolate\(x, \(4, 9"
 
 
 def _has_second_derivative(call):

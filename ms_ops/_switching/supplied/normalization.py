@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
+import mindspore as ms
 from mindspore import Tensor, ops
 
-from ..._runtime.compiling import fail
+from ..._mindspore import context
+from ..._runtime.compiling import fail, is_compiling
 from ..._runtime.launch import widened
 from .blocks import average
-from .common import along, axes_of, is_variable, like, number, product, scaled
+from .common import along, axes_of, is_empty, is_variable, like, number, product, scaled
+from .higher_order import is_nested
 from .reductions import vector_norm
 from .table import supplies
 from .writing import moving_average
@@ -64,6 +67,36 @@ def _per_channel(vector: Tensor | None, x: Tensor) -> Tensor | None:
     return None if vector is None else along(like(vector, x), 1, x.ndim)
 
 
+def _composed(
+    x: Tensor, weight: Any, bias: Any, statistics: tuple[Tensor, ...], eps: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The result, the mean and the variance. Those are the batch's if `statistics` is empty."""
+    mean = statistics[0] if statistics else _channel_means(x)
+    centred = x - _per_channel(mean, x)
+    variance = statistics[1] if statistics else _channel_means(centred * centred)
+    factor = _affine(_inverse_root(variance, eps), weight, None)
+    return _affine(centred, _per_channel(factor, x), _per_channel(bias, x)), mean, variance
+
+
+def _fused(
+    x: Tensor, weight: Any, bias: Any, statistics: tuple[Tensor, ...], eps: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The same ten times as fast, on the primitive of `nn.BatchNorm2d`."""
+    ones, zeros = ops.ones(x.shape[1], x.dtype), ops.zeros(x.shape[1], x.dtype)
+    scale = ones if weight is None else like(weight, x)
+    shift = zeros if bias is None else like(bias, x)
+    # Copies, since the primitive writes to them in training and keeps them for its gradient.
+    mean, variance = (each * ones for each in statistics or (zeros, ones))
+    out, _, _, *found = ops.BatchNorm(not statistics, eps)(x, scale, shift, mean, variance)
+    return out, *(statistics or found)
+
+
+def _can_fuse(x: Tensor, eps: Any) -> bool:
+    """Only first derivatives are sure, and only on CPU are its last results those statistics."""
+    is_plain = x.ndim == 4 and x.dtype == ms.float32 and isinstance(eps, float) and 0 < eps <= 1
+    return is_plain and not is_empty(x) and not is_nested() and context.device_target() == "CPU"
+
+
 @supplies("F.batch_norm")
 def batch_norm(
     input: Tensor,
@@ -75,26 +108,24 @@ def batch_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    x = widened(input)
-    if training:
-        count = product(x.shape[:1] + x.shape[2:])
-        if not is_variable(count) and count == 1:
-            fail("ValueError", "batch_norm: training needs more than 1 value for each channel")
-        mean = _channel_means(x)
-        centred = x - _per_channel(mean, x)
-        variance = _channel_means(centred * centred)
-        if running_mean is not None:
-            moving_average(running_mean, ops.stop_gradient(mean), 1 - momentum)
-        if running_var is not None:
-            unbiased = scaled(ops.stop_gradient(variance), count / (count - 1))
-            moving_average(running_var, unbiased, 1 - momentum)
-    else:
+    x, count = widened(input), product(input.shape[:1] + input.shape[2:])
+    statistics: tuple[Tensor, ...] = ()
+    if not training:
         if running_mean is None or running_var is None:
             fail("ValueError", "batch_norm: needs running_mean and running_var unless training")
-        centred = x - ops.stop_gradient(_per_channel(running_mean, x))
-        variance = ops.stop_gradient(like(running_var, x))
-    factor = _affine(_inverse_root(variance, eps), weight, None)
-    return like(_affine(centred, _per_channel(factor, x), _per_channel(bias, x)), input)
+        statistics = tuple([ops.stop_gradient(like(v, x)) for v in (running_mean, running_var)])
+    elif not is_variable(count) and count == 1:
+        fail("ValueError", "batch_norm: training needs more than 1 value for each channel")
+    if not is_compiling() and _can_fuse(x, eps):
+        out, mean, variance = _fused(x, weight, bias, statistics, eps)
+    else:
+        out, mean, variance = _composed(x, weight, bias, statistics, eps)
+    if training and running_mean is not None:
+        moving_average(running_mean, ops.stop_gradient(mean), 1 - momentum)
+    if training and running_var is not None:
+        unbiased = scaled(ops.stop_gradient(variance), count / (count - 1))
+        moving_average(running_var, unbiased, 1 - momentum)
+    return like(out, input)
 
 
 @supplies("F.normalize")

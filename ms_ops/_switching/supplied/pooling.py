@@ -12,7 +12,6 @@ from ..._runtime.compiling import fail
 from ..._runtime.launch import widened
 from .blocks import average, take_along
 from .common import constexpr, from_numpy, like, per_axis, scaled
-from .higher_order import is_nested
 from .resampling import weighted_taps
 from .table import supplies
 
@@ -139,20 +138,19 @@ def adaptive_avg_pool3d(input: Tensor, output_size: Any) -> Tensor:
     return _adaptive_avg_pool(3, input, output_size)
 
 
-def _largest(x: Tensor, pooled: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
-    """The values and indices that a pool found in `x`. Its gradient has no derivative."""
-    if not is_nested():
-        return pooled
-    planes, indices = x.shape[:-2] + (-1,), pooled[1]
-    values = take_along(x.reshape(planes), -1, indices.reshape(planes))
-    return values.reshape(indices.shape), indices
+def _largest(x: Tensor, pool: Any) -> tuple[Tensor, Tensor]:
+    """The values and indices that a pool finds in `x`. The values are read again, since the pool's
+    own gradient has no derivative, and on CPU can take a hundred times as long as the pool."""
+    planes, indices = x.shape[:-2] + (x.shape[-2] * x.shape[-1],), pool(ops.stop_gradient(x))[1]
+    flat = indices.reshape(x.shape[:-2] + (indices.shape[-2] * indices.shape[-1],))
+    return take_along(x.reshape(planes), -1, flat).reshape(indices.shape), indices
 
 
 @supplies("F.adaptive_max_pool1d")
 def adaptive_max_pool1d(input: Tensor, output_size: Any, return_indices: bool = False) -> Any:
     sizes = (1,) + per_axis("output_size", output_size, 1)
     x = widened(input).unsqueeze(-2)
-    values, indices = _largest(x, ops.adaptive_max_pool2d(x, sizes, True))
+    values, indices = _largest(x, ops.AdaptiveMaxPool2D(sizes))
     pooled = like(values.squeeze(-2), input)
     return (pooled, indices.squeeze(-2).long()) if return_indices else pooled
 
@@ -173,7 +171,7 @@ def max_pool2d(
     pool = ops.MaxPoolWithArgmaxV2(window, steps, widths, gaps, ceil_mode, ms.int64)
     has_batch = _first_spatial_axis(input, 2) == 2
     x = widened(input if has_batch else input.unsqueeze(0))
-    values, indices = _largest(x, pool(x))
+    values, indices = _largest(x, pool)
     pooled = like(values if has_batch else values.squeeze(0), input)
     return (pooled, indices if has_batch else indices.squeeze(0)) if return_indices else pooled
 

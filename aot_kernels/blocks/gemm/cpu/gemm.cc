@@ -58,8 +58,10 @@ void Multiplier<T>::operator()(const Gemm<T>& gemm) {
   if (method_ == Method::kDots) return multiply_by_dots(gemm);
   if (method_ == Method::kPanels) return multiply_in_chunks(gemm);
   const int64_t stride = round_up(gemm.m, kLanes<T>);
-  multiply_in_chunks(
-      {gemm.n, gemm.m, gemm.k, gemm.b, gemm.a, swapped_.data(), stride, {}, gemm.scale});
+  Gemm<T> swapped{gemm.n, gemm.m, gemm.k, gemm.b, gemm.a, swapped_.data(), stride, {}, gemm.scale};
+  swapped.columns_of_a = gemm.columns_of_b;
+  swapped.columns_of_b = gemm.columns_of_a;
+  multiply_in_chunks(swapped);
   store_transposed(swapped_.data(), stride, gemm);
 }
 

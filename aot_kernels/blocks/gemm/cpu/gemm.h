@@ -27,6 +27,9 @@ inline constexpr int kTileRows = 6, kTileVectors = kVectorRegisters / 8;
 template <class T>
 inline constexpr int kTileColumns = kTileVectors * kLanes<T>;
 
+/// The panels methods sum up to this many terms in registers.
+inline constexpr int64_t kMaxKc = kLongestNarrowSum;
+
 /// `rows` rows and `kc` columns of a matrix, packed into panels of up to kWidth rows. A panel is an
 /// array (kc, width), so a vector holds neighbouring rows.
 template <class T, int kWidth = kTileColumns<T>>
@@ -52,13 +55,16 @@ struct Gemm {
   T* out;
   int64_t out_stride;
   /// With no data, nothing. A bias has a row stride of 0, and `out` itself accumulates. The column
-  /// stride is 1.
+  /// stride is 1, or with kPanels also 0.
   MatrixView<T> addend = {};
   T scale = 1;
   /// For a B that is not in memory as a matrix, such as a convolution's windows, with kPanels. It
   /// is given the first of the columns to pack, and must fill whole vectors. Beyond the last row,
   /// any value will do.
   std::function<void(const Panels<T>&, int64_t)> pack_b = nullptr;
+  /// For an A or B that is made piece by piece, with either panels method. Each is given the first
+  /// column and the number of columns, at most kMaxKc, and returns a view of just those.
+  std::function<MatrixView<T>(int64_t, int64_t)> columns_of_a = nullptr, columns_of_b = nullptr;
 };
 
 enum class Method {

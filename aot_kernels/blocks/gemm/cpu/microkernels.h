@@ -5,8 +5,6 @@
 
 namespace ms_ops::gemm::MS_OPS_ISA {
 
-/// The panels methods sum up to this many terms in registers.
-inline constexpr int64_t kMaxKc = kLongestNarrowSum;
 /// A transposed A is packed 144 rows at a time: whole tiles, and whole cache lines.
 inline constexpr int kPackedRows = 144;
 

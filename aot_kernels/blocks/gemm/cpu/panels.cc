@@ -53,8 +53,7 @@ struct Tile {
   const T* panel;
   T scale;
   /// The caller's, or the results of the earlier columns, or null.
-  const T* addend;
-  int64_t addend_stride;
+  MatrixView<T> addend;
   T* out;
   int64_t out_stride;
 };
@@ -101,11 +100,11 @@ MS_OPS_INLINE void multiply_tile(const Tile<T>& tile) {
       if (row == tile.rows) break;
       const auto put = [&](int v, auto lanes) MS_OPS_LAMBDA {
         const Vec<T> scale = splat<Vec<T>>(tile.scale);
-        const Vec<T> sum =
-            tile.addend
-                ? mul_add(sums[row][v], scale,
-                          load(tile.addend + row * tile.addend_stride + v * kLanes<T>, lanes))
-                : sums[row][v] * scale;
+        const T* addend = tile.addend.data + row * tile.addend.row_stride;
+        const Vec<T> sum = !tile.addend.data ? sums[row][v] * scale
+                           : tile.addend.column_stride == 0
+                               ? mul_add(sums[row][v], scale, splat<Vec<T>>(*addend))
+                               : mul_add(sums[row][v], scale, load(addend + v * kLanes<T>, lanes));
         store(tile.out + row * tile.out_stride + v * kLanes<T>, sum, lanes);
       };
       MS_OPS_UNROLL
@@ -134,7 +133,7 @@ void multiply_tiles(Tile<T> tile, int64_t columns) {
     multiply_fitted_tile(tile);
     tile.panel += tile.kc * kTileColumns<T>;
     tile.out += kTileColumns<T>;
-    if (tile.addend) tile.addend += kTileColumns<T>;
+    if (tile.addend.data) tile.addend = tile.addend.from(0, kTileColumns<T>);
   }
 }
 
@@ -143,16 +142,22 @@ void multiply_tiles(Tile<T> tile, int64_t columns) {
 template <class T>
 void multiply_in_panels(const Gemm<T>& gemm, int64_t first_k, int64_t end_k, T* scratch) {
   const int64_t step = balanced_step(end_k - first_k, kMaxKc);
-  const bool packs_a = gemm.a.column_stride != 1;
-  const int64_t a_ahead = packs_a ? 0 : kTilesAhead * kTileRows * gemm.a.row_stride * sizeof(T);
   for (int64_t k = first_k; k < end_k; k += step) {
     const Panels<T> b{scratch + kPackedRows * step, gemm.n, min(step, end_k - k)};
-    gemm.pack_b ? gemm.pack_b(b, k) : pack(gemm.b.from(0, k), b);
+    if (gemm.pack_b) {
+      gemm.pack_b(b, k);
+    } else {
+      pack(gemm.columns_of_b ? gemm.columns_of_b(k, b.kc) : gemm.b.from(0, k), b);
+    }
+    const MatrixView<T> all_rows =
+        gemm.columns_of_a ? gemm.columns_of_a(k, b.kc) : gemm.a.from(0, k);
+    const bool packs_a = all_rows.column_stride != 1;
+    const int64_t a_ahead = packs_a ? 0 : kTilesAhead * kTileRows * all_rows.row_stride * sizeof(T);
     const MatrixView<T> addend = k > first_k ? MatrixView<T>{gemm.out, gemm.out_stride}
                                  : k == 0    ? gemm.addend
                                              : MatrixView<T>{};
     for (int64_t row = 0; row < gemm.m; row += kTileRows) {
-      MatrixView<T> a = gemm.a.from(row, k);
+      MatrixView<T> a = all_rows.from(row, 0);
       if (packs_a) {
         const int64_t within = row % kPackedRows;
         const Panels<T, kPackedRows> packed{
@@ -161,8 +166,8 @@ void multiply_in_panels(const Gemm<T>& gemm, int64_t first_k, int64_t end_k, T* 
         a = {packed.data + within, 1, packed.width(0)};
       }
       const int rows = min<int64_t>(gemm.m - row, kTileRows);
-      multiply_tiles<T>({rows, 0, b.kc, a, a_ahead, b.data, gemm.scale, addend.from(row, 0).data,
-                         addend.row_stride, gemm.out + row * gemm.out_stride, gemm.out_stride},
+      multiply_tiles<T>({rows, 0, b.kc, a, a_ahead, b.data, gemm.scale, addend.from(row, 0),
+                         gemm.out + row * gemm.out_stride, gemm.out_stride},
                         gemm.n);
     }
   }

@@ -1,0 +1,1 @@
+"""Convolution: the functions, and the twins of MindSpore's layers and functions."""
