@@ -5,6 +5,7 @@ signal."""
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ class Conv2d(Workload):
     name = "conv2d"
     has_cuda_kernels = False
     torch_types = ("float32", "float64")
-    table = (
+    table: Sequence[tuple[Any, ...]] = (
         # ResNet's
         ("main", (8, 64, 56, 56), _layer(64, 3)),
         ("main", (8, 256, 14, 14), _layer(256, 3)),

@@ -71,6 +71,9 @@ class Unfolded {
  private:
   using Rows = typename Windows<T>::Rows;
 
+  /// More channels at once would be more streams than the hardware prefetches.
+  static constexpr int64_t kMostChannels = 16;
+
   static Rows row_major(T* block, int64_t stride) {
     return {block, 0, 0, 0, kTileColumns<T>, stride, stride};
   }
@@ -85,8 +88,6 @@ class Unfolded {
   /// Calls `body(tap, first channel, rows)` for the rows of the block that share a tap.
   template <class Body>
   void for_each_tap(Range rows, Rows block, Body body) const {
-    // More channels at once would be more streams than the hardware prefetches.
-    constexpr int64_t kMostChannels = 16;
     const int64_t taps = block.step = taps_.size();
     for (int64_t start = 0; start < rows.size; start += kMostChannels * taps) {
       const int64_t size = min(rows.size - start, kMostChannels * taps);
@@ -100,11 +101,27 @@ class Unfolded {
     }
   }
 
+  void gather_interior(Range rows, Rows block) const {
+    const T* origins[kMaxKc];
+    const int64_t taps = taps_.size(), most = min(kMostChannels * taps, kMaxKc);
+    int64_t channel = rows.begin / taps, tap = rows.begin % taps;
+    block.step = 1;
+    for (block.first = 0; block.first < rows.size; block.first += block.count) {
+      block.count = min(rows.size - block.first, most);
+      for (int64_t i = 0; i < block.count; ++i) {
+        origins[i] = group_ + channel * plane_ + taps_[tap].offset;
+        if (++tap == taps) tap = 0, ++channel;
+      }
+      windows_.gather_interior(origins, block);
+    }
+  }
+
   /// Stores the covered columns of `rows` in the block.
   void gather(Range rows, Rows block) const {
     if (!windows_.are_patches()) {
+      gather_interior(rows, block);
       return for_each_tap(rows, block, [&](const Tap& tap, int64_t channel, Rows some) {
-        windows_.gather(tap, group_ + channel * plane_, tensor_, some);
+        windows_.gather_edges(tap, group_ + channel * plane_, tensor_, some);
       });
     }
     block.step = 1;

@@ -19,6 +19,32 @@ struct Clipped {
         moved_by(clamp<int64_t>(data - vector, 0, kWidth)) {}
 };
 
+/// A few segments of one vector, in registers.
+template <class T, int kCount>
+struct Reader {
+  using Index = MaskOf<Vec<T>>;
+  Index indices[kCount];
+  int64_t offsets[kCount];
+
+  template <class Segment>
+  MS_OPS_INLINE Reader(const Segment* segments, Index is_read) {
+    MS_OPS_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      indices[i] = is_read ? segments[i].element_of_lane : Index{} - 1;
+      offsets[i] = segments[i].offset;
+    }
+  }
+
+  /// Puts their elements over `value`.
+  MS_OPS_INLINE Vec<T> operator()(const T* origin, Vec<T> value) const {
+    MS_OPS_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      value = indices[i] >= 0 ? __builtin_shuffle(load(origin + offsets[i]), indices[i]) : value;
+    }
+    return value;
+  }
+};
+
 // These two serve the ends of a tensor, and are kept out of the loops' registers.
 
 template <class T, class Index>
@@ -105,15 +131,38 @@ void Windows<T>::cover(Range positions) {
     }
   }
   std::fill(offsets_.begin() + positions.size, offsets_.end(), previous_offset);
+  sort_vectors();
+}
+
+template <class T>
+void Windows<T>::sort_vectors() {
+  Tap last{};
+  for (int i = 0; i < kAxes; ++i) {
+    const Axis& axis = geometry_.axes[i];
+    last.along[i] = (axis.window - 1) * axis.dilation;
+    last.offset = last.offset * axis.input + last.along[i];
+  }
+  for (auto* numbers : {&all_, &interior_, &edges_}) numbers->clear();
+  for (const Vector& lanes : vectors_) {
+    bool is_interior = lanes.end_segment - lanes.first_segment <= kSegmentsAtOnce &&
+                       all_lanes(inside(lanes, {}) & inside(lanes, last));
+    for (int i = lanes.first_segment; i < lanes.end_segment; ++i) {
+      // A whole vector is loaded.
+      is_interior &= segments_[i].offset - segments_[i].image + last.offset + kLanes<T> <= plane_;
+    }
+    (is_interior ? interior_ : edges_).push_back(all_.size());
+    all_.push_back(all_.size());
+  }
 }
 
 /// Calls `body(number, address in the first row, elements to the next row)`.
 template <class T>
 template <class Body>
-MS_OPS_INLINE void Windows<T>::for_each_vector_of(const Rows& block, Body body) const {
+MS_OPS_INLINE void Windows<T>::for_each_vector_of(const std::vector<int>& numbers,
+                                                  const Rows& block, Body body) const {
   const Rows rows = block;
-  const size_t count = vectors_.size(), last_panel = (count - 1) / kTileVectors;
-  for (size_t number = 0; number < count; ++number) {
+  const size_t last_panel = (vectors_.size() - 1) / kTileVectors;
+  for (const size_t number : numbers) {
     const size_t panel = number / kTileVectors;
     const int64_t stride = panel == last_panel ? rows.last_stride : rows.stride;
     T* const top = rows.data + panel * rows.panel_stride + number % kTileVectors * kLanes<T>;
@@ -132,36 +181,39 @@ MS_OPS_INLINE auto Windows<T>::inside(const Vector& lanes, const Tap& tap) const
 }
 
 template <class T>
-void Windows<T>::gather(const Tap& tap, const T* plane, Bounds<const T> tensor,
-                        const Rows& rows) const {
+void Windows<T>::gather_interior(const T* const* origins, const Rows& rows) const {
+  const T* const* const end = origins + rows.count;
+  for_each_vector_of(interior_, rows, [&](size_t number, T* to, int64_t stride) MS_OPS_LAMBDA {
+    const Vector& lanes = vectors_[number];
+    const int segments = lanes.end_segment - lanes.first_segment;
+    dispatch_count<kSegmentsAtOnce>(segments, [&](auto count) MS_OPS_LAMBDA {
+      const Reader<T, count> read(&segments_[lanes.first_segment], Index{} - 1);
+      for (auto* origin = origins; origin != end; ++origin, to += stride) {
+        store(to, read(*origin, Vec<T>{}));
+      }
+    });
+  });
+}
+
+template <class T>
+void Windows<T>::gather_edges(const Tap& tap, const T* plane, Bounds<const T> tensor,
+                              const Rows& rows) const {
   const int64_t channels = rows.count, plane_size = plane_;
   const T* const origin = plane + tap.offset;
   // The offsets at which every channel has a whole vector.
   const int64_t least = tensor.begin - origin;
   const int64_t most = tensor.end - origin - (channels - 1) * plane_size - kLanes<T>;
-  for_each_vector_of(rows, [&](size_t number, T* const top, int64_t stride) MS_OPS_LAMBDA {
+  for_each_vector_of(edges_, rows, [&](size_t number, T* const top, int64_t stride) MS_OPS_LAMBDA {
     const Vector& lanes = vectors_[number];
     const Index is_inside = inside(lanes, tap);
     const Segment *const first = &segments_[lanes.first_segment], *const end = segments_.data() +
                                                                                lanes.end_segment;
     // Puts the elements of a few segments over `start(address)` in each row.
     const auto read = [&](const Segment* some, auto count, auto start) MS_OPS_LAMBDA {
-      constexpr int kCount = count;
-      Index indices[kCount];
-      int64_t offsets[kCount];
-      MS_OPS_UNROLL
-      for (int i = 0; i < kCount; ++i) {
-        indices[i] = is_inside ? some[i].element_of_lane : Index{} - 1;
-        offsets[i] = some[i].offset;
-      }
+      const Reader<T, count> read_over(some, is_inside);
       const T* from = origin;
       for (T *to = top, *const stop = top + channels * stride; to != stop; to += stride) {
-        Vec<T> value = start(to);
-        MS_OPS_UNROLL
-        for (int i = 0; i < kCount; ++i) {
-          value = indices[i] >= 0 ? __builtin_shuffle(load(from + offsets[i]), indices[i]) : value;
-        }
-        store(to, value);
+        store(to, read_over(from, start(to)));
         from += plane_size;
       }
     };
@@ -170,13 +222,12 @@ void Windows<T>::gather(const Tap& tap, const T* plane, Bounds<const T> tensor,
       is_whole &= (each->offset >= least) & (each->offset <= most);
     }
     if (__builtin_expect(is_whole, true)) {
-      constexpr int kAtOnce = 4;
-      const int leading = (end - first - 1) % kAtOnce + 1;
-      dispatch_count<kAtOnce>(leading, [&](auto count) MS_OPS_LAMBDA {
+      const int leading = (end - first - 1) % kSegmentsAtOnce + 1;
+      dispatch_count<kSegmentsAtOnce>(leading, [&](auto count) MS_OPS_LAMBDA {
         read(first, count, [](T*) MS_OPS_LAMBDA { return Vec<T>{}; });
       });
-      for (auto* some = first + leading; some != end; some += kAtOnce) {
-        read(some, Constant<kAtOnce>{}, [](T* to) MS_OPS_LAMBDA { return load(to); });
+      for (auto* some = first + leading; some != end; some += kSegmentsAtOnce) {
+        read(some, Constant<kSegmentsAtOnce>{}, [](T* to) MS_OPS_LAMBDA { return load(to); });
       }
       return;
     }
@@ -194,7 +245,7 @@ template <class T>
 void Windows<T>::gather_neighbours(const Tap& first, const T* plane, const Rows& rows) const {
   const int taps = rows.count;
   const T* const origin = plane + first.offset;
-  for_each_vector_of(rows, [&](size_t number, T* top, int64_t stride) MS_OPS_LAMBDA {
+  for_each_vector_of(all_, rows, [&](size_t number, T* top, int64_t stride) MS_OPS_LAMBDA {
     const int64_t* const offsets = &offsets_[number * kLanes<T>];
     Vec<T> square[kLanes<T>];
     MS_OPS_UNROLL
@@ -210,7 +261,7 @@ void Windows<T>::gather_neighbours(const Tap& first, const T* plane, const Rows&
 template <class T>
 void Windows<T>::scatter(const Tap& tap, T* plane, Bounds<T> owned, const Rows& rows) const {
   const int64_t channels = rows.count, plane_size = plane_;
-  for_each_vector_of(rows, [&](size_t number, const T* top, int64_t stride) MS_OPS_LAMBDA {
+  for_each_vector_of(all_, rows, [&](size_t number, const T* top, int64_t stride) MS_OPS_LAMBDA {
     const Vector& lanes = vectors_[number];
     const Index is_inside = inside(lanes, tap);
     for (int each = lanes.first_segment; each < lanes.end_segment; ++each) {

@@ -46,17 +46,20 @@ class Windows {
     int64_t panel_stride, stride, last_stride;
   };
 
-  /// Fills each row from one channel. The first has its plane of image 0 at `plane`. Padding, and
-  /// the lanes beyond the last column, are 0.
-  void gather(const Tap& tap, const T* plane, Bounds<const T> tensor, const Rows& rows) const;
+  /// Fills the vectors whose windows are all inside the input, which need no check for each tap.
+  /// `origins` has, for each row, where its tap of a window at offset 0 is.
+  void gather_interior(const T* const* origins, const Rows& rows) const;
+  /// Fills the other vectors, each row from one channel. The first has its plane of image 0 at
+  /// `plane`. Padding, and the lanes beyond the last column, are 0.
+  void gather_edges(const Tap& tap, const T* plane, Bounds<const T> tensor, const Rows& rows) const;
 
   /// Whether the windows lie far apart, inside the input, and have contiguous rows, as patches do.
   bool are_patches() const { return are_patches_; }
   /// For those: fills up to a vector's worth of rows from neighbouring taps, by a transpose.
   void gather_neighbours(const Tap& first, const T* plane, const Rows& rows) const;
 
-  /// The transpose of `gather`: adds to the planes. It rewrites whole vectors, so it must know what
-  /// of image 0 this thread owns. It owns the same of every image.
+  /// The transpose of gathering: adds to the planes. It rewrites whole vectors, so it must know
+  /// what of image 0 this thread owns. It owns the same of every image.
   void scatter(const Tap& tap, T* plane, Bounds<T> owned, const Rows& rows) const;
 
  private:
@@ -73,8 +76,13 @@ class Windows {
     int first_segment, end_segment;
   };
 
+  /// The most segments that one pass over the rows reads.
+  static constexpr int kSegmentsAtOnce = 4;
+
+  void sort_vectors();
   template <class Body>
-  MS_OPS_INLINE void for_each_vector_of(const Rows& rows, Body body) const;
+  MS_OPS_INLINE void for_each_vector_of(const std::vector<int>& numbers, const Rows& rows,
+                                        Body body) const;
   MS_OPS_INLINE Index inside(const Vector& lanes, const Tap& tap) const;
 
   Geometry geometry_;
@@ -82,6 +90,8 @@ class Windows {
   bool are_patches_;
   Range covered_{0, 0};
   std::vector<Vector> vectors_;
+  /// The numbers of the vectors.
+  std::vector<int> all_, interior_, edges_;
   std::vector<Segment> segments_;
   /// Of each column's window.
   std::vector<int64_t> offsets_;
