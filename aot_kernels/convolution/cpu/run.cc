@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/core/paths.h"
+#include "common/cpu/buffer.h"
 #include "convolution/cpu/paths.h"
 
 namespace ms_ops::convolution::MS_OPS_ISA {
@@ -38,6 +39,47 @@ void forward(const Convolution& problem, Tag<T>) {
   }
 }
 
+/// Without a stride, the input's gradient is this convolution of `dout`, with the weight's channels
+/// transposed and its taps reversed.
+Convolution reversed(Convolution problem) {
+  std::swap(problem.in_channels, problem.out_channels);
+  problem.input = problem.dout;
+  for (Axis& axis : problem.geometry.axes) {
+    std::swap(axis.input, axis.output);
+    axis.padding = (axis.window - 1) * axis.dilation - axis.padding;
+  }
+  return problem;
+}
+
+/// Gathering windows is cheaper than folding them, unless there are many more, or the copy of the
+/// weight serves few positions.
+bool flips_weight(const Convolution& problem) {
+  constexpr int64_t kFewestPositions = 4096;
+  const bool can_run = !problem.geometry.is_strided();
+  const bool pays = problem.out_channels <= 2 * problem.in_channels &&
+                    problem.batch * problem.geometry.input_plane() >= kFewestPositions;
+  return choose_path(can_run && pays, {{"folded"}, {"flipped", can_run}});
+}
+
+template <class T>
+void convolve_with_flipped_weight(const Convolution& problem) {
+  const int64_t taps = problem.geometry.taps(), in = problem.in_channels;
+  const int64_t out = problem.out_channels, group_size = in * out * taps;
+  const Buffer<T> flipped(problem.vmap_items * problem.weight.item_size);
+  for (int64_t group = 0; group < problem.vmap_items * problem.groups; ++group) {
+    const T* from =
+        problem.weight.as<T>()[group / problem.groups] + group % problem.groups * group_size;
+    for (int64_t i = 0; i < out * in; ++i, from += taps) {
+      std::reverse_copy(from, from + taps,
+                        flipped.data() + group * group_size + (i % in * out + i / in) * taps);
+    }
+  }
+  Convolution convolution = reversed(problem);
+  convolution.weight.data = flipped.data();
+  convolution.weight.map = {};
+  Products<T>::forward(convolution, false);
+}
+
 template <class T>
 void input_gradient(const Convolution& problem, Tag<T>) {
   const Geometry& geometry = problem.geometry;
@@ -46,11 +88,9 @@ void input_gradient(const Convolution& problem, Tag<T>) {
   } else if (is_depthwise<T>(problem)) {
     Depthwise<T>::input_gradient(problem);
   } else if (geometry.is_pointwise()) {
-    // Nothing overlaps, so this is a convolution of `dout` with the transposed weight.
-    Convolution transposed = problem;
-    std::swap(transposed.in_channels, transposed.out_channels);
-    transposed.input = problem.dout;
-    Products<T>::forward(transposed, true);
+    Products<T>::forward(reversed(problem), true);
+  } else if (flips_weight(problem)) {
+    convolve_with_flipped_weight<T>(problem);
   } else {
     Products<T>::input_gradient(problem);
   }

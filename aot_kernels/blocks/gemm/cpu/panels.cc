@@ -10,6 +10,8 @@ namespace {
 
 /// An A that is read in place is prefetched this far ahead.
 constexpr int kTilesAhead = 2;
+/// The last rows take lower tiles where that wastes less: 8 rows are two of these.
+constexpr int kLowTileRows = 4;
 
 template <int kWidth, class T>
 void pack(MatrixView<T> matrix, Panels<T, kWidth> panels) {
@@ -42,7 +44,7 @@ void pack(MatrixView<T> matrix, Panels<T, kWidth> panels) {
   }
 }
 
-/// out = scale * a . panel + addend, for up to kTileRows rows and kVectors vectors of columns.
+/// out = scale * a . panel + addend, for up to kRows rows and kVectors vectors of columns.
 template <class T>
 struct Tile {
   int rows, columns;
@@ -58,16 +60,16 @@ struct Tile {
   int64_t out_stride;
 };
 
-template <int kVectors, class T>
+template <int kRows, int kVectors, class T>
 MS_OPS_INLINE void multiply_tile(const Tile<T>& tile) {
   // Rows beyond the edge repeat the last one, and their results are dropped.
-  int64_t offsets[kTileRows];
+  int64_t offsets[kRows];
   MS_OPS_UNROLL
-  for (int row = 0; row < kTileRows; ++row) {
+  for (int row = 0; row < kRows; ++row) {
     offsets[row] = min(row, tile.rows - 1) * tile.a.row_stride;
     prefetch<kVectors>(tile.out, row * tile.out_stride * sizeof(T));
   }
-  Vec<T> sums[kTileRows][kVectors] = {};
+  Vec<T> sums[kRows][kVectors] = {};
   const T *a = tile.a.data, *panel = tile.panel;
   const int64_t column_stride = tile.a.column_stride;
   const auto add_step = [&]() MS_OPS_LAMBDA {
@@ -75,7 +77,7 @@ MS_OPS_INLINE void multiply_tile(const Tile<T>& tile) {
     MS_OPS_UNROLL
     for (int v = 0; v < kVectors; ++v) b[v] = load(panel + v * kLanes<T>);
     MS_OPS_UNROLL
-    for (int row = 0; row < kTileRows; ++row) {
+    for (int row = 0; row < kRows; ++row) {
       const auto element = splat<Vec<T>>(a[offsets[row]]);
       MS_OPS_UNROLL
       for (int v = 0; v < kVectors; ++v) sums[row][v] = mul_add(element, b[v], sums[row][v]);
@@ -88,7 +90,7 @@ MS_OPS_INLINE void multiply_tile(const Tile<T>& tile) {
   int64_t steps = tile.kc;
   for (; steps >= kStepsPerLine; steps -= kStepsPerLine) {
     MS_OPS_UNROLL
-    for (int row = 0; row < kTileRows; ++row) prefetch_line(a + offsets[row], tile.a_ahead);
+    for (int row = 0; row < kRows; ++row) prefetch_line(a + offsets[row], tile.a_ahead);
 #pragma GCC unroll 4
     for (int step = 0; step < kStepsPerLine; ++step) add_step();
   }
@@ -96,7 +98,7 @@ MS_OPS_INLINE void multiply_tile(const Tile<T>& tile) {
 
   const auto finish = [&, tile](auto last_lanes) MS_OPS_LAMBDA {
     MS_OPS_UNROLL
-    for (int row = 0; row < kTileRows; ++row) {
+    for (int row = 0; row < kRows; ++row) {
       if (row == tile.rows) break;
       const auto put = [&](int v, auto lanes) MS_OPS_LAMBDA {
         const Vec<T> scale = splat<Vec<T>>(tile.scale);
@@ -117,20 +119,21 @@ MS_OPS_INLINE void multiply_tile(const Tile<T>& tile) {
 }
 
 /// With no more vectors than the tile's columns need.
-template <int kVectors = kTileVectors, class T>
+template <int kRows, int kVectors = kTileVectors, class T>
 MS_OPS_INLINE void multiply_fitted_tile(const Tile<T>& tile) {
   if constexpr (kVectors > 1) {
-    if (tile.columns <= (kVectors - 1) * kLanes<T>) return multiply_fitted_tile<kVectors - 1>(tile);
+    if (tile.columns <= (kVectors - 1) * kLanes<T>)
+      return multiply_fitted_tile<kRows, kVectors - 1>(tile);
   }
-  multiply_tile<kVectors>(tile);
+  multiply_tile<kRows, kVectors>(tile);
 }
 
 /// One row of tiles, from the one at its start.
-template <class T>
+template <int kRows, class T>
 void multiply_tiles(Tile<T> tile, int64_t columns) {
   for (; columns > 0; columns -= kTileColumns<T>) {
     tile.columns = min<int64_t>(columns, kTileColumns<T>);
-    multiply_fitted_tile(tile);
+    multiply_fitted_tile<kRows>(tile);
     tile.panel += tile.kc * kTileColumns<T>;
     tile.out += kTileColumns<T>;
     if (tile.addend.data) tile.addend = tile.addend.from(0, kTileColumns<T>);
@@ -156,7 +159,10 @@ void multiply_in_panels(const Gemm<T>& gemm, int64_t first_k, int64_t end_k, T* 
     const MatrixView<T> addend = k > first_k ? MatrixView<T>{gemm.out, gemm.out_stride}
                                  : k == 0    ? gemm.addend
                                              : MatrixView<T>{};
-    for (int64_t row = 0; row < gemm.m; row += kTileRows) {
+    for (int64_t row = 0, rows; row < gemm.m; row += rows) {
+      const int64_t left = min(gemm.m - row, kPackedRows - row % kPackedRows);
+      const bool is_low = left <= kLowTileRows || (left > kTileRows && left <= 2 * kLowTileRows);
+      rows = min<int64_t>(left, is_low ? kLowTileRows : kTileRows);
       MatrixView<T> a = all_rows.from(row, 0);
       if (packs_a) {
         const int64_t within = row % kPackedRows;
@@ -165,10 +171,17 @@ void multiply_in_panels(const Gemm<T>& gemm, int64_t first_k, int64_t end_k, T* 
         if (within == 0) pack(a, packed);
         a = {packed.data + within, 1, packed.width(0)};
       }
-      const int rows = min<int64_t>(gemm.m - row, kTileRows);
-      multiply_tiles<T>({rows, 0, b.kc, a, a_ahead, b.data, gemm.scale, addend.from(row, 0),
-                         gemm.out + row * gemm.out_stride, gemm.out_stride},
-                        gemm.n);
+      const Tile<T> tile{int(rows),
+                         0,
+                         b.kc,
+                         a,
+                         a_ahead,
+                         b.data,
+                         gemm.scale,
+                         addend.from(row, 0),
+                         gemm.out + row * gemm.out_stride,
+                         gemm.out_stride};
+      is_low ? multiply_tiles<kLowTileRows>(tile, gemm.n) : multiply_tiles<kTileRows>(tile, gemm.n);
     }
   }
 }
