@@ -14,6 +14,8 @@ namespace {
 /// Smaller planes are joined with those of the next images, to fill the vectors and to read the
 /// weight less often.
 constexpr int64_t kSmallestLonePlane = 512;
+/// Each block of rows gathers the windows again.
+constexpr int kGatheredTallness = 2;
 
 template <class T>
 struct Worker {
@@ -78,7 +80,8 @@ void Products<T>::forward(const Convolution& problem, bool transposes_weight) {
   const bool is_joined = plane < kSmallestLonePlane && problem.batch > 1;
   const int64_t n = is_joined ? problem.batch * plane : plane;
   const int64_t batch_parts = is_joined ? 1 : problem.batch;
-  const Tiling<T> tiling(m, n, k, problem.vmap_items * batch_parts * problem.groups);
+  const Tiling<T> tiling(m, n, k, problem.vmap_items * batch_parts * problem.groups, false,
+                         kGatheredTallness);
   const int64_t stride = tiling.columns.step + kLanes<T>;
   const auto make = workers<T>(problem, Method::kPanels, tiling.rows.step, tiling.columns.step, k,
                                is_joined ? tiling.rows.step * stride : 0);

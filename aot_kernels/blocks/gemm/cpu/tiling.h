@@ -57,8 +57,10 @@ struct Tiling {
   int64_t cost, tasks;
 
   /// Large blocks pack less. They are halved until each thread has a few. With `keeps_columns` only
-  /// the rows are, so that A is read once.
-  Tiling(int64_t m, int64_t n, int64_t k, int64_t products, bool keeps_columns = false)
+  /// the rows are, so that A is read once. A B that is costly to pack asks for blocks that are
+  /// `tallness` times as high as wide.
+  Tiling(int64_t m, int64_t n, int64_t k, int64_t products, bool keeps_columns = false,
+         int tallness = 1)
       : rows(m, kMaxBlockRows, kTileRows), columns(n, max_panel_columns<T>(k), kTileColumns<T>),
         cost(cost_of(m, n, k, products)) {
     const int workers = workers_for(INT64_MAX, cost);
@@ -66,7 +68,8 @@ struct Tiling {
       tasks = products * columns.parts * rows.parts;
       if (workers == 1 || tasks >= kTasksPerWorker * workers) break;
       const bool can_halve_columns = !keeps_columns && columns.step >= 2 * kMinBlockColumns;
-      if (rows.step >= 2 * kMinBlockRows && (rows.step >= columns.step || !can_halve_columns)) {
+      if (rows.step >= 2 * kMinBlockRows &&
+          (rows.step >= tallness * columns.step || !can_halve_columns)) {
         rows = Partition(m, ceil_div(rows.step, 2), kTileRows);
       } else if (can_halve_columns) {
         columns = Partition(n, ceil_div(columns.step, 2), kTileColumns<T>);
