@@ -1,6 +1,7 @@
 import gc
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -69,9 +70,9 @@ def pytest_runtest_teardown():
 
 
 def pytest_unconfigure():
-    """A Cell that outlives its module complains when it is deleted."""
-    gc.unfreeze()
-    gc.collect()
+    """At exit, each Cell that outlives MindSpore's module would print a traceback."""
+    if "mindspore" in sys.modules:
+        del sys.modules["mindspore"].nn.Cell.__del__
 
 
 def _can_use_a_gpu(item):
