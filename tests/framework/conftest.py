@@ -4,6 +4,8 @@ A process has one device target, so MS_OPS_TEST_TARGET picks it and build.sh run
 the CPU, the virtual GPU and a card.
 """
 
+import sys
+
 import mindspore as ms
 import pytest
 
@@ -20,6 +22,16 @@ def mode(request):
     ms.set_context(mode={"graph": ms.GRAPH_MODE, "pynative": ms.PYNATIVE_MODE}[request.param])
     yield request.param
     ms.set_context(mode=ms.PYNATIVE_MODE)
+
+
+@pytest.fixture
+def rewriter(tmp_path, monkeypatch):
+    """O1 writes its source into the working directory, and imports a layer's file by its bare name,
+    which two of MindSpore's packages may share."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    yield
+    sys.modules.pop("activation", None)
 
 
 @pytest.fixture

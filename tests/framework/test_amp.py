@@ -1,7 +1,5 @@
 """Mixed precision gives each twin the types that it gives the built-in."""
 
-import sys
-
 import mindspore as ms
 import numpy as np
 import pytest
@@ -11,33 +9,14 @@ import ms_ops
 from ms_ops import _twins as twins
 from tests.cases import examples
 from tests.harness.arrays import Array, assert_close, normal
-from tests.harness.framework import DIFFERENTIATE, Net, array, tensor, tensors
+from tests.harness.framework import DIFFERENTIATE, Holder, Net, array, tensor, tensors
 from tests.harness.ways import needs_cell_recompute_by_hooks
 from tests.reference import dense as reference
 
-pytestmark = pytest.mark.usefixtures("mode")
+pytestmark = pytest.mark.usefixtures("mode", "rewriter")
 
 # float16 lacks 2049, so a layer that narrows its input gives 2048.
 X = [[2049, 0]]
-
-
-@pytest.fixture(autouse=True)
-def _room_for_the_rewriter(tmp_path, monkeypatch):
-    """O1 writes its source into the working directory, and imports a layer's file by its bare name,
-    which two of MindSpore's packages may share."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", sys.path[:])
-    yield
-    sys.modules.pop("activation", None)
-
-
-class Holder(nn.Cell):
-    def __init__(self, layer):
-        super().__init__()
-        self.layer = layer
-
-    def construct(self, x):
-        return self.layer(x)
 
 
 def _dense(package, bias=0, **options):
@@ -182,8 +161,9 @@ def test_gradients_under_level_auto(layer_type):
         (_linear, [ops.Dense], 2048),
         (lambda package: Holder(_linear(package)), [Holder], 2048),
         (lambda package: _linear(package).to_float(ms.float32), [mint.nn.Linear], 2049),
+        (lambda package: _dense(package).to_float(ms.float32), None, 2049),
     ],
-    ids=["Dense", "MatMul", "another", "O1", "Linear", "ops.Dense", "parent", "own type"],
+    ids=["Dense", "MatMul", "another", "O1", "Linear", "ops.Dense", "parent", "own type", "at O1"],
 )
 def test_level_o1_and_white_lists(package, container, make, listed, expected):
     net = container(make(package))

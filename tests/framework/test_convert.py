@@ -202,8 +202,7 @@ def _under_amp(net, level):
 @pytest.mark.cpu_only
 @pytest.mark.usefixtures("mode")
 @pytest.mark.parametrize("level", ["O0", "O1", "O2", "auto"])
-def test_a_converted_vit_is_the_original(level, tmp_path, monkeypatch, launched):
-    monkeypatch.chdir(tmp_path)
+def test_a_converted_vit_is_the_original(level, tmp_path, rewriter, launched):
     original, converted = mindcv_vit(), ms_ops.convert(mindcv_vit())
     ms.save_checkpoint(original, "original.ckpt")
     assert ms.load_param_into_net(converted, ms.load_checkpoint("original.ckpt")) == ([], [])

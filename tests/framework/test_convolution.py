@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-import sys
 
 import mindspore as ms
 import numpy as np
@@ -15,7 +14,16 @@ from ms_ops._mindspore import convolution
 from ms_ops._ops.matrix_product import has_own_product
 from tests.cases import conv2d, conv_transpose2d
 from tests.harness.arrays import assert_close, normal
-from tests.harness.framework import DIFFERENTIATE, TARGET, Net, array, run_python, tensor, tensors
+from tests.harness.framework import (
+    DIFFERENTIATE,
+    TARGET,
+    Holder,
+    Net,
+    array,
+    run_python,
+    tensor,
+    tensors,
+)
 from tests.harness.models import with_random_weights
 
 in_both_modes = pytest.mark.usefixtures("mode")
@@ -223,23 +231,12 @@ def test_a_converted_layer_of_mint_needs_no_patch(name, arguments, inputs):
     _assert_same(_value_and_gradients(layer, x), expected)
 
 
-class Holder(nn.Cell):
-    def __init__(self, layer):
-        super().__init__()
-        self.layer = layer
-
-    def construct(self, x):
-        return self.layer(x)
-
-
 @cpu_only
 @in_both_modes
 @pytest.mark.parametrize("level", ["O1", "O3", "auto"])
 @pytest.mark.parametrize("has_bias", [False, True])
 @pytest.mark.parametrize("name", ["Conv1d", "Conv2d", "Conv2dTranspose"])
-def test_mixed_precision_gives_the_built_ins_types(name, has_bias, level, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", sys.path[:])
+def test_mixed_precision_gives_the_built_ins_types(name, has_bias, level, rewriter):
     # float16 lacks 2049, so a layer that narrows its input gives 2048.
     x, results = tensor(np.full((1,) * (2 + int(name[4])), 2049)), []
     for package in (ms, ms_ops):

@@ -284,28 +284,8 @@ def test_changes_to_the_layer_take_effect_as_in_mindspores(change, expected):
         assert layer(tensor([[-1, -2], [3, 4]])).asnumpy().ravel().tolist() == expected
 
 
-class _Holder(nn.Cell):
-    def __init__(self, layer_type):
-        super().__init__()
-        self.layer = layer_type(2, 1, tensor([[1, 1]]), has_bias=False)
-
-    def construct(self, x):
-        return self.layer(x)
-
-
-@pytest.mark.parametrize("layer_type", [nn.Dense, ms_ops.nn.Dense], ids=["theirs", "ours"])
-def test_level_o1_casts_the_layer_unless_it_has_a_type(layer_type, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)  # O1 writes the rewritten source here
-    x, kept = tensor([[2048, 1]]), _Holder(layer_type)
-    kept.layer.to_float(ms.float32)
-    for net, expected in ((_Holder(layer_type), 2048), (kept, 2049)):
-        out = amp.auto_mixed_precision(net, "O1")(x)
-        assert (out.dtype, out.item()) == (ms.float32, expected)
-
-
 @pytest.mark.parametrize("level", ["O1", "O2", "O3"])
-def test_mixed_precision(level, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)  # O1 writes the rewritten source here
+def test_mixed_precision(level, rewriter):
     (x, weight, bias), dout = _draw((2, 6, 40), 30, "float16")
     bias = Array.of(bias.values, "float16")
     layer = ms_ops.nn.Dense(40, 30, tensor(weight), tensor(bias.values), activation="silu")

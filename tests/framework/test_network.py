@@ -19,8 +19,7 @@ pytestmark = pytest.mark.usefixtures("mode")
 
 
 @pytest.mark.parametrize("level", ["O1", "O2", "O3", "auto"])
-def test_mixed_precision_follows_float32(level, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)  # O1 writes the rewritten source here
+def test_mixed_precision_follows_float32(level, rewriter):
     x = frames(4).half().float()
     expected = loss_gradients(Network())(x)
     found = loss_gradients(amp.auto_mixed_precision(Network(), level))(x)

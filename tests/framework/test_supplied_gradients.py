@@ -6,12 +6,7 @@ from mindspore import mint, ops
 
 import ms_ops
 from tests.harness.framework import TARGET, run_python, tensor
-
-
-@pytest.fixture(autouse=True)
-def patched():
-    with ms_ops.patch():
-        yield
+from tests.supplied.conftest import patched  # noqa: F401 (a fixture)
 
 
 def _twice(x):

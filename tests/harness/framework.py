@@ -48,6 +48,15 @@ class Net(nn.Cell):
         return self.function(*inputs)
 
 
+class Holder(nn.Cell):
+    def __init__(self, layer):
+        super().__init__()
+        self.layer = layer
+
+    def construct(self, x):
+        return self.layer(x)
+
+
 class Model(nn.Cell):
     """Holds an operator's inputs as Parameters; its own input multiplies the first of them."""
 
