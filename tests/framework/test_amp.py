@@ -126,9 +126,14 @@ def test_no_other_twin_stands_for_a_primitive_that_level_auto_casts():
     lists = ms.train.amp.AMP_AUTO_WHITE_LIST + ms.train.amp.AMP_AUTO_BLACK_LIST
     cast = {each.__name__ for each in lists} | {name for name, _ in AutoPromoteList}
     found = {path for path, twin in TWINS.items() if cast & set(twin.amp_as)}
-    # test_convolution.py compares those with their built-ins.
-    others = {path for path in found if "conv" not in path.lower()}
-    assert others == {*_MIXED, "nn.Dense", "mint.nn.Linear"}
+    # test_convolution.py compares some of these with their built-ins.
+    forms = ("ops.conv%d", "nn.Conv%d", "mint.nn.functional.conv%d", "mint.nn.Conv%d")
+    convolutions = {form % n + "d" for form in forms for n in (1, 2, 3)}
+    convolutions |= {f"nn.Conv{n}dTranspose" for n in (1, 2, 3)}
+    convolutions |= {"mint.nn.functional.conv_transpose2d", "mint.nn.ConvTranspose2d"}
+    # MindSpore's lists lack their primitives.
+    convolutions -= {"mint.nn.Conv1d", "mint.nn.functional.conv1d", "nn.Conv1dTranspose"}
+    assert found == {*_MIXED, "nn.Dense", "mint.nn.Linear", *convolutions}
 
 
 @pytest.mark.parametrize("layer_type", [ms_ops.nn.Dense, ms_ops.mint.nn.Linear])
@@ -162,8 +167,22 @@ def test_gradients_under_level_auto(layer_type):
         (lambda package: Holder(_linear(package)), [Holder], 2048),
         (lambda package: _linear(package).to_float(ms.float32), [mint.nn.Linear], 2049),
         (lambda package: _dense(package).to_float(ms.float32), None, 2049),
+        (lambda package: _dense(package, None), None, 2048),
+        (lambda package: _dense(package, None).to_float(ms.float32), None, 2049),
     ],
-    ids=["Dense", "MatMul", "another", "O1", "Linear", "ops.Dense", "parent", "own type", "at O1"],
+    ids=[
+        "Dense",
+        "MatMul",
+        "another",
+        "O1",
+        "Linear",
+        "ops.Dense",
+        "parent",
+        "own type",
+        "at O1",
+        "no bias",
+        "no bias, own type",
+    ],
 )
 def test_level_o1_and_white_lists(package, container, make, listed, expected):
     net = container(make(package))
