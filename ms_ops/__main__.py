@@ -24,9 +24,16 @@ from ._runtime import devices
 def _cuda_status(info: dict[str, Any]) -> str:
     if info["cuda_toolkit"] is None:
         return "not built (there was no nvcc, or the build was for CPU only)"
-    problem = devices.load(devices.CUDA_LIBRARY).text("ms_ops_cuda_problem")
+    library = devices.load(devices.CUDA_LIBRARY)
     built = f"toolkit {info['cuda_toolkit']} for {' '.join(info['cuda_architectures'])}"
-    return f"{built}; " + (f"no GPU can be used: {problem}" if problem else "a GPU is present")
+    if problem := library.text("ms_ops_cuda_problem"):
+        return f"{built}; no GPU can be used: {problem}"
+    if problem := library.text("ms_ops_cuda_loading_problem"):
+        sys.exit(
+            f"CUDA: {built}; the card cannot load its kernels: {problem}. Install ms_ops again on "
+            "this machine, with CUDAARCHS unset and an nvcc that supports the card in CUDACXX."
+        )
+    return f"{built}; the card loads its kernels"
 
 
 def _cuda_home_problem() -> str | None:

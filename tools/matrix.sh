@@ -3,7 +3,7 @@
 # mindspore  level0 on the oldest supported MindSpore and Python, and on the newest of both
 # huge       more than 2^31 elements: every operator on the CPU, four on the virtual GPU; needs 20 GB
 # cuda       compiles the CUDA library with nvcc 11.8, 12.x and this machine's, spills as errors
-# package    installs the wheel, which has CUDA, and a git URL without nvcc, in a clean environment
+# package    installs the wheel, which has CUDA, and a git URL without CUDA, in a clean environment
 # x86        the quick kernel tests on an emulated processor without AVX
 # aarch64    the same on an emulated Arm processor
 #
@@ -107,8 +107,7 @@ stage_package() {
   rm -rf dist && ./build.sh wheel
   CXX=/bin/false "$work/environment/bin/pip" install --quiet "$(echo dist/*.whl)[examples]"
   try_installed "$work" toolkit
-  # CMake looks no further for nvcc when CUDACXX names something else.
-  time CUDACXX=/bin/false "$work/environment/bin/pip" install --quiet --no-cache-dir "git+file://$PWD"
+  time CMAKE_ARGS=-DMS_OPS_CUDA=OFF "$work/environment/bin/pip" install --quiet --no-cache-dir "git+file://$PWD"
   try_installed "$work" not
   rm -r "$work"
 }

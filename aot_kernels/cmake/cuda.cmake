@@ -12,13 +12,32 @@ if(for_this_machine_only AND NOT local_cards AND "$ENV{CUDAARCHS}$ENV{CUDACXX}" 
   return()
 endif()
 
-include(CheckLanguage)
-check_language(CUDA)
-if(NOT CMAKE_CUDA_COMPILER)
+if(NOT CMAKE_CUDA_COMPILER AND NOT "$ENV{CUDACXX}" STREQUAL "")
+  set(nvcc "$ENV{CUDACXX}")
+elseif(CMAKE_CUDA_COMPILER)
+  set(nvcc "${CMAKE_CUDA_COMPILER}")
+else()
+  find_program(nvcc nvcc PATHS ENV CUDA_PATH PATH_SUFFIXES bin NO_CACHE)
+endif()
+if(NOT nvcc)
   message(NOTICE "ms_ops: nvcc was not found, so this build is for CPU only. "
                  "For a GPU, put nvcc on PATH or in CUDACXX and install again.")
-  unset(CMAKE_CUDA_COMPILER CACHE)
   return()
+endif()
+
+# Whoever has an nvcc expects a GPU build, so one that cannot work is an error.
+function(refuse problem remedy)
+  message(FATAL_ERROR "ms_ops: ${nvcc} ${problem}\n${remedy}\n"
+                      "For a build without CUDA, set CMAKE_ARGS=-DMS_OPS_CUDA=OFF.")
+endfunction()
+
+execute_process(COMMAND ${nvcc} --version OUTPUT_VARIABLE answer ERROR_VARIABLE answer)
+if(NOT answer MATCHES "release ([0-9]+\\.[0-9]+)")
+  refuse("does not run as nvcc does:\n${answer}" "Name a working nvcc in CUDACXX.")
+elseif(CMAKE_MATCH_1 VERSION_LESS 11.8)
+  refuse("is CUDA ${CMAKE_MATCH_1}, and ms_ops needs nvcc 11.8 or newer."
+    "Keep this toolkit in CUDA_HOME for MindSpore. Install a newer one beside it, from NVIDIA or \
+with `conda create -n nvcc -c conda-forge cuda-nvcc cuda-version=12`, and name its nvcc in CUDACXX.")
 endif()
 
 # CUDAARCHS if set, else the local cards, else what the toolkit covers of the common cards.
@@ -28,7 +47,7 @@ function(choose_architectures result)
     set(${result} "$ENV{CUDAARCHS}" PARENT_SCOPE)
     return()
   endif()
-  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE listing)
+  execute_process(COMMAND ${nvcc} --list-gpu-code OUTPUT_VARIABLE listing)
   string(REGEX MATCHALL "[0-9]+" known "${listing}")
   list(SORT known COMPARE NATURAL)
   set(wanted ${local_cards})
@@ -39,6 +58,10 @@ function(choose_architectures result)
   endif()
   foreach(card IN LISTS wanted)
     list(GET known 0 nearest)
+    if(local_cards AND card LESS nearest)
+      refuse("compiles for sm_${nearest} and newer, but this machine has an sm_${card} card."
+             "Name an older nvcc in CUDACXX: 12 has sm_50 and newer.")
+    endif()
     foreach(architecture IN LISTS known)
       if(architecture LESS_EQUAL card)
         set(nearest ${architecture})
@@ -53,7 +76,27 @@ function(choose_architectures result)
   set(${result} ${chosen} ${newest} PARENT_SCOPE)
 endfunction()
 
+# CMake's own trial would bury nvcc's message, and give no remedy.
+function(try_nvcc)
+  set(trial "${CMAKE_BINARY_DIR}/nvcc_trial")
+  file(WRITE "${trial}.cu" "__global__ void trial() {}\n")
+  string(REGEX MATCHALL "[0-9]+[af]?" targets "${CMAKE_CUDA_ARCHITECTURES}")
+  list(TRANSFORM targets REPLACE ".+" "-gencode=arch=compute_\\0,code=sm_\\0")
+  if(NOT "$ENV{CUDAHOSTCXX}" STREQUAL "")
+    set(host "-ccbin=$ENV{CUDAHOSTCXX}")
+  endif()
+  execute_process(COMMAND ${nvcc} ${host} ${targets} -c "${trial}.cu" -o "${trial}.o"
+                  RESULT_VARIABLE failed OUTPUT_VARIABLE answer ERROR_VARIABLE answer)
+  if(failed)
+    refuse("cannot compile:\n${answer}"
+      "If it refuses the host compiler, name an older one in CUDAHOSTCXX, such as g++-11. If it \
+refuses an architecture, change CUDAARCHS or name another nvcc in CUDACXX.")
+  endif()
+endfunction()
+
 choose_architectures(CMAKE_CUDA_ARCHITECTURES)
+try_nvcc()
+set(CMAKE_CUDA_COMPILER "${nvcc}")
 set(CMAKE_CUDA_STANDARD 17)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 # Static, because MindSpore brings a CUDA runtime of its own, usually of another version.

@@ -12,10 +12,19 @@ from .._mindspore import context
 try:
     from .. import _native as native
 except ImportError as error:
+    if "libstdc++" in str(error):
+        _advice = (
+            "Python has loaded an older C++ library than the compiler's, as conda's often is. Run "
+            "`conda install -c conda-forge libstdcxx-ng`, or install ms_ops again with CXX=g++-11."
+        )
+    else:
+        _advice = (
+            f"It was looked for in {Path(__file__).parents[1]}. If that is a clone, run Python "
+            "from another folder after `pip install .`, or compile it in place with "
+            "`./build.sh build`."
+        )
     raise ImportError(
-        f"ms_ops: the compiled part of the package does not load ({error}). It was looked for in "
-        f"{Path(__file__).parents[1]}. If that is a clone, run Python from another folder after "
-        "`pip install .`, or compile it in place with `./build.sh build`."
+        f"ms_ops: the compiled part of the package does not load ({error}). {_advice}"
     ) from error
 
 _REMEDY = "Install ms_ops again."

@@ -2,13 +2,14 @@
 
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from mindspore import ops
 
 import ms_ops
 from ms_ops import _self_check
-from ms_ops.__main__ import main
+from ms_ops.__main__ import _cuda_status, main
 from ms_ops._runtime import devices
 from tests.cases import OPERATORS
 from tests.harness.framework import TARGET, run_python
@@ -82,6 +83,28 @@ def test_a_package_without_its_compiled_part(tmp_path):
     run = run_python("-m", "ms_ops", folder=tmp_path)
     assert run.returncode != 0
     assert "does not load" in run.stderr and "pip install" in run.stderr
+
+
+def test_an_old_cpp_library_is_named():
+    program = """
+import sys
+class OldLibrary:
+    def find_spec(name, *rest):
+        if name == "ms_ops._native":
+            raise ImportError("libstdc++.so.6: version `GLIBCXX_3.4.32' not found")
+sys.meta_path.insert(0, OldLibrary)
+import ms_ops
+"""
+    advice = run_python("-c", program).stderr
+    assert "libstdcxx-ng" in advice and "is a clone" not in advice
+
+
+@pytest.mark.level0
+def test_the_self_check_fails_on_a_card_that_cannot_load_the_kernels(monkeypatch):
+    answers = {"ms_ops_cuda_loading_problem": "no kernel image is available"}
+    monkeypatch.setattr(devices, "load", lambda path: SimpleNamespace(text=answers.get))
+    with pytest.raises(SystemExit, match=r"cannot load its kernels: no kernel image.*CUDACXX"):
+        _cuda_status({"cuda_toolkit": "13.0", "cuda_architectures": ["75"]})
 
 
 def test_the_self_check_passes_and_follows_the_environment():

@@ -92,3 +92,7 @@ def test_an_unknown_instruction_is_refused(tmp_path, unknown):
 
 if __name__ == "__main__":
     run(sys.argv[1])
+
+
+def test_the_card_loads_the_kernel_that_the_self_check_tries():
+    assert VirtualBackend().library.text("ms_ops_cuda_loading_problem") is None

@@ -60,6 +60,12 @@ bool spin_until(Done done) {
   return true;
 }
 
+/// As `signal.wait(lock, done)`, for which GCC 12 needs a newer libstdc++ than conda's release 11.
+template <class Done>
+void sleep_until(std::condition_variable& signal, std::unique_lock<std::mutex>& lock, Done done) {
+  while (!done()) pthread_cond_wait(signal.native_handle(), lock.mutex()->native_handle());
+}
+
 /// Runs one share_work call at a time. `offers_` counts the worker numbers that no thread has
 /// claimed yet.
 class Pool {
@@ -103,7 +109,7 @@ class Pool {
     if (spin_until(all_finished)) return;
     std::unique_lock<std::mutex> lock(mutex_);
     caller_sleeps_ = true;
-    wake_caller_.wait(lock, all_finished);
+    sleep_until(wake_caller_, lock, all_finished);
     caller_sleeps_ = false;
   }
 
@@ -132,7 +138,7 @@ class Pool {
       if (!spin_until(has_offer)) {
         std::unique_lock<std::mutex> lock(mutex_);
         ++sleepers_;
-        wake_.wait(lock, has_offer);
+        sleep_until(wake_, lock, has_offer);
         --sleepers_;
       }
       int worker = offers_;

@@ -11,3 +11,20 @@ MS_OPS_EXPORT const char* ms_ops_cuda_problem() {
   const cudaError_t status = cudaGetDeviceCount(&devices);
   return status == cudaSuccess ? nullptr : cudaGetErrorString(status);
 }
+
+namespace ms_ops {
+namespace {
+
+__global__ void probe_kernel(int* flag) { *flag = 1; }
+
+}  // namespace
+}  // namespace ms_ops
+
+/// Null if the current card can load this library's kernels, else CUDA's reason. It makes a context
+/// on that card, so only the self-check asks.
+MS_OPS_EXPORT const char* ms_ops_cuda_loading_problem() {
+  cudaFuncAttributes attributes;
+  const cudaError_t status =
+      cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(ms_ops::probe_kernel));
+  return status == cudaSuccess ? nullptr : cudaGetErrorString(status);
+}

@@ -120,6 +120,10 @@ cudaError cudaLaunchKernel(const void* function, ptx::Dim3 blocks, ptx::Dim3 thr
   });
 }
 
+cudaError cudaFuncGetAttributes(void*, const void* function) {
+  return checked([&] { program_of(function); });
+}
+
 // For the tests.
 
 Stream virtual_gpu_last_stream() { return last_stream; }
