@@ -73,13 +73,12 @@ class Card:
     def __init__(self, simulate: bool) -> None:
         self.device = "cpu" if simulate else "cuda"
         self.library = open_library("virtual" if simulate else "cuda")
-        self._infer = functools.cache(lambda kernel, specs: kernel.infer(specs))
 
     def launch(self, name: str, options: dict[str, Any], *operands: Any) -> list[Any]:
         kernel = self.library.kernels[name]
         specs = [Spec(tuple(x.shape), str(x.dtype).removeprefix("torch.")) for x in operands]
         given = [kernel.header(options, 0, len(specs), specs[0].dtype), *specs]
-        made = self._infer(kernel, tuple(given))
+        made = kernel.infer(given)
         outputs = [
             torch.empty(x.shape, dtype=getattr(torch, x.dtype), device=self.device) for x in made
         ]
@@ -93,7 +92,7 @@ class Card:
     def time(self, call: Callable[[], Any]) -> dict[str, Any]:
         if self.device == "cpu":
             return measure.time_calls(call, 0)
-        return measure.time_calls(call, 0.1, self._time_with_events)
+        return measure.time_calls(call, 0.03, self._time_with_events)
 
     def copy_ms(self, bytes_moved: int) -> float:
         source, target = (torch.rand(max(bytes_moved // 8, 1), device=self.device) for _ in "ab")

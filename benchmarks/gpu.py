@@ -1,8 +1,9 @@
 """Times the CUDA kernels beside PyTorch and a device copy, without MindSpore.
 
-First every row is timed against eager PyTorch. Then other processes compile the rows, which fills
-torch.compile's cache on disk, and last the compiled rivals are timed on the idle card. The results
-are written after every row, and a rival that failed or was not reached is marked.
+First every row is timed through each path that can take it, and in eager PyTorch. Then other
+processes compile the rows, which fills torch.compile's cache on disk, and last the compiled rivals
+are timed on the idle card. The results are written after every row, and a rival that failed or was
+not reached is marked.
 
 With --simulate the same code runs on the host, against the virtual GPU and on tiny shapes.
 That keeps it working where there is no GPU; its times mean nothing.
@@ -13,23 +14,25 @@ from __future__ import annotations
 import argparse
 import contextlib
 import dataclasses
+import functools
+import itertools
 import json
 import multiprocessing
 import os
 import time
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from tools.libraries import watch_paths
+from tools.libraries import each_path
 
 from . import measure, report
 from .card import Card, DeviceSource, agrees
 from .libraries import prepare_torch
 from .operators import ON_CUDA, WORKLOADS
+from .remote import Restarting
 from .workload import Row
 
 _LIBRARIES = ("ours", "torch-eager", "torch-compile")
@@ -67,21 +70,25 @@ class Task:
         function = workload.oracle(row) if library == "oracle" else workload.torch(row)
         return prepare_torch(function, compiled, row.dtype, inputs, dout).call
 
-    def time(self, library: str, card: Card) -> None:
-        try:
-            expected = [each.detach() for each in self.prepare("oracle", card)()]
-            call = self.prepare(library, card)
-            with watch_paths(card.library) as log:
-                is_right = agrees(call(), expected)
-            result = {"agrees": is_right, "paths": log.taken, **card.time(call)}
-            if library == "ours":
-                moved = WORKLOADS[self.row.operator].elements_moved(self.row, self.name == "both")
-                self.entry["limit_ms"] = card.copy_ms(moved * self.row.element_bytes)
-        except Exception as error:  # such as running out of memory; the other rows still count
-            traceback.print_exc()
-            result = measure.failure(error)
-        self.entry["times"][library] = result
-        print(self, library, result, flush=True)
+    def time(self, library: str, simulate: bool) -> dict[str, Any]:
+        card = _card(simulate)
+        expected = [each.detach() for each in self.prepare("oracle", card)()]
+        call = self.prepare(library, card)
+        # Only our own calls have paths, so for a rival this is one turn.
+        turns = [
+            (forced, log, {"agrees": agrees(call(), expected), **card.time(call)})
+            for forced, log in each_path(card.library)
+        ]
+        (_, log, result), *others = turns
+        result["paths"] = log.taken
+        if library == "ours":
+            result["other_paths"] = {" ".join(forced): time for forced, _, time in others}
+            moved = WORKLOADS[self.row.operator].elements_moved(self.row, self.name == "both")
+            result["limit_ms"] = card.copy_ms(moved * self.row.element_bytes)
+        return result
+
+
+_card = functools.cache(Card)
 
 
 def _compile(job: tuple[int, Task, bool]) -> int:
@@ -106,8 +113,11 @@ def _compile_in_parallel(tasks: list[Task], simulate: bool, seconds: float) -> I
 
 
 def _rows(operators: list[str], simulate: bool) -> list[Row]:
-    main = [row for name in operators for row in WORKLOADS[name].rows() if row.group == "main"]
-    return list(map(Row.tiny, main)) if simulate else main + list(map(_sixteen_times, main))
+    rows = [row for name in operators for row in WORKLOADS[name].rows()]
+    main, neighbours = ([x for x in rows if x.group == group] for group in ("main", "neighbour"))
+    if simulate:
+        return list(map(Row.tiny, main))
+    return main + list(map(_sixteen_times, main)) + neighbours
 
 
 def _sixteen_times(row: Row) -> Row:
@@ -123,6 +133,7 @@ def _write(entries: list[report.Entry], path: Path) -> str:
     sections = [
         report.table(entries, with_absences=True),
         report.summary(entries),
+        report.paths(entries),
         f"{incomplete} of {len(entries)} rows lack a time. Ratios are against the rivals that ran.",
     ]
     path.write_text(json.dumps(entries, indent=1))
@@ -137,23 +148,30 @@ def main() -> None:
     parser.add_argument("--json", type=Path, default=Path("build/gpu/bench.json"))
     parser.add_argument("--seconds", type=float, default=400, help="the time that it may take")
     arguments = parser.parse_args()
-    deadline, card = time.monotonic() + arguments.seconds - _RESERVE, Card(arguments.simulate)
+    deadline = time.monotonic() + arguments.seconds - _RESERVE
     rows = _rows(arguments.operators, arguments.simulate)
     tasks = [Task(row, name) for row in rows for name in row.passes]
     entries = [task.entry for task in tasks]
     arguments.json.parent.mkdir(parents=True, exist_ok=True)
 
     def time_all(chosen: list[Task], *libraries: str) -> None:
-        for task in chosen:
-            for library in libraries:
-                if time.monotonic() < deadline:
-                    task.time(library, card)
-                    _write(entries, arguments.json)
+        # After a fault in a kernel, CUDA fails every later call of the process.
+        with Restarting() as worker:
+            for task, library in itertools.product(chosen, libraries):
+                if time.monotonic() > deadline:
+                    return
+                try:
+                    result = worker.call(task.time, library, arguments.simulate)
+                except Exception as error:  # the other rows still count
+                    result = measure.failure(error)
+                task.entry["limit_ms"] = result.pop("limit_ms", task.entry["limit_ms"])
+                task.entry["times"][library] = result
+                print(task, library, result, flush=True)
+                _write(entries, arguments.json)
 
     time_all(tasks, "ours", "torch-eager")
-    # The processes are the parallelism, and they need the card's memory.
+    # The processes are the parallelism.
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-    torch.cuda.empty_cache()
     seconds = (deadline - time.monotonic()) * _COMPILING_SHARE
     wanted = tasks[:1] if arguments.simulate else tasks
     compiled = list(_compile_in_parallel(wanted, arguments.simulate, seconds))

@@ -1,4 +1,4 @@
-"""An object in a process of its own, which runs only while it is asked something."""
+"""Work in a process of its own."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -55,6 +56,27 @@ def start(
             yield remote
         finally:
             process.kill()
+
+
+class Restarting(AbstractContextManager["Restarting"]):
+    """Calls functions in another process, and in a new one after any of them has failed."""
+
+    def __init__(self) -> None:
+        self._start()
+
+    def _start(self) -> None:
+        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return self._pool.submit(function, *arguments).result()
+        except Exception:
+            self._pool.shutdown()
+            self._start()
+            raise
+
+    def __exit__(self, *error: object) -> None:
+        self._pool.shutdown()
 
 
 def _serve(connection: Connection) -> None:

@@ -24,7 +24,9 @@ def entry(row: Row, name: str, limit_ms: float, times: dict[str, Any]) -> Entry:
 
 def exit_if_ours_disagree(entries: Iterable[Entry]) -> None:
     times = (pair for each in entries for pair in each["times"].items())
-    if any(library.startswith("ours") and not time.get("agrees") for library, time in times):
+    ours = [time for library, time in times if library.startswith("ours")]
+    ours += [other for time in ours for other in time.get("other_paths", {}).values()]
+    if not all(time.get("agrees") for time in ours):
         sys.exit("ms_ops failed, or disagrees with PyTorch, on the rows so marked")
 
 
@@ -152,6 +154,18 @@ def table(entries: Sequence[Entry], with_absences: bool = False) -> str:
         "Of limit",
     ]
     return markdown(header + (["Did not run"] if with_absences else []), lines)
+
+
+def paths(entries: Sequence[Entry]) -> str:
+    """Each path that could have run in place of a chosen one, with its time over the chosen's."""
+    lines = []
+    for entry in entries:
+        ours = entry["times"]["ours"]
+        for forced, time in ours.get("other_paths", {}).items():
+            place = [entry["operator"], entry["label"], entry["pass"], ", ".join(ours["paths"])]
+            lines.append([*place, forced, with_spread(time), as_times(time["ms"] / ours["ms"])])
+    header = ["Operator", "Workload", "Pass", "Chosen", "Forced", "ms", "Over the chosen"]
+    return markdown(header, lines)
 
 
 def growth(entries: Sequence[Entry]) -> str:

@@ -1,8 +1,11 @@
 """The rules of docs/performance.md's method."""
 
+import os
 import resource
+from typing import Any
 
 import numpy as np
+import pytest
 
 from benchmarks import measure, published, remote, report
 
@@ -22,6 +25,16 @@ def test_a_rival_keeps_its_memory() -> None:
             faults.append(rival.ask("of_a_second_large_result"))
     # The result is 64 huge pages.
     assert faults[0] >= 64 and faults[1] < 8
+
+
+@pytest.mark.parametrize("failure", [(os._exit, 1), (os.close, -1)], ids=["crash", "error"])
+def test_a_process_that_has_failed_is_replaced(failure: tuple[Any, int]) -> None:
+    with remote.Restarting() as worker:
+        first = worker.call(os.getpid)
+        assert worker.call(os.getpid) == first != os.getpid()
+        with pytest.raises((RuntimeError, OSError)):
+            worker.call(*failure)
+        assert worker.call(os.getpid) != first
 
 
 def test_even_a_slow_call_is_made_five_times() -> None:

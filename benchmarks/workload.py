@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -71,6 +72,15 @@ class Source:
 
     def from_host(self, array: np.ndarray) -> Any:
         return array
+
+
+@functools.cache
+def constant(values: Any, dtype: Any, device: Any) -> Any:
+    """A tensor of PyTorch from nested tuples. It is made once, so that no timed call copies it from
+    the host."""
+    import torch
+
+    return torch.tensor(values, dtype=dtype, device=device)
 
 
 class Workload:

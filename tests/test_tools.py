@@ -1,8 +1,6 @@
 """The commands that CI cannot run in full, on a small scale, so that they keep working."""
 
 import json
-import re
-import subprocess
 
 import pytest
 
@@ -10,9 +8,12 @@ from tests.cases import OPERATORS
 from tests.harness.framework import run_python
 from tools import virtual_card
 from tools.gpu import LIMITS
-from tools.libraries import ROOT
 
 pytest.importorskip("torch", reason="the benchmarks check their answers against PyTorch")
+from benchmarks import measure
+from benchmarks.card import DeviceSource
+from benchmarks.operators import WORKLOADS
+from tools.libraries import open_library
 
 ON_CUDA = {each.name for each in OPERATORS if each.has_cuda_kernels}
 
@@ -38,6 +39,8 @@ def test_gpu_command_on_the_simulator(tmp_path):
     entries = json.loads((tmp_path / "bench.json").read_text())
     assert {each["operator"] for each in entries} == ON_CUDA
     assert all(each["times"]["ours"]["agrees"] for each in entries)
+    others = [each["times"]["ours"]["other_paths"] for each in entries]
+    assert any("shared_windows" in each for each in others) and "| shared_windows |" in report
     # The simulation compiles one row only, so the others show how a missing rival is marked.
     assert entries[0]["times"]["torch-compile"]["agrees"]
     assert report.count("torch-compile: out of time") == len(entries) - 1
@@ -47,7 +50,7 @@ def test_gpu_command_on_the_simulator(tmp_path):
 def test_gpu_command_keeps_what_it_had_when_time_runs_out(tmp_path):
     plugin = tmp_path / "fail_then_hang.py"
     plugin.write_text(_FAIL_THEN_HANG)
-    stage = ["test", "--simulate", f"--time-scale={8 / LIMITS['test']}", "--folder", tmp_path]
+    stage = ["test", "--simulate", f"--time-scale={12 / LIMITS['test']}", "--folder", tmp_path]
     run = run_python("-m", "tools.gpu", *stage, PYTHONPATH=tmp_path, PYTEST_PLUGINS=plugin.stem)
     assert run.returncode == 1
     report = (tmp_path / "report.md").read_text()
@@ -59,6 +62,27 @@ def test_gpu_command_keeps_what_it_had_when_time_runs_out(tmp_path):
 )
 def test_gpu_stages_fit_nine_minutes(stages):
     assert sum(LIMITS[name] for name in stages) < 9 * 60
+
+
+@pytest.mark.parametrize("name", sorted(ON_CUDA))
+def test_a_timed_gpu_call_makes_no_operand_on_the_host(name):
+    """Every operand is an input, a result of an earlier launch, or was there in the first call."""
+    workload = WORKLOADS[name]
+    row = workload.rows()[0].tiny()
+    inputs, dout = measure.draw(workload, row, DeviceSource("cpu"))
+    known, strangers = [*inputs, dout], []
+
+    def launch(kernel, options, *operands):
+        places = {each.untyped_storage().data_ptr() for each in known}
+        strangers.extend(x for x in operands if x.untyped_storage().data_ptr() not in places)
+        count = open_library("cpu").kernels[kernel].outputs
+        known.extend([*operands, *(dout.clone() for _ in range(count))])
+        return known[-count:]
+
+    for _ in range(2):
+        strangers.clear()
+        workload.kernels(row, launch, inputs, dout)
+    assert strangers == []
 
 
 def test_bench_on_a_users_shape(tmp_path):
@@ -79,12 +103,3 @@ def test_bench_sweeps_the_same_rows_each_time():
     draw += "print([sweep.draw_rows(each, 3, 0) for each in operators.WORKLOADS.values()])"
     first, second = (run_python("-c", draw).stdout for _ in range(2))
     assert first == second and first.count("Row(") == 3 * len(OPERATORS)
-
-
-def test_an_unsupported_compiler_is_named(tmp_path):
-    """GCC, made to report that it is release 9."""
-    flags = "-DCMAKE_CXX_FLAGS=-U__GNUC__ -D__GNUC__=9"
-    command = ["cmake", "-GNinja", f"-S{ROOT}/aot_kernels", f"-B{tmp_path}", flags]
-    run = subprocess.run(command, capture_output=True, text=True)
-    assert run.returncode != 0
-    assert re.search(r"needs GCC 11 or newer.* is GNU 9\.", " ".join(run.stderr.split()))

@@ -1,14 +1,13 @@
 """Builds, tests and times the CUDA kernels on the local GPU.
 
-Needs nvcc, CMake, Ninja, NumPy, pytest and PyTorch, and neither MindSpore nor a network. The
-results are report.md, a log for each stage, and the benchmark's figures. They are written as they
-arrive, so a run that is cut short leaves what it had.
+Needs nvcc, CMake, Ninja, NumPy, pytest, pytest-xdist and PyTorch, and neither MindSpore nor a
+network. The results are report.md, a log for each stage, and the benchmark's figures. They are
+written as they arrive, so a run that is cut short leaves what it had.
 """
 
 from __future__ import annotations
 
 import argparse
-import importlib.util
 import os
 import shutil
 import subprocess
@@ -30,29 +29,31 @@ class Stage(NamedTuple):
 
 def _plan(folder: Path, results: Path, simulate: bool) -> dict[str, Stage]:
     pytest = [sys.executable, "-m", "pytest", "-q", "-pno:cacheprovider", "--tb=short"]
-    # After a fault, CUDA fails every later call of the process.
-    pytest += ["--failures-at-once", "--maxfail=20"]
-    workers = []
-    if importlib.util.find_spec("xdist"):
-        workers = [f"--numprocesses={min(len(os.sched_getaffinity(0)), 8)}"]
-    quick = [*pytest, "tests/kernels/test_case_table.py", "-m", "level0", "-k", "reference"]
-    everything = [*pytest, *workers, "tests/kernels", "--ignore=tests/kernels/test_huge.py"]
-    # Alone, since one of them takes 30 GB of the card.
-    huge = ["env", "MS_OPS_TEST_LONG=1", *pytest, "tests/kernels/test_huge.py"]
+    # A worker that has met a CUDA fault ends (tests/kernels/conftest.py), and another takes over.
+    pytest += ["--failures-at-once", "--max-worker-restart=40", "--dist=worksteal"]
+    workers = f"--numprocesses={min(len(os.sched_getaffinity(0)), 12)}"
+    everything = [*pytest, workers, "tests/kernels", "--ignore=tests/kernels/test_huge.py"]
+    # One at a time, since they take up to 52 GB of the card.
+    huge = ["env", "MS_OPS_TEST_LONG=1", *pytest, "--numprocesses=1", "tests/kernels/test_huge.py"]
+    # With the operators that have no rows in the case table.
+    files = [f"tests/kernels/test_{name}.py" for name in ("case_table", "cast", "moving_average")]
+    quick_cases = [*pytest, *files, "-m", "level0", "-k", "not vmap_axes"]
 
     sanitizer = ["env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", "compute-sanitizer"]
-    sanitizer += ["--error-exitcode=1", "--kernel-name=kns=ms_ops"]
-    sanitized = [[*sanitizer, f"--tool={tool}", *quick] for tool in ("memcheck", "racecheck")]
+    sanitizer += ["--error-exitcode=1", "--target-processes=all", "--kernel-name=kns=ms_ops"]
+    tools = ("memcheck", "racecheck", "synccheck", "initcheck")
+    sanitized = [[*sanitizer, f"--tool={tool}", *quick_cases, workers] for tool in tools]
     can_sanitize = shutil.which("compute-sanitizer") and not simulate
 
     configure = ["cmake", "--fresh", "-GNinja", "-Saot_kernels", f"-B{folder}"]
-    configure += [f"-DMS_OPS_OUTPUT={folder}"]
+    # With line numbers in the sanitizers' reports.
+    configure += [f"-DMS_OPS_OUTPUT={folder}", "-DCMAKE_CUDA_FLAGS=-lineinfo"]
     build = [configure, ["cmake", "--build", str(folder), "--target", "ms_ops_cuda"]]
     bench = [sys.executable, "-m", "benchmarks.gpu", f"--json={results}/bench.json"]
     bench += [f"--seconds={SECONDS_LEFT}", *(["--simulate"] if simulate else [])]
     return {
         "build": Stage(build, "the virtual GPU is built" if simulate else ""),
-        "test": Stage([quick] if simulate else [everything, huge]),
+        "test": Stage([[*quick_cases, workers]] if simulate else [everything, huge]),
         "sanitize": Stage(
             sanitized, "" if can_sanitize else "needs a GPU, and compute-sanitizer on PATH"
         ),

@@ -59,3 +59,18 @@ def watch_paths(library: Any, *forced: str) -> Iterator[PathLog]:
         yield log
     finally:
         vars(log).update(library.ask("ms_ops_stop_watching_paths"))
+
+
+def each_path(library: Any) -> Iterator[tuple[tuple[str, ...], PathLog]]:
+    """A loop over this runs its body once as the kernels choose, and once more for each path that
+    could have run in place of a chosen one. It yields the forced names, and the turn's log."""
+    waiting: list[tuple[str, ...]] = [()]
+    known: set[str] = set()
+    while waiting:
+        forced = waiting.pop()
+        with watch_paths(library, *forced) as log:
+            yield forced, log
+        assert set(forced[:1]) <= set(log.taken), f"{forced[0]} was forced and did not run"
+        # A path may have choices of its own, so what led to it stays forced.
+        waiting += [(name, *forced) for name in log.passed_over if name not in known]
+        known.update(log.passed_over, log.taken)

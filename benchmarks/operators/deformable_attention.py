@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..workload import Drawn, Function, Row, Shape, Shapes, Source, Workload
+from ..workload import Drawn, Function, Row, Shape, Shapes, Source, Workload, constant
 
 _POINTS = 4
 
@@ -116,7 +116,7 @@ class DeformableAttention(Workload):
     def kernels(self, row: Row, launch: Function, inputs: list[Any], dout: Any) -> list[Any]:
         import torch
 
-        shapes = torch.tensor(_levels(row), device=inputs[0].device)
+        shapes = constant(tuple(_levels(row)), torch.int64, inputs[0].device)
         operands = [*inputs, shapes, shapes]
         results = launch("DeformableAttention", {}, *operands)
         return results + (

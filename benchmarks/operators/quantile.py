@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..workload import Drawn, Function, Row, Shape, Shapes
+from ..workload import Drawn, Function, Row, Shape, Shapes, constant
 from .median import Median, axis_options
 
 _QUARTILES = (0.25, 0.5, 0.75)
@@ -63,7 +63,8 @@ class Quantile(Median):
         return None
 
     def torch(self, row: Row) -> Function:
-        return lambda x: x.quantile(x.new_tensor(_q(row)), row.options["axis"])
+        q = tuple(map(float, _q(row)))
+        return lambda x: x.quantile(constant(q, x.dtype, x.device), row.options["axis"])
 
     def oracle(self, row: Row) -> Function:
         """PyTorch works out the ranks in the input's type, which misplaces them in a long row."""
@@ -73,8 +74,10 @@ class Quantile(Median):
         return lambda x: np.quantile(x, _q(row), row.options["axis"])
 
     def kernels(self, row: Row, launch: Function, inputs: list[Any], dout: Any) -> list[Any]:
+        import torch
+
         options = {**axis_options(row), "method": "linear"}
-        operands = (inputs[0], inputs[0].new_empty(0).double().new_tensor(_q(row)))
+        operands = (inputs[0], constant(tuple(_q(row)), torch.float64, inputs[0].device))
         values, *saved = launch("Quantile", options, *operands)
         if dout is None:
             return [values]

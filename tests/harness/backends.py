@@ -12,7 +12,7 @@ import numpy as np
 
 from tests.virtual_gpu import card
 from tools import virtual_card
-from tools.libraries import Spec, open_library, watch_paths
+from tools.libraries import Spec, each_path, open_library
 
 from .arrays import Array, assert_close, storage_type
 from .memory import CardMemory, HostMemory
@@ -33,17 +33,9 @@ class Backend:
         yield from ("first run", "second run")
 
     def paths(self):
-        """A loop over this runs its body once as the kernels choose, and once more for each path
-        that could have run in place of a chosen one. It yields the forced names."""
-        waiting, known = [()], set()
-        while waiting:
-            forced = waiting.pop()
-            with watch_paths(self.library, *forced) as log:
-                yield " ".join(forced) or "the chosen paths"
-            assert set(forced[:1]) <= set(log.taken), f"{forced[0]} was forced and did not run"
-            # A path may have choices of its own, so what led to it stays forced.
-            waiting += [(name, *forced) for name in log.passed_over if name not in known]
-            known.update(log.passed_over, log.taken)
+        """As `each_path`, with the forced names in words."""
+        for forced, _ in each_path(self.library):
+            yield " ".join(forced) or "the chosen paths"
 
     def specs(self, kernel, options, inputs, vmap_axes=0):
         """The header and the inputs; the outputs, with CUDA's scratch."""

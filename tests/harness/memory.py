@@ -134,6 +134,17 @@ class CardMemory(DeviceMemory):
     def allocate(self, size):
         return _TorchAllocation(self._torch.empty(size, dtype=self._torch.uint8, device="cuda"))
 
+    def free_bytes(self):
+        self._torch.cuda.empty_cache()
+        return self._torch.cuda.mem_get_info()[0]
+
+    def has_failed(self):
+        try:
+            self._torch.cuda.synchronize()
+        except RuntimeError:
+            return True
+        return False
+
 
 class _TorchAllocation:
     def __init__(self, tensor):

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.harness.backends import all_backends
@@ -25,3 +27,12 @@ def pytest_runtest_call():
         "the test reached no kernel"
     )
     return outcome
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_teardown(item):
+    """After a fault in a kernel, CUDA fails every later call of the process. So a worker ends with
+    the test that met one, and xdist starts another."""
+    broken = any(each.name == "cuda" and each.memory.has_failed() for each in all_backends())
+    if broken and hasattr(item.config, "workerinput"):
+        os._exit(1)

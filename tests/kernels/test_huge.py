@@ -38,16 +38,21 @@ def _read(allocation, shape, dtype, index=0):
 
 
 def _check_repeated(backend, call, pieces):
-    memory, copies, specs, inputs = backend.memory, pieces * COPIES_PER_PIECE, [], []
-    for each in call.inputs:
-        if each.shape[:1] == (BATCH,):
-            specs.append(Spec((BATCH * copies, *each.shape[1:]), each.dtype))
-            piece = np.tile(each.storage().ravel(), COPIES_PER_PIECE).view(np.uint8)
-            inputs.append(memory.repeated(piece, pieces))
-        else:
-            specs.append(Spec(each.shape, each.dtype))
-            inputs.append(memory.place(each.storage()))
+    memory, copies = backend.memory, pieces * COPIES_PER_PIECE
+    specs = [
+        Spec((BATCH * copies, *x.shape[1:]) if x.shape[:1] == (BATCH,) else x.shape, x.dtype)
+        for x in call.inputs
+    ]
     given, made = backend.specs(call.kernel, call.options, specs)
+    needed = sum(_bytes(*spec) for spec in specs + made)
+    if backend.name == "cuda" and needed > 0.95 * memory.free_bytes():
+        pytest.skip(f"{call.kernel} needs {needed / 1e9:.0f} GB of the card")
+    inputs = [
+        memory.repeated(np.tile(x.storage().ravel(), COPIES_PER_PIECE).view(np.uint8), pieces)
+        if x.shape[:1] == (BATCH,)
+        else memory.place(x.storage())
+        for x in call.inputs
+    ]
     outputs = [memory.allocate(_bytes(*spec)) for spec in made]
     addresses = [0, *(each.address for each in inputs + outputs)]
     backend.library.kernels[call.kernel].run(given + made, addresses, memory.stream)
