@@ -9,7 +9,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        stage: [lint, test, examples, sanitize]
+        stage: [lint, test, examples, sanitize, sm_80]
     runs-on: ubuntu-latest
     container:
       image: debian:12

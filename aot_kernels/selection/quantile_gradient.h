@@ -66,11 +66,15 @@ struct QuantileMaps {
   MS_OPS_INLINE int64_t results() const { return problem.layout.results.size; }
   MS_OPS_INLINE int64_t slices() const { return problem.vmap_items * results(); }
 
+  /// Up to here, the shares of a half type that meet in one element are found by comparing them
+  /// all.
+  static constexpr int64_t kFewQuantiles = 8;
+
   /// How many float64 sums `scatter` needs: one for each element of dx, or none. With many
   /// quantiles, a narrower sum of the shares that meet in one element would drift.
   int64_t sums_size() const {
-    constexpr int64_t kFewQuantiles = kIsHalf<T> ? 8 : kLongestNarrowSum;
-    const bool needs_sums = sizeof(T) < 8 && problem.statistics.count > kFewQuantiles;
+    const bool needs_sums = sizeof(T) < 8 && problem.statistics.count >
+                                                 (kIsHalf<T> ? kFewQuantiles : kLongestNarrowSum);
     return needs_sums ? problem.vmap_items * out.item_size : 0;
   }
 
@@ -98,12 +102,24 @@ struct QuantileMaps {
     });
   }
 
-  MS_OPS_INLINE void gather(int64_t slice) const {
+  MS_OPS_INLINE void gather(int64_t slice, int64_t number) const {
     const int64_t vmap_item = slice / results(), result = slice % results();
     const T* from = x[vmap_item] + problem.layout.results.offset(result);
-    for (int64_t number = 0; number < problem.statistics.count; ++number) {
-      out[vmap_item][number * results() + result] =
-          rounded_to<T>(Terms::of(problem, vmap_item, number, result).applied_to(from));
+    out[vmap_item][number * results() + result] =
+        rounded_to<T>(Terms::of(problem, vmap_item, number, result).applied_to(from));
+  }
+
+  /// Calls `take(offset in the slice, share of dy)` for the one or two elements of one quantile.
+  template <class Take>
+  MS_OPS_INLINE void take_shares(int64_t vmap_item, int64_t result, int64_t number,
+                                 Take take) const {
+    const Terms terms = Terms::of(problem, vmap_item, number, result);
+    const double gradient = widen(dy[vmap_item][number * results() + result]);
+    const int sides = 1 + terms.has_two();
+    MS_OPS_NO_UNROLL
+    for (int side = 0; side < sides; ++side) {
+      take(side ? terms.offsets[1] : terms.offsets[0],
+           (side ? terms.weights[1] : terms.weights[0]) * gradient);
     }
   }
 
@@ -133,14 +149,7 @@ struct QuantileMaps {
   MS_OPS_INLINE void for_each_share(int64_t vmap_item, int64_t result, Take take) const {
     MS_OPS_NO_UNROLL
     for (int64_t number = 0; number < problem.statistics.count; ++number) {
-      const Terms terms = Terms::of(problem, vmap_item, number, result);
-      const double gradient = widen(dy[vmap_item][number * results() + result]);
-      const int sides = 1 + terms.has_two();
-      MS_OPS_NO_UNROLL
-      for (int side = 0; side < sides; ++side) {
-        take(side ? terms.offsets[1] : terms.offsets[0],
-             (side ? terms.weights[1] : terms.weights[0]) * gradient);
-      }
+      take_shares(vmap_item, result, number, take);
     }
   }
 };

@@ -54,6 +54,7 @@ class Quantile(Operator):
         _case((3, 4), (0,), 1, "linear", dtypes=("float32",)),
         _case((3, 40), (11,), 0, "linear"),
         _case((2, 300), (9,), 1, "higher", dtypes=("float16", "int64"), quick=True),
+        _case((2, 2100), (7,), 1, "nearest", dtypes=SIZES),
         _case((700, 19), (3,), 0, "linear", dtypes=SIZES),
         _case((300_000,), (3,), None, "linear", dtypes=("float32",)),
     )

@@ -63,3 +63,39 @@ def test_every_store_of_a_memory_bound_kernel_is_16_bytes(dtype):
 @pytest.mark.parametrize("shape", [(8, 128, 1024), (2, 3, 5000), (128, 500)], ids=str)
 def test_the_bias_gradient_is_one_launch_where_a_block_can_sum_a_channel(shape):
     assert len(_profile("BiasAddGrad", {}, [_ones(shape)], most_blocks=1)) == 1
+
+
+def _total(counter, records):
+    return sum(record.get(counter, 0) for record in records)
+
+
+def _normal(shape):
+    return Array.of(np.random.default_rng(0).standard_normal(shape), "float32")
+
+
+def test_the_atomics_of_32_channels_fill_their_sectors():
+    """One point, far from the edges, in each operator that adds to pixels as a team."""
+    point, shapes = (
+        Array.of(np.full((1, 1, 1, 1, 1, 2), 0.5), "float32"),
+        Array.of([[4, 4]], "int64"),
+    )
+    operands = [_ones((1, 16, 1, 32)), point, _ones((1,) * 5), shapes, shapes, _ones((1, 1, 32))]
+    attention = _profile("DeformableAttentionGrad", {}, operands)
+    operands = [
+        _ones((1, 32, 2, 2)),
+        Array.of(np.zeros((1, 1, 1, 2)), "float32"),
+        _ones((1, 32, 1, 1)),
+    ]
+    sampling = _profile("GridSampleInputGrad", {}, operands)
+    # Four taps of 128 bytes. deformable_attention also counts each pixel's terms.
+    assert _total("atomic_sector_bytes", sampling) == 4 * 128
+    assert _total("atomic_sector_bytes", attention) == 4 * 128 + 4 * 32
+
+
+@pytest.mark.parametrize("shape", [(8, 1024), (2, 8000), (1, 100_000)], ids=str)
+def test_quantiles_cost_few_medians(shape):
+    x, options = _normal(shape), {"axes": 2, "method": "linear"}
+    median = _total("instructions", _profile("Median", {"axes": 2}, [x]))
+    for count, most in ((1, 1.7), (99, 12)):
+        q = Array.of(np.linspace(0.013, 0.99, count), "float64")
+        assert _total("instructions", _profile("Quantile", options, [x, q])) < most * median

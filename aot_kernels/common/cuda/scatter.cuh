@@ -11,14 +11,42 @@
 
 namespace ms_ops {
 
-/// To aligned global memory, in one instruction where the card and the toolkit have it.
-__device__ __forceinline__ void atomic_add_16_bytes(float* to, const float (&terms)[4]) {
 #if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
-  atomicAdd(reinterpret_cast<float4*>(to), make_float4(terms[0], terms[1], terms[2], terms[3]));
+#define MS_OPS_HAS_VECTOR_ATOMICS 1
 #else
-  MS_OPS_UNROLL
-  for (int i = 0; i < 4; ++i) atomicAdd(to + i, terms[i]);
+#define MS_OPS_HAS_VECTOR_ATOMICS 0
 #endif
+
+/// A team of kTeam neighbouring lanes adds to kTeamSums neighbouring sums, kQuad for each lane.
+inline constexpr int kTeam = 8, kQuad = 4, kTeamSums = kTeam * kQuad;
+
+/// Which of the team's sums this lane's term number `i` is for. Either way, each atomic instruction
+/// of the team fills whole sectors.
+__device__ __forceinline__ int team_sum(int i) {
+  const int member = threadIdx.x % kTeam;
+#if MS_OPS_HAS_VECTOR_ATOMICS
+  return member * kQuad + i;
+#else
+  // A warp's four teams start at different sectors, so that they can read their terms from
+  // different banks of shared memory.
+  return (i + threadIdx.x / kTeam) % kQuad * kTeam + member;
+#endif
+}
+
+/// A lane's part of adding to the first `available` of its team's sums, in global memory.
+__device__ __forceinline__ void add_as_team(float* sums, const float (&terms)[kQuad],
+                                            int available) {
+#if MS_OPS_HAS_VECTOR_ATOMICS
+  if (team_sum(kQuad - 1) < available && reinterpret_cast<uintptr_t>(sums) % 16 == 0) {
+    atomicAdd(reinterpret_cast<float4*>(sums + team_sum(0)),
+              make_float4(terms[0], terms[1], terms[2], terms[3]));
+    return;
+  }
+#endif
+  MS_OPS_UNROLL
+  for (int i = 0; i < kQuad; ++i) {
+    if (team_sum(i) < available) atomicAdd(sums + team_sum(i), terms[i]);
+  }
 }
 
 enum class Sums { kFloat32, kFloat64, kFixedPoint };
@@ -31,12 +59,12 @@ inline Sums choose_sums(bool deterministic, DType type, bool may_drift) {
                      {{"float32_sums", !may_drift}, {"float64_sums"}});
 }
 
-template <class Summation, class C, int kCount>
+template <class Summation, class C>
 __device__ __forceinline__ void add_each(const Summation& sums, int64_t index,
-                                         const C (&terms)[kCount], int available) {
+                                         const C (&terms)[kQuad], int available) {
   MS_OPS_UNROLL
-  for (int i = 0; i < kCount; ++i) {
-    if (i < available) sums.add(index + i, terms[i]);
+  for (int i = 0; i < kQuad; ++i) {
+    if (team_sum(i) < available) sums.add(index + team_sum(i), terms[i]);
   }
 }
 
@@ -54,14 +82,10 @@ struct FloatSums {
     }
   }
 
-  /// The first `available` of the terms, to neighbouring sums.
-  template <int kCount>
-  __device__ __forceinline__ void add(int64_t index, const C (&terms)[kCount],
-                                      int available) const {
-    if constexpr (std::is_same_v<C, float> && kCount == 4) {
-      if (!wide && available >= kCount && reinterpret_cast<uintptr_t>(narrow + index) % 16 == 0) {
-        return atomic_add_16_bytes(narrow + index, terms);
-      }
+  /// As add_as_team, to the sums from `index` on.
+  __device__ __forceinline__ void add(int64_t index, const C (&terms)[kQuad], int available) const {
+    if constexpr (std::is_same_v<C, float>) {
+      if (!wide) return add_as_team(narrow + index, terms, available);
     }
     add_each(*this, index, terms, available);
   }
@@ -109,9 +133,7 @@ struct FixedPointSums {
     }
   }
 
-  template <int kCount>
-  __device__ __forceinline__ void add(int64_t index, const C (&terms)[kCount],
-                                      int available) const {
+  __device__ __forceinline__ void add(int64_t index, const C (&terms)[kQuad], int available) const {
     add_each(*this, index, terms, available);
   }
 
@@ -158,32 +180,40 @@ void round_totals(Stream& stream, const Summation& sums, int64_t count, const Ou
                 {ceil_div(count, kRoundingThreads), kRoundingThreads}, sums, count, result);
 }
 
+template <class T>
+T* scratch_of_zeros(Stream& stream, int64_t count) {
+  T* data = stream.scratch<T>(count);
+  stream.zero(data, count);
+  return data;
+}
+
 /// Fills the `count` elements of `result`, whose compute type is C. `add_terms(sums)` launches a
 /// kernel that calls `sums.add` for every term, of which one element has at most `most_terms`. It
-/// may be called twice.
+/// is called twice.
+template <class C, class AddTerms>
+void scatter_in_fixed_point(Stream& stream, const Output& result, int64_t count, int64_t most_terms,
+                            AddTerms add_terms) {
+  using Summation = FixedPointSums<C>;
+  Summation sums{scratch_of_zeros<int>(stream, count),
+                 scratch_of_zeros<typename Summation::Word>(stream, count * Summation::kWords),
+                 __builtin_clzll(most_terms | 1) - 2, true};
+  add_terms(sums);
+  sums.is_first_pass = false;
+  add_terms(sums);
+  round_totals(stream, sums, count, result);
+}
+
+/// The same with any kind of sums.
 template <class C, class AddTerms>
 void scatter(Stream& stream, Sums kind, const Output& result, int64_t count, int64_t most_terms,
              AddTerms add_terms) {
-  const auto zeros = [&](auto tag, int64_t size) {
-    auto* data = stream.scratch<TypeOf<decltype(tag)>>(size);
-    stream.zero(data, size);
-    return data;
-  };
-  if (kind == Sums::kFixedPoint) {
-    using Summation = FixedPointSums<C>;
-    Summation sums{zeros(Tag<int>{}, count),
-                   zeros(Tag<typename Summation::Word>{}, count * Summation::kWords),
-                   __builtin_clzll(most_terms | 1) - 2, true};
-    add_terms(sums);
-    sums.is_first_pass = false;
-    add_terms(sums);
-    return round_totals(stream, sums, count, result);
-  }
+  if (kind == Sums::kFixedPoint)
+    return scatter_in_fixed_point<C>(stream, result, count, most_terms, add_terms);
   if constexpr (std::is_same_v<C, float>) {
     const bool is_wide = kind == Sums::kFloat64;
     if (is_wide || is_half(result.type)) {
-      const FloatSums<C> sums{is_wide ? nullptr : zeros(Tag<C>{}, count),
-                              is_wide ? zeros(Tag<double>{}, count) : nullptr};
+      const FloatSums<C> sums{is_wide ? nullptr : scratch_of_zeros<C>(stream, count),
+                              is_wide ? scratch_of_zeros<double>(stream, count) : nullptr};
       add_terms(sums);
       return round_totals(stream, sums, count, result);
     }

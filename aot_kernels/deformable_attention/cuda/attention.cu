@@ -1,6 +1,6 @@
 // A team of eight lanes takes one slot. Each lane plans one sample, and the team then goes through
 // its eight samples together, each lane with four channels of every pixel. So a tap of 32 float32
-// channels is one cache line, read in 16-byte loads and added to with vector atomics.
+// channels is one cache line, read in 16-byte loads and added to in whole sectors.
 
 #include "blocks/rows/compensated_sum.h"
 #include "blocks/rows/cuda/reduce.cuh"
@@ -13,11 +13,10 @@
 namespace ms_ops::deformable_attention::cuda {
 namespace {
 
-constexpr int kThreads = 128, kTeam = 8, kTeams = kThreads / kTeam;
+constexpr int kThreads = 128, kTeams = kThreads / kTeam;
 /// The blocks that one multiprocessor must hold. Without this bound, ptxas spills a few registers
 /// to fit one more.
 constexpr int kFewestBlocks = 2;
-constexpr int kQuad = 4, kTeamChannels = kTeam * kQuad;
 
 /// Checks each vmap item's levels once, so that the other kernels need not.
 __global__ void __launch_bounds__(kThreads)
@@ -177,7 +176,7 @@ __global__ void __launch_bounds__(kThreads, kFewestBlocks)
   const auto channels = static_cast<int>(work.attention.channels),
              samples = static_cast<int>(work.attention.samples);
   MS_OPS_NO_UNROLL
-  for (int block = 0; block < channels; block += kTeamChannels) {
+  for (int block = 0; block < channels; block += kTeamSums) {
     const int channel = block + member() * kQuad;
     const T* first_row = value[slot.vmap_item] + slot.head_offset + channel;
     CompensatedSum<C> sums[kQuad];
@@ -226,12 +225,19 @@ __global__ void __launch_bounds__(kThreads, kFewestBlocks)
     if constexpr (kSettles) own_settles = own.count_taps(dvalue, dvalue.pixel_of(head_start));
     CompensatedSum<C> dots[kCorners];
     MS_OPS_NO_UNROLL
-    for (int block = 0; block < channels; block += kTeamChannels) {
+    for (int block = 0; block < channels; block += kTeamSums) {
       const int channel = block + member() * kQuad, available = channels - channel;
-      const auto gradients =
-          load_pack<kQuad>(dout[slot.vmap_item] + slot.in_item * channels + channel, available);
+      const T* team_dout = dout[slot.vmap_item] + slot.in_item * channels + block;
+      const auto gradients = load_pack<kQuad>(team_dout + member() * kQuad, available);
+      C scattered[kQuad];
+      MS_OPS_UNROLL
+      for (int i = 0; i < kQuad; ++i) {
+        scattered[i] = MS_OPS_HAS_VECTOR_ATOMICS        ? gradients.get(i)
+                       : block + team_sum(i) < channels ? widen(team_dout[team_sum(i)])
+                                                        : 0;
+      }
       const T* first_row = value[slot.vmap_item] + slot.head_offset + channel;
-      const int64_t first_sum = head_start + channel;
+      const int64_t first_sum = head_start + block;
       C block_dots[kCorners] = {};
       MS_OPS_NO_UNROLL
       for (int turn = 0; turn < min(samples - first, kTeam); ++turn) {
@@ -244,10 +250,10 @@ __global__ void __launch_bounds__(kThreads, kFewestBlocks)
           MS_OPS_UNROLL
           for (int i = 0; i < kQuad; ++i) {
             dot = mul_add(gradients.get(i), pixels[corner].get(i), dot);
-            terms[i] = taps[corner].factor * gradients.get(i);
+            terms[i] = taps[corner].factor * scattered[i];
           }
           if (slot.exists && taps[corner].row != kOutside)
-            dvalue.add(first_sum + taps[corner].row * stride, terms, available);
+            dvalue.add(first_sum + taps[corner].row * stride, terms, channels - block);
           dot = warp_sum<kTeam>(dot);
           if (turn == member()) block_dots[corner] = dot;
         }
@@ -257,7 +263,7 @@ __global__ void __launch_bounds__(kThreads, kFewestBlocks)
           MS_OPS_UNROLL
           for (int corner = 0; corner < kCorners; ++corner) {
             if (settles >> corner & 1)
-              dvalue.template settle<kQuad>(first_sum + taps[corner].row * stride, available);
+              dvalue.settle(first_sum + taps[corner].row * stride, channels - block);
           }
         }
       }

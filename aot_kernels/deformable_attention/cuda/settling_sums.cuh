@@ -31,19 +31,18 @@ class SettlingSums {
     return (atomicAdd(terms_ + pixel, 1u) + 1) % kTermsBeforeSettling == 0;
   }
 
-  template <int kCount>
-  __device__ __forceinline__ void add(int64_t index, const float (&terms)[kCount],
+  __device__ __forceinline__ void add(int64_t index, const float (&terms)[kQuad],
                                       int available) const {
     recent_.add(index, terms, available);
   }
 
-  /// The first `available` of kCount neighbouring sums.
-  template <int kCount>
-  __device__ __forceinline__ void settle(int64_t index, int available) const {
+  /// This lane's part of the first `available` of its team's sums from `first` on.
+  __device__ __forceinline__ void settle(int64_t first, int available) const {
     MS_OPS_UNROLL
-    for (int i = 0; i < kCount; ++i) {
-      if (i < available)
-        atomicAdd(settled_ + index + i, double{atomicExch(recent_.narrow + index + i, 0.0f)});
+    for (int i = 0; i < kQuad; ++i) {
+      const int64_t index = first + team_sum(i);
+      if (team_sum(i) < available)
+        atomicAdd(settled_ + index, double{atomicExch(recent_.narrow + index, 0.0f)});
     }
   }
 

@@ -23,8 +23,6 @@ void input_gradient_in_general(const Backward& problem, Sums sums, Stream& strea
 /// gradients in shared memory before it adds them to the image's.
 void sample_planar(const GridSample& problem, Stream& stream);
 void differentiate_planar(const Backward& problem, bool in_windows, Stream& stream);
-/// Whether a dense grid's sizes fill most of the tiles that `in_windows` cuts it into.
-bool fills_window_tiles(const Sampling& sampling);
 
 /// Works on a copy of the image with its channels side by side.
 void sample_staged(const GridSample& problem, Stream& stream);

@@ -137,10 +137,6 @@ auto gradient_kernel_for(Wanted wanted, bool in_windows) {
 
 }  // namespace
 
-bool fills_window_tiles(const Sampling& sampling) {
-  return 3 * sampling.points >= 2 * Tiles(sampling).per_sample * kTilePoints;
-}
-
 void sample_planar(const GridSample& problem, Stream& stream) {
   dispatch_linear(problem.sampling, [&](auto tag, auto rank) {
     using T = TypeOf<decltype(tag)>;

@@ -47,10 +47,11 @@ Kernels choose_kernels(const Sampling& sampling, bool fits, bool scatters) {
                      {{"general"}, {"planar", fits}, {"staged", fits}});
 }
 
+/// A float atomic in shared memory is a loop of compare-and-swaps in machine code, so the windows
+/// are not preferred unless a card's timings show that they pay.
 bool choose_windows(const Sampling& sampling) {
   const bool is_dense = sampling.point_sizes[0] > 0;
-  return choose_path(is_dense && looks_like_a_flow(sampling) && fills_window_tiles(sampling),
-                     {{"direct_atomics"}, {"shared_windows", is_dense}});
+  return choose_path(false, {{"direct_atomics"}, {"shared_windows", is_dense}});
 }
 
 Sums choose_sums(const GridSampleInputGrad& problem) {

@@ -13,7 +13,7 @@ namespace ms_ops::grid_sample::cuda {
 namespace {
 
 constexpr int kThreads = 128;
-constexpr int kQuad = kPackSize<float>, kTeam = 8, kChannels = kTeam * kQuad;
+constexpr int kChannels = kTeamSums;
 
 /// This lane's place in its team, which is also the number of the quad of channels that it takes.
 __device__ __forceinline__ int member() { return threadIdx.x % kTeam; }
@@ -69,6 +69,18 @@ class WarpTile {
     return own_row_[(turn - member()) * (kTeam + 1) + member()].elements;
   }
 
+  /// The values of that point for the sums that this lane adds to.
+  __device__ __forceinline__ Pack<float> terms_of(int turn) const {
+#if MS_OPS_HAS_VECTOR_ATOMICS
+    return load_aligned_pack(quad_of(turn));
+#else
+    Pack<float> values;
+    MS_OPS_UNROLL
+    for (int i = 0; i < kQuad; ++i) values.set(i, quad_of(turn)[team_sum(i) - member() * kQuad]);
+    return values;
+#endif
+  }
+
  private:
   Pack<float>* own_row_;
 };
@@ -93,6 +105,10 @@ struct Cells {
   }
   __device__ __forceinline__ bool has_quad(int first_channel) const {
     return first_channel + member() * kQuad < width;
+  }
+  __device__ __forceinline__ void add(uint32_t cell, int first_channel,
+                                      const float (&terms)[kQuad]) const {
+    add_as_team(data + (uint64_t{cell} * width + first_channel), terms, width - first_channel);
   }
   /// Zeros for the cell kOutside.
   __device__ __forceinline__ Pack<float> read(uint32_t cell, int first_channel) const {
@@ -204,7 +220,6 @@ __global__ void __launch_bounds__(kThreads, 4)
     tile.load_planes(dout + sampling.value_offset(at) + done * points, points, at.channels - done);
     MS_OPS_NO_UNROLL
     for (int turn = 0; turn < kTeam; ++turn) {
-      const Pack<float> gradients = load_aligned_pack(tile.quad_of(turn));
       uint32_t cells[kCorners];
       [[maybe_unused]] Pack<float> pixels[kCorners];
       MS_OPS_UNROLL
@@ -213,17 +228,19 @@ __global__ void __launch_bounds__(kThreads, 4)
         if constexpr ((kWanted & kGrid) != 0) pixels[corner] = image.read(cells[corner], first);
       }
       if constexpr ((kWanted & kImage) != 0) {
+        const Pack<float> gradients = tile.terms_of(turn);
         MS_OPS_UNROLL
         for (int corner = 0; corner < kCorners; ++corner) {
           const float weight = from_member(turn, taps.weights[corner]);
-          if (cells[corner] == kOutside || !dimage.has_quad(first)) continue;
+          if (cells[corner] == kOutside) continue;
           float terms[kQuad];
           MS_OPS_UNROLL
           for (int i = 0; i < kQuad; ++i) terms[i] = weight * gradients.get(i);
-          atomic_add_16_bytes(dimage.quad_of(cells[corner], first), terms);
+          dimage.add(cells[corner], first, terms);
         }
       }
       if constexpr ((kWanted & kGrid) != 0) {
+        const Pack<float> gradients = load_aligned_pack(tile.quad_of(turn));
         MS_OPS_UNROLL
         for (int corner = 1; corner < kCorners; ++corner) {
           float dot = 0;

@@ -17,6 +17,7 @@ __device__ __forceinline__ KeyOf<Bits> key_at(const KeyFormat& format, const Bit
 /// Whether a network is compiled for the problem's window and type.
 bool is_fixed_window(const Problem& problem);
 void filter_fixed_window(const Problem& problem, Stream& stream);
+void find_sources_in_fixed_window(const Problem& problem, Stream& stream);
 
 /// Writes the medians, or if `wants_sources` where they came from.
 void filter_by_sliding(const Problem& problem, bool wants_sources, Stream& stream);

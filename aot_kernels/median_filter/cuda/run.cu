@@ -123,9 +123,15 @@ void run(const MedianFilter& problem, Stream& stream) {
 void run(const MedianFilterSources& problem, Stream& stream) {
   if (problem.filter.elements() == 0) return;
   const int area = problem.filter.window.volume();
-  if (choose_path(area > kMostScannedTaps, {{"scan", area <= 4 * kMostScannedTaps}, {"sliding"}})) {
-    return filter_by_sliding(problem, true, stream);
-  }
+  const bool is_compiled = is_fixed_window(problem);
+  enum Way { kFixedWindow, kScan, kSliding };
+  const Way way = choose_path(
+      is_compiled                ? kFixedWindow
+      : area <= kMostScannedTaps ? kScan
+                                 : kSliding,
+      {{"fixed_window", is_compiled}, {"scan", area <= 4 * kMostScannedTaps}, {"sliding"}});
+  if (way == kFixedWindow) return find_sources_in_fixed_window(problem, stream);
+  if (way == kSliding) return filter_by_sliding(problem, true, stream);
   const Pixels pixels(problem);
   dispatch_bits(FloatTypes{}, problem.first.type, [&](auto tag, const KeyFormat& format) {
     stream.launch(scan_kernel<TypeOf<decltype(tag)>>, pixels.grid(), pixels, format);

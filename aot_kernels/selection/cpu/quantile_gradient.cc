@@ -39,7 +39,10 @@ void run(const QuantileScatter& problem) {
 
 void run(const QuantileGather& problem) {
   dispatch_maps(problem, [&](const auto& maps) {
-    for_each_slice(problem, [&](int64_t slice) { maps.gather(slice); });
+    for_each_slice(problem, [&](int64_t slice) {
+      for (int64_t number = 0; number < problem.statistics.count; ++number)
+        maps.gather(slice, number);
+    });
   });
 }
 

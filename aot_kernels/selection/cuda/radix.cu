@@ -70,35 +70,32 @@ __global__ void __launch_bounds__(kBlockThreads, sizeof(Bits) == 2 ? 2 : 3)
   const bool is_staged = kTeams > 1 || pitch > 0;
   const Bits* slice = search.slice(result);
   const Code<Bits>* own = staged + Threads::number() * pitch;
+  const auto load = [&](int at, int available) {
+    return is_staged ? load_aligned_pack(own + at) : load_codes(search, slice, at, available);
+  };
   for (int64_t number = 0; number < search.statistics.count; ++number) {
-    int lower = 0, upper = 0;
-    unsigned non_nan = 0;
-    for (int side = 0; side < search.statistics.interpolation_points(); ++side) {
-      Prefix<Bits, unsigned> prefix{};
-      unsigned* const own_bins = bins[Threads::number()];
-      for (int pass = 0; pass < Threads::template kPasses<Bits>; ++pass) {
-        Threads::count_digits(prefix, pass, search.format.has_nan(), length, own_bins,
-                              [&](int at, int available) {
-                                return is_staged ? load_aligned_pack(own + at)
-                                                 : load_codes(search, slice, at, available);
-                              });
-        if (Threads::take_digit(search, {result, number, side}, pass, own_bins, prefix).weight == 1)
-          break;
-      }
-      const auto is_match = [&](int at) -> unsigned { return prefix.matches(own[at]); };
-      upper = is_staged ? Threads::pick(length, prefix.rank, is_match).entry
-                        : find_match(search, slice, 0, length, prefix, prefix.rank);
-      if (side == 0) lower = upper;
-      non_nan = prefix.non_nan;
+    Prefix<Bits, unsigned> prefix{};
+    unsigned* const own_bins = bins[Threads::number()];
+    for (int pass = 0; pass < Threads::template kPasses<Bits>; ++pass) {
+      Threads::count_digits(prefix, pass, search.format.has_nan(), length, own_bins, load);
+      if (Threads::take_digit(search, {result, number}, pass, own_bins, prefix).weight == 1) break;
     }
-    if (Threads::member() == 0) search.write(result, number, non_nan, lower, upper);
+    const auto is_match = [&](int at) -> unsigned { return prefix.matches(own[at]); };
+    const int lower = is_staged ? Threads::pick(length, prefix.rank, is_match).entry
+                                : find_match(search, slice, 0, length, prefix, prefix.rank);
+    int upper = lower;
+    if (reads_successor(search, {result, number}, prefix.non_nan)) {
+      const Element<Bits, int> found{code_at(search, slice, lower), lower};
+      upper = Threads::successor(found, length, load).position;
+    }
+    if (Threads::member() == 0) search.write(result, number, prefix.non_nan, lower, upper);
   }
 }
 
 using Total = unsigned long long;
 
 /// The scratch of slices that many blocks share, for the `batch` statistics from `first_number` on.
-/// A selection is one Target, and they are numbered by slice, statistic and side.
+/// A selection is one Target, and they are numbered by slice and statistic.
 template <class Bits>
 struct Selections {
   int64_t count, chunk, first_number;
@@ -108,7 +105,14 @@ struct Selections {
   Total* totals;
   /// [selection][chunk][bin] of the last pass, which says in which chunk the index is.
   unsigned* last_bins;
+  /// Where a statistic interpolates: the position at its lower rank, and [selection][chunk] the
+  /// element that follows it among those of a chunk.
+  int64_t* lower;
+  Element<Bits, int64_t>* successors;
 
+  __device__ __forceinline__ Target target_of(unsigned selection) const {
+    return {selection / batch, first_number + selection % batch};
+  }
   __device__ __forceinline__ Total* totals_of(int64_t selection) const {
     return totals + selection * (Block::kBins + 1);
   }
@@ -128,8 +132,7 @@ __global__ void __launch_bounds__(kBlockThreads, 3)
   __shared__ unsigned bins[Block::kBins + 1];
   const auto count = static_cast<unsigned>(selections.count);
   const unsigned selection = blockIdx.x % count, chunk = blockIdx.x / count;
-  const Bits* slice =
-      search.slice(selection / (search.statistics.interpolation_points() * selections.batch));
+  const Bits* slice = search.slice(selections.target_of(selection).result);
   const int64_t first = chunk * selections.chunk;
   const auto size = static_cast<int>(min(selections.chunk, search.layout.length() - first));
   Block::count_digits(
@@ -143,37 +146,73 @@ __global__ void __launch_bounds__(kBlockThreads, 3)
   }
 }
 
-/// A block for each statistic of each slice takes the digit of `pass`, and after the last one finds
-/// the index.
+/// A block for each selection takes the digit of `pass`, and after the last one finds the index.
 template <class Bits>
 __global__ void __launch_bounds__(kBlockThreads, 3)
     digit_kernel(Search<Bits> search, Selections<Bits> selections, int pass) {
-  const bool is_last = pass == Block::kPasses<Bits> - 1;
-  const int64_t result = blockIdx.x / selections.batch,
-                number = selections.first_number + blockIdx.x % selections.batch;
-  const Bits* slice = search.slice(result);
-  int64_t lower = 0, upper = 0, non_nan = 0;
-  for (int side = 0; side < search.statistics.interpolation_points(); ++side) {
-    const int64_t selection = int64_t{blockIdx.x} * search.statistics.interpolation_points() + side;
-    Prefix<Bits, Total> prefix = selections.prefix_before(pass, selection);
-    Total* totals = selections.totals_of(selection);
-    const int digit = Block::take_digit(search, {result, number, side}, pass, totals, prefix).entry;
-    non_nan = prefix.non_nan;
-    if (!is_last) {
-      for (int bin = threadIdx.x; bin <= Block::kBins; bin += kBlockThreads) totals[bin] = 0;
-      if (threadIdx.x == 0) selections.prefixes[selection] = prefix;
-      continue;
-    }
-    const Pick<Total> chunk = Block::pick(selections.chunks, prefix.rank, [&](int entry) -> Total {
-      return selections.last_bins_of(selection, entry)[digit];
-    });
-    const int64_t first = chunk.entry * selections.chunk;
-    const auto size = static_cast<int>(min(selections.chunk, search.layout.length() - first));
-    upper =
-        first + find_match(search, slice, first, size, prefix, static_cast<unsigned>(chunk.rank));
-    if (side == 0) lower = upper;
+  const unsigned selection = blockIdx.x;
+  const Target target = selections.target_of(selection);
+  Prefix<Bits, Total> prefix = selections.prefix_before(pass, selection);
+  Total* totals = selections.totals_of(selection);
+  const int digit = Block::take_digit(search, target, pass, totals, prefix).entry;
+  if (threadIdx.x == 0) selections.prefixes[selection] = prefix;
+  if (pass < Block::kPasses<Bits> - 1) {
+    for (int bin = threadIdx.x; bin <= Block::kBins; bin += kBlockThreads) totals[bin] = 0;
+    return;
   }
-  if (is_last && threadIdx.x == 0) search.write(result, number, non_nan, lower, upper);
+  const Pick<Total> chunk = Block::pick(selections.chunks, prefix.rank, [&](int entry) -> Total {
+    return selections.last_bins_of(selection, entry)[digit];
+  });
+  const int64_t first = chunk.entry * selections.chunk;
+  const auto size = static_cast<int>(min(selections.chunk, search.layout.length() - first));
+  const int64_t lower = first + find_match(search, search.slice(target.result), first, size, prefix,
+                                           static_cast<unsigned>(chunk.rank));
+  if (threadIdx.x > 0) return;
+  if (search.statistics.interpolation_points() == 1) {
+    search.write(target.result, target.number, prefix.non_nan, lower, lower);
+  } else {
+    selections.lower[selection] = lower;
+  }
+}
+
+/// Blocks as in count_kernel.
+template <class Bits>
+__global__ void __launch_bounds__(kBlockThreads, 3)
+    successor_kernel(Search<Bits> search, Selections<Bits> selections) {
+  const auto count = static_cast<unsigned>(selections.count);
+  const unsigned selection = blockIdx.x % count, chunk = blockIdx.x / count;
+  const Target target = selections.target_of(selection);
+  const Prefix<Bits, Total> prefix = selections.prefixes[selection];
+  if (!reads_successor(search, target, prefix.non_nan)) return;
+  const Bits* slice = search.slice(target.result);
+  const int64_t first = chunk * selections.chunk;
+  const auto size = static_cast<int>(min(selections.chunk, search.layout.length() - first));
+  const auto position = clamp<int64_t>(selections.lower[selection] - first, -1, size);
+  const auto next = Block::successor(
+      Element<Bits, int>{prefix.digits, static_cast<int>(position)}, size,
+      [&](int at, int available) { return load_codes(search, slice, first + at, available); });
+  if (threadIdx.x > 0) return;
+  using Found = Element<Bits, int64_t>;
+  selections.successors[int64_t{selection} * selections.chunks + chunk] =
+      next.position < size ? Found{next.code, first + next.position} : Found::none();
+}
+
+/// A warp for each selection.
+template <class Bits>
+__global__ void __launch_bounds__(kWarpSize, 3)
+    interpolate_kernel(Search<Bits> search, Selections<Bits> selections) {
+  const Target target = selections.target_of(blockIdx.x);
+  const int64_t lower = selections.lower[blockIdx.x];
+  const int64_t non_nan = selections.prefixes[blockIdx.x].non_nan;
+  int64_t upper = lower;
+  if (reads_successor(search, target, non_nan)) {
+    auto next = Element<Bits, int64_t>::none();
+    for (int chunk = threadIdx.x; chunk < selections.chunks; chunk += kWarpSize) {
+      next = min(next, selections.successors[int64_t{blockIdx.x} * selections.chunks + chunk]);
+    }
+    upper = Warp::least(next).position;
+  }
+  if (threadIdx.x == 0) search.write(target.result, target.number, non_nan, lower, upper);
 }
 
 /// Every chunk pays for clearing and adding up its bins, so chunks are short only to fill the card.
@@ -190,25 +229,34 @@ void search_with_many_blocks(const Search<Bits>& search, Stream& stream) {
   Selections<Bits> selections;
   // Limits the scratch: each selection takes 16 KB, and 8 KB for each chunk.
   constexpr int64_t kMaxBatch = 4;
-  const int64_t statistics = search.statistics.count,
-                sides = search.statistics.interpolation_points();
-  selections.count = results * min(statistics, kMaxBatch) * sides;
+  const int64_t statistics = search.statistics.count;
+  selections.count = results * min(statistics, kMaxBatch);
   selections.chunk = choose_chunk(length, selections.count);
   selections.chunks = static_cast<int>(ceil_div(length, selections.chunk));
   selections.prefixes = stream.scratch<Prefix<Bits, Total>>(selections.count);
   selections.totals = stream.scratch<Total>(selections.count * (Block::kBins + 1));
   selections.last_bins =
       stream.scratch<unsigned>(selections.count * selections.chunks * Block::kBins);
+  selections.lower = stream.scratch<int64_t>(selections.count);
+  selections.successors =
+      stream.scratch<Element<Bits, int64_t>>(selections.count * selections.chunks);
   for (int64_t first = 0; first < statistics; first += kMaxBatch) {
     selections.first_number = first;
     selections.batch = static_cast<int>(min(statistics - first, kMaxBatch));
-    selections.count = results * selections.batch * sides;
+    selections.count = results * selections.batch;
     stream.zero(selections.totals, selections.count * (Block::kBins + 1));
     for (int pass = 0; pass < Block::kPasses<Bits>; ++pass) {
       stream.launch(count_kernel<Bits>, {selections.count * selections.chunks, kBlockThreads},
                     search, selections, pass);
-      stream.launch(digit_kernel<Bits>, {results * selections.batch, kBlockThreads}, search,
-                    selections, pass);
+      stream.launch(digit_kernel<Bits>, {selections.count, kBlockThreads}, search, selections,
+                    pass);
+    }
+    // Only floats are interpolated, and none has one byte.
+    if constexpr (sizeof(Bits) > 1) {
+      if (search.statistics.interpolation_points() == 1) continue;
+      stream.launch(successor_kernel<Bits>, {selections.count * selections.chunks, kBlockThreads},
+                    search, selections);
+      stream.launch(interpolate_kernel<Bits>, {selections.count, kWarpSize}, search, selections);
     }
   }
 }

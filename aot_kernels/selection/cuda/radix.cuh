@@ -53,11 +53,36 @@ struct Prefix {
   __device__ __forceinline__ bool matches(Code<Bits> code) const { return (code & mask) == digits; }
 };
 
-/// One side of one statistic of one slice.
+/// One statistic of one slice.
 struct Target {
   int64_t result, number;
-  int side;
 };
+
+/// An element, ordered as a stable sort orders them.
+template <class Bits, class Position>
+struct Element {
+  /// Wide enough for a shuffle.
+  std::make_unsigned_t<KeyOf<Bits>> code;
+  Position position;
+
+  /// Comes after every real element.
+  static __device__ __forceinline__ Element none() {
+    return {kHighest<Code<Bits>>, kHighest<Position>};
+  }
+  __device__ __forceinline__ bool operator<(const Element& other) const {
+    return code < other.code || (code == other.code && position < other.position);
+  }
+};
+
+/// Whether the statistic also reads the element that follows the one at its lower rank.
+template <class Bits>
+__device__ __forceinline__ bool reads_successor(const Search<Bits>& search, const Target& target,
+                                                int64_t non_nan) {
+  if (search.statistics.interpolation_points() == 1) return false;
+  const Statistic wanted = search.statistic(target.result, target.number);
+  const int64_t length = search.layout.length();
+  return wanted.rank(1, non_nan, length) != wanted.rank(0, non_nan, length);
+}
 
 /// Of some weighted entries laid end to end, the one that covers a rank, and the rank within it.
 template <class Count>
@@ -122,8 +147,7 @@ struct Threads {
     if (pass == 0) {
       const auto length = static_cast<Count>(search.layout.length());
       prefix.non_nan = length - bins[kBins];
-      prefix.rank =
-          search.statistic(target.result, target.number).rank(target.side, prefix.non_nan, length);
+      prefix.rank = search.statistic(target.result, target.number).rank(0, prefix.non_nan, length);
     }
     const Pick<Count> digit = pick(kBins, prefix.rank, [&](int bin) { return bins[bin]; });
     prefix.digits |= static_cast<Code<Bits>>(digit.entry) << shift<Bits>(pass);
@@ -152,7 +176,43 @@ struct Threads {
     return result;
   }
 
- private:
+  /// The first of the team's elements, for each of its threads.
+  template <class Bits, class Position>
+  static __device__ __forceinline__ Element<Bits, Position> least(Element<Bits, Position> own) {
+    MS_OPS_UNROLL
+    for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
+      own = min(own, {__shfl_xor_sync(kAllLanes, own.code, distance),
+                      __shfl_xor_sync(kAllLanes, own.position, distance)});
+    }
+    if constexpr (kThreads > kWarpSize) {
+      __shared__ Element<Bits, Position> of_warps[kThreads / kWarpSize];
+      __syncthreads();  // an earlier call may still be reading
+      if (threadIdx.x % kWarpSize == 0) of_warps[threadIdx.x / kWarpSize] = own;
+      __syncthreads();
+      for (const auto& other : of_warps) own = min(own, other);
+    }
+    return own;
+  }
+
+  /// The element that a stable sort puts next after `before`, among `size` that `load` gives as for
+  /// count_digits. That is one pass, where another selection would be several.
+  template <class Bits, class Load>
+  static __device__ __forceinline__ Element<Bits, int> successor(Element<Bits, int> before,
+                                                                 int size, Load load) {
+    constexpr int kSize = kPackSize<Bits>;
+    auto next = Element<Bits, int>::none();
+    for (int position = member() * kSize; position < size; position += kThreads * kSize) {
+      const Pack<Code<Bits>> codes = load(position, size - position);
+      MS_OPS_UNROLL
+      for (int i = 0; i < kSize; ++i) {
+        const Element<Bits, int> element{codes.elements[i], position + i};
+        if (position + i < size && before < element) next = min(next, element);
+      }
+    }
+    return least(next);
+  }
+
+  /// The sum of `own` over the members before this one.
   template <class Count>
   static __device__ __forceinline__ Count sum_before(Count own) {
     const int lane = threadIdx.x % kWarpSize;

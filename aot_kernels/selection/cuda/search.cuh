@@ -8,8 +8,8 @@
 
 namespace ms_ops::selection::cuda {
 
-/// Who searches one slice.
-enum class Team { kThread, kLanes, kWarp, kStagedBlock, kBlock, kManyBlocks };
+/// Who searches one slice. kSorted is no search: the slice is sorted in scratch.
+enum class Team { kThread, kLanes, kWarp, kStagedBlock, kBlock, kManyBlocks, kSorted };
 
 /// The longest slices that one thread, and that some lanes of a warp, sort in their registers.
 inline constexpr int kMaxThreadLength = 32, kMaxLanesLength = 128;
@@ -97,6 +97,7 @@ void search_by_thread(const Selection& problem, Stream& stream);
 void search_by_lanes(const Selection& problem, Stream& stream);
 /// For a team of a warp or more.
 void search_by_radix(const Selection& problem, Team team, Stream& stream);
+void search_by_sorting(const Selection& problem, Stream& stream);
 
 /// The same problem on a copy of x in scratch, where each slice is one aligned row.
 Selection copied_into_rows(const Selection& problem, Stream& stream);

@@ -56,6 +56,18 @@ Step decode_shuffle(Statement& statement) {
   };
 }
 
+/// vote.sync.ballot d, predicate, members
+Step decode_ballot(Statement& statement) {
+  if (!statement.take("sync") || !statement.take("ballot")) return nullptr;
+  return [target = statement.scalar(0), predicate = statement.scalar(1),
+          members = statement.scalar(2)](Warp& warp, Mask lanes) {
+    check_members(warp, members, lanes);
+    Register votes;
+    votes.fill(warp.lanes_where(predicate) & lanes);
+    warp.write(target, votes, lanes);
+  };
+}
+
 /// mov, which also packs `{low, high}` into one register and unpacks it.
 Step decode_move(const Statement& statement, std::string_view type) {
   const std::vector<int>&targets = statement.operands.at(0), &sources = statement.operands.at(1);
@@ -86,6 +98,7 @@ Step decode_step(Statement& statement, Instruction& instruction) {
   }
   if (opcode == "bar") return decode_barrier(statement, instruction, type);
   if (opcode == "shfl") return decode_shuffle(statement);
+  if (opcode == "vote") return decode_ballot(statement);
   if (opcode == "mov") return decode_move(statement, type);
   if (opcode == "selp") {
     return lanewise<uint64_t, uint64_t, uint64_t, bool>(
