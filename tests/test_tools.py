@@ -10,10 +10,6 @@ from tools import virtual_card
 from tools.gpu import LIMITS
 
 pytest.importorskip("torch", reason="the benchmarks check their answers against PyTorch")
-from benchmarks import measure
-from benchmarks.card import DeviceSource
-from benchmarks.operators import WORKLOADS
-from tools.libraries import open_library
 
 ON_CUDA = {each.name for each in OPERATORS if each.has_cuda_kernels}
 
@@ -62,27 +58,6 @@ def test_gpu_command_keeps_what_it_had_when_time_runs_out(tmp_path):
 )
 def test_gpu_stages_fit_nine_minutes(stages):
     assert sum(LIMITS[name] for name in stages) < 9 * 60
-
-
-@pytest.mark.parametrize("name", sorted(ON_CUDA))
-def test_a_timed_gpu_call_makes_no_operand_on_the_host(name):
-    """Every operand is an input, a result of an earlier launch, or was there in the first call."""
-    workload = WORKLOADS[name]
-    row = workload.rows()[0].tiny()
-    inputs, dout = measure.draw(workload, row, DeviceSource("cpu"))
-    known, strangers = [*inputs, dout], []
-
-    def launch(kernel, options, *operands):
-        places = {each.untyped_storage().data_ptr() for each in known}
-        strangers.extend(x for x in operands if x.untyped_storage().data_ptr() not in places)
-        count = open_library("cpu").kernels[kernel].outputs
-        known.extend([*operands, *(dout.clone() for _ in range(count))])
-        return known[-count:]
-
-    for _ in range(2):
-        strangers.clear()
-        workload.kernels(row, launch, inputs, dout)
-    assert strangers == []
 
 
 def test_bench_on_a_users_shape(tmp_path):

@@ -78,7 +78,7 @@ endfunction()
 
 # CMake's own trial would bury nvcc's message, and give no remedy.
 function(try_nvcc)
-  set(trial "${CMAKE_BINARY_DIR}/nvcc_trial")
+  set(trial "${CMAKE_BINARY_DIR}/nvcc_trial/trial")
   file(WRITE "${trial}.cu" "__global__ void trial() {}\n")
   string(REGEX MATCHALL "[0-9]+[af]?" targets "${CMAKE_CUDA_ARCHITECTURES}")
   list(TRANSFORM targets REPLACE ".+" "-gencode=arch=compute_\\0,code=sm_\\0")
