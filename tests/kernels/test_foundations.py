@@ -6,6 +6,7 @@ import ctypes.util
 import itertools
 import os
 import platform
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -97,6 +98,20 @@ def test_calls_from_several_threads_at_once(cpu_backend, large):
     with concurrent.futures.ThreadPoolExecutor(4) as callers:
         results = list(callers.map(lambda _: _add(cpu_backend, *inputs), range(12)))
     assert_same_bits(results, [expected] * 12)
+
+
+def test_workers_keep_off_the_callers_core(cpu_backend, large):
+    usable = os.sched_getaffinity(0)
+    for core in sorted(usable)[:2]:
+        try:
+            os.sched_setaffinity(0, {core})
+            for _ in cpu_backend.variants():
+                _add(cpu_backend, *large[0])
+        finally:
+            os.sched_setaffinity(0, usable)
+        tasks = Path("/proc/self/task").iterdir()
+        workers = [int(each.name) for each in tasks if (each / "comm").read_text() == "ms_ops\n"]
+        assert (usable - {core} or usable) in map(os.sched_getaffinity, workers)
 
 
 def test_a_forked_child_gets_its_own_workers(cpu_backend, large):

@@ -11,6 +11,7 @@
 #include <exception>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "common/cpu/float_mode.h"
 #include "common/cpu/quota.h"
@@ -78,7 +79,8 @@ class Pool {
     work_ = work;
     context_ = context;
     finished_ = 0;
-    const int offered = std::min(workers - 1, threads_);
+    const int offered = std::min(workers - 1, static_cast<int>(threads_.size()));
+    keep_workers_off(sched_getcpu());
     offer(offered);
     run_catching(0);
     wait_for(offered - offers_.exchange(0));
@@ -90,10 +92,25 @@ class Pool {
  private:
   void grow(int wanted) {
     try {
-      for (; threads_ < wanted; ++threads_) std::thread([this] { worker_loop(); }).detach();
+      threads_.reserve(wanted);
+      while (static_cast<int>(threads_.size()) < wanted) {
+        threads_.emplace_back([this] { worker_loop(); });
+        avoided_core_ = kNotPlaced;
+      }
     } catch (const std::exception&) {
       // No more threads can be started, so the existing ones do all the work.
     }
+  }
+
+  /// While MindSpore's threads spin on the other cores, Linux wakes a worker on its caller's core,
+  /// and the two take turns there. On another core it displaces a thread that only spins.
+  void keep_workers_off(int core) {
+    if (core == avoided_core_) return;
+    avoided_core_ = core;
+    cpu_set_t cores = kUsableCores;
+    if (core >= 0 && CPU_COUNT(&cores) > 1) CPU_CLR(core, &cores);
+    for (auto& thread : threads_)
+      pthread_setaffinity_np(thread.native_handle(), sizeof cores, &cores);
   }
 
   void offer(int count) {
@@ -131,7 +148,6 @@ class Pool {
 
   [[noreturn]] void worker_loop() {
     pthread_setname_np(pthread_self(), "ms_ops");
-    sched_setaffinity(0, sizeof kUsableCores, &kUsableCores);
     const IeeeArithmetic ieee;
     const auto has_offer = [&] { return offers_ > 0; };
     for (;;) {
@@ -152,7 +168,9 @@ class Pool {
   std::atomic<bool> in_use_{false}, caller_sleeps_{false};
   std::mutex mutex_;
   std::condition_variable wake_, wake_caller_;
-  int threads_ = 0, sleepers_ = 0;
+  std::vector<std::thread> threads_;
+  static constexpr int kNotPlaced = -2;
+  int sleepers_ = 0, avoided_core_ = kNotPlaced;
   Work work_ = nullptr;
   void* context_ = nullptr;
   std::exception_ptr error_;
