@@ -11,12 +11,14 @@ from . import nn as nn
 from . import operations as operations
 from ._mindspore import compile_cache as _compile_cache
 from ._mindspore import rewrite as _rewrite  # noqa: F401 (imported for its effect)
+from ._ops.attention.function import scaled_dot_product_attention as scaled_dot_product_attention
 from ._ops.bias_add import bias_add as bias_add
 from ._ops.convolution import twins as _convolution_twins  # noqa: F401 (imported for its effect)
 from ._ops.convolution.functions import conv1d as conv1d
 from ._ops.convolution.functions import conv2d as conv2d
 from ._ops.convolution.functions import conv3d as conv3d
 from ._ops.convolution.functions import conv_transpose2d as conv_transpose2d
+from ._ops.cross_entropy import cross_entropy as cross_entropy
 from ._ops.deformable_attention import deformable_attention as deformable_attention
 from ._ops.dense import dense as dense
 from ._ops.gelu import gelu as gelu
@@ -27,8 +29,13 @@ from ._ops.median import median as median
 from ._ops.median import nanmedian as nanmedian
 from ._ops.median_filter import median_filter as median_filter
 from ._ops.moving_average import moving_average_ as moving_average_
+from ._ops.norm import group_norm as group_norm
+from ._ops.norm import layer_norm as layer_norm
+from ._ops.norm import rms_norm as rms_norm
 from ._ops.quantile import nanquantile as nanquantile
 from ._ops.quantile import quantile as quantile
+from ._ops.softmax import log_softmax as log_softmax
+from ._ops.softmax import softmax as softmax
 from ._ops.weighted_sum import weighted_sum as weighted_sum
 from ._ops.weighted_sum import weighted_sum_ as weighted_sum_
 from ._runtime import devices as _devices

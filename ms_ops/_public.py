@@ -14,7 +14,7 @@ from . import _pickling
 from ._mindspore import bytecode
 
 #: The modules in which whatever is imported without an underscore is public.
-_SUBMODULES = ("nn", "operations", "mint", "functional")
+_SUBMODULES = ("nn", "operations", "mint", "functional", "optim")
 
 
 def public_names(module_name: str) -> Iterator[tuple[str, Any]]:

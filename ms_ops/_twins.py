@@ -12,6 +12,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import importlib
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -101,6 +102,24 @@ TABLE: list[Row] = []
 
 def declare(*twins: Twin, changes: str) -> None:
     TABLE.append(Row(twins, changes))
+
+
+def is_plain(name: str) -> Callable[[Any], bool]:
+    """For `bypassed`: whether a part is MindSpore's primitive of that name, with any settings."""
+    return lambda part: (
+        type(part).__module__.startswith("mindspore.") and part.name.startswith(name)
+    )
+
+
+class Setting:
+    """A twin's view of a setting of the primitive that it bypasses, such as "softmax.axis". It is
+    not a `property`, whose source a graph would try to compile."""
+
+    def __init__(self, path: str) -> None:
+        self._read = operator.attrgetter(path)
+
+    def __get__(self, layer: Any, owner: type) -> Any:
+        return self if layer is None else self._read(layer)
 
 
 def of_kind(kind: type) -> list[Any]:

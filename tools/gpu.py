@@ -36,7 +36,8 @@ def _plan(folder: Path, results: Path, simulate: bool) -> dict[str, Stage]:
     # One at a time, since they take up to 52 GB of the card.
     huge = ["env", "MS_OPS_TEST_LONG=1", *pytest, "--numprocesses=1", "tests/kernels/test_huge.py"]
     # With the operators that have no rows in the case table.
-    files = [f"tests/kernels/test_{name}.py" for name in ("case_table", "cast", "moving_average")]
+    names = ("case_table", "cast", "moving_average", "adamw", "adapter_kernels")
+    files = [f"tests/kernels/test_{name}.py" for name in names]
     quick_cases = [*pytest, *files, "-m", "level0", "-k", "not vmap_axes"]
 
     sanitizer = ["env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", "compute-sanitizer"]

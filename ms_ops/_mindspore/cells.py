@@ -31,10 +31,16 @@ _FLOAT_TYPE, *_HOOKS = private_names(
 def can_be_fused(cell: nn.Cell, parent: nn.Cell) -> bool:
     """Whether the Cell has its class's `construct` and gradient, no hooks, and no `to_float` but
     its parent's. False if that cannot be told, which costs a fusion and nothing else."""
-    if "construct" in vars(cell) or "bprop" in vars(cell) or not _FLOAT_TYPE:
+    if has_wrapped_construct(cell) or "bprop" in vars(cell) or not _FLOAT_TYPE:
         return False
     own_type, parents_type = (getattr(each, _FLOAT_TYPE) for each in (cell, parent))
     return own_type in (None, parents_type) and not any(getattr(cell, x) for x in _HOOKS)
+
+
+def has_wrapped_construct(cell: nn.Cell) -> bool:
+    """mindone wraps it for the length of a call, and then stores the bare method in its place."""
+    stored = vars(cell).get("construct")
+    return stored is not None and getattr(stored, "__func__", None) is not type(cell).construct
 
 
 def is_sharded(cell: nn.Cell) -> bool:
@@ -46,8 +52,10 @@ def children(parent: nn.Cell) -> list[tuple[str, Any]]:
     return list(vars(parent)[_CHILDREN].items())
 
 
-def change_class(cell: nn.Cell, new_class: type) -> None:
+def change_class(cell: nn.Cell, new_class: Any) -> None:
     old_construct = cell.construct
+    if not has_wrapped_construct(cell):
+        vars(cell).pop("construct", None)
     vars(cell)[_SIGNATURE] = None
     cell.__class__ = new_class
     # Eager `recompute` holds on to the old class's method.

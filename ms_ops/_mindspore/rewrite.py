@@ -52,6 +52,9 @@ def _rewrite_unless_ours(network: nn.Cell, dtype: Any, **lists: Any) -> nn.Cell:
     """For a network that is one layer of ours. The rewriter fails on a class that has the name of
     its base class."""
     for _, cell in network.cells_and_names():
+        if "their_class" in vars(type(cell)):
+            # An adapter. The rewriter must read the layer's own code, to cast the calls in it.
+            cells.change_class(cell, cell.their_class)
         twin = _twin_of(cell) if isinstance(cell, _PackageMember) else None
         if isinstance(twin, twins.Layer) and twin.is_for_cpu and context.device_target() != "CPU":
             # It would call its base class, which heeds no `amp_dtype`.

@@ -15,7 +15,7 @@ from .._runtime import glue
 from .._runtime.arguments import as_parameter, compute_type, is_float, require_float, require_tensor
 from .._runtime.call import Operator
 from .._runtime.compiling import fail, has_unknown_rank, is_compiling
-from .._runtime.launch import cast, cast_float, launcher, widened
+from .._runtime.launch import cast, cast_float, launcher, result_type, widened
 from .._runtime.mixed_precision import auto_type, autocast, call_in_type
 from ..bprop.dense import rules
 from .bias_add import add_bias
@@ -110,6 +110,16 @@ def apply_dense(
     rows = as_matrix(matrix)
     out = apply(x, rows, _for_any_width(bias, rows), activation)
     return cast(glue.reshape(out, leading_sizes(x) + leading_sizes(matrix)), input.dtype)
+
+
+def dense_by_columns(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """`x @ weight + bias`, for a weight (in, out). That is dense's gradient by its input."""
+    x, weight, bias = autocast("ops.dense", x, weight, bias)
+    if not has_own_product():
+        return apply_dense(x, glue.swap_axes(weight, 0, 1), bias, None)
+    wide = compute_type(x)
+    product = launch("DenseInputGrad", "dense", {}, cast(x, wide), cast(weight, wide))
+    return cast(add_bias("dense", product, bias, "NHWC", None), result_type(x))
 
 
 def _for_any_width(bias: Tensor | None, matrix: Tensor) -> Tensor | None:

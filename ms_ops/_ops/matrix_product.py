@@ -1,4 +1,4 @@
-"""MindSpore's matrix product, which dense uses on a GPU and for ONNX, and the reshapes round it.
+"""MindSpore's matrix product, which dense and attention use on a GPU, and the reshapes round it.
 
 An empty batch gives zeros, as BLAS defines it, but a depth or width of 0 gives cuBLAS a leading
 dimension that it refuses.
@@ -55,15 +55,26 @@ def _multiply_in_graph(x: Tensor, weight: Tensor) -> Tensor:
     return _multiply_by_transpose(x, weight)
 
 
+@exempt_from_auto
+def batched_product(a: Tensor, b: Tensor, transpose_b: bool) -> Tensor:
+    """Of two matrices, or two equal batches of them."""
+    if not is_compiling():
+        return _multiply_eagerly(a, b, False, transpose_b)
+    return (ops.MatMul if b.ndim == 2 else ops.BatchMatMul)(False, transpose_b)(a, b)
+
+
 def _multiply_eagerly(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> Tensor:
     """As a node of ours, whose saved operands survive writes and `recompute` as a kernel's do.
-    `a` may have any rank, and counts as its rows."""
-    product = _product(transpose_a, transpose_b)
+    If `b` is a matrix, `a` may have any rank, and counts as its rows."""
+    product = _product(transpose_a, transpose_b, b.ndim > 2)
     return tape.record(product, (a, b)) if is_recording() else product.run(a, b)
 
 
 @functools.cache
-def _product(transpose_a: bool, transpose_b: bool) -> tape.Differentiable:
+def _product(transpose_a: bool, transpose_b: bool, is_batched: bool) -> tape.Differentiable:
+    def factor(a: Tensor) -> Tensor:
+        return a if is_batched else as_rows(a)
+
     def by_a(b: Tensor, dout: Tensor) -> Tensor:
         if transpose_a:
             return _multiply_eagerly(b, dout, transpose_b, True)
@@ -79,14 +90,14 @@ def _product(transpose_a: bool, transpose_b: bool) -> tape.Differentiable:
         def gradients(operands: Any, out: Any, dout: Tensor) -> tuple[Any, Any]:
             a, b = operands
             da = _shaped_like(by_a(b, dout), a) if wanted[0] else None
-            return da, by_b(as_rows(a), dout) if wanted[1] else None
+            return da, by_b(factor(a), dout) if wanted[1] else None
 
         return Rule(gradients)
 
     def run(a: Tensor, b: Tensor) -> Tensor:
-        return call_exempt(multiply, as_rows(a), b)
+        return call_exempt(multiply, factor(a), b)
 
-    multiply = ops.MatMul(transpose_a, transpose_b)
+    multiply = (ops.BatchMatMul if is_batched else ops.MatMul)(transpose_a, transpose_b)
     return tape.Differentiable(run, rule, ops.zeros_like, cast)
 
 

@@ -38,6 +38,10 @@ class _IsCompiling(CompileTimeStep):
 is_compiling = _IsCompiling("is_compiling")
 
 
+#: Runs in full Python, at once or while a graph compiles. Its arguments must be constants.
+constexpr = ms.constexpr(check=False, reuse_result=False)
+
+
 @ms.constexpr(check=False)
 def fail(kind: str, *parts: Any) -> None:
     """Raises the error named `kind`, at once or while the graph compiles."""

@@ -54,6 +54,42 @@ def _reshape_eagerly(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
     return _eagerly(lambda x: ops.reshape(x, shape), Rule(gradients, reads_operands=False), tensor)
 
 
+def swap_axes(tensor: Tensor, first: int, second: int) -> Tensor:
+    if is_compiling():
+        return ops.swapaxes(tensor, first, second)
+    return _swap_eagerly(tensor, first, second)
+
+
+def _swap_eagerly(tensor: Tensor, first: int, second: int) -> Tensor:
+    rule = Rule(
+        lambda _, out, dout: (not_a_view(_swap_eagerly(dout, first, second)),), reads_operands=False
+    )
+    return _eagerly(lambda x: x.swapaxes(first, second), rule, tensor)
+
+
+def broadcast_to(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
+    if is_compiling():
+        return ops.broadcast_to(tensor, shape)
+    return _broadcast_eagerly(
+        reshape(tensor, (1,) * (len(shape) - tensor.ndim) + tensor.shape), shape
+    )
+
+
+def _broadcast_eagerly(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
+    small = tensor.shape
+    axes = tuple(axis for axis, size in enumerate(shape) if size != small[axis])
+    back = Rule(lambda _, out, dout: (not_a_view(_broadcast_eagerly(dout, shape)),), False)
+    rule = Rule(
+        lambda _, out, dout: (_eagerly(lambda x: x.sum(axes, keepdims=True), back, dout),), False
+    )
+    return _eagerly(lambda x: ops.broadcast_to(x, shape), rule, tensor) if axes else tensor
+
+
+def in_own_types(function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+    """Calls built-ins, whose operands an eager `to_float` would narrow."""
+    return function(*arguments) if is_compiling() else call_uncast(function, *arguments)
+
+
 def zeros_from(shape: tuple[int, ...], *operands: Tensor) -> Tensor:
     """Zeros of the first operand's type, which pass zeros back to all of them. MindSpore would fill
     in those gradients itself, but not for bfloat16 on a GPU."""

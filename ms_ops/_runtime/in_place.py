@@ -32,9 +32,12 @@ _mark_side_effect = _SideEffect()
 
 
 def prepare_writes(
-    display_name: str, targets: Sequence[Parameter], sources: Sequence[Tensor]
+    display_name: str, targets: Sequence[Parameter], sources: Sequence[Tensor] | None
 ) -> Any:
-    """Returns `targets`. Use them: a graph warns of a bare call whose side effect has vanished."""
+    """Returns `targets`. Use them: a graph warns of a bare call whose side effect has vanished.
+
+    A target that shares its memory with another, or with one of the `sources`, gets its own. With
+    None for those, tied targets stay tied."""
     if is_compiling():
         _mark_side_effect()
     else:
@@ -43,18 +46,18 @@ def prepare_writes(
 
 
 def _prepare_eager_writes(
-    display_name: str, targets: Sequence[Parameter], sources: Sequence[Tensor]
+    display_name: str, targets: Sequence[Parameter], sources: Sequence[Tensor] | None
 ) -> None:
     # An eager backward pass never reaches the kernel's own refusal, as nothing uses its output.
     if autograd.is_recording() and autograd.is_inside_grad():
         raise RuntimeError(f"{display_name}: an in-place operator has no gradient")
-    owners = {memory.address(each): each for each in sources if isinstance(each, Parameter)}
+    owners = {memory.address(each): each for each in sources or () if isinstance(each, Parameter)}
     for target in targets:
         # MindSpore would hand the kernel a copy of a view, and the write would be lost.
         if memory.is_view(target):
             memory.end_view(target)
         # `average.set_data(weight)` copies nothing, so the two would stay equal for ever.
-        address = memory.address(target)
+        address = sources is not None and memory.address(target)
         if address and owners.setdefault(address, target) is not target:
             memory.move_to_new_memory(target)
         memory.announce_write(target)

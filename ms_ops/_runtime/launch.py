@@ -275,6 +275,11 @@ def cast_float(value: Any, dtype: Any) -> Any:
     return cast(value, dtype) if isinstance(value, Tensor) and value.dtype in FLOAT_TYPES else value
 
 
+def result_type(data: Tensor) -> Any:
+    """For a function whose launches do not follow `to_float`: the type to round its result to."""
+    return data.dtype if is_compiling() else enclosing_float_type() or data.dtype
+
+
 def widened(tensor: Tensor) -> Tensor:
     """Half types as float32, in which MindSpore has every operator and sums do not drift."""
     return cast(tensor, ms.float32) if tensor.dtype in HALF_TYPES else tensor

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from mindspore import nn, ops
 
 from .._mindspore import cells
-from . import primitives, survey
+from . import libraries, primitives, survey
 from .counterparts import BUILT_IN_CLASSES, BUILT_IN_FUNCTIONS, LAYERS, OUR_FUNCTIONS, PRIMITIVES
 from .primitives import PrimitiveCell
 
@@ -29,7 +29,7 @@ def convert(net: Net, *, skip: Iterable[str | type] = ()) -> Net:
     that a network calls by name, see :func:`patch`.
 
     Args:
-        net (Cell): A network, or a single layer.
+        net (Cell): A network, a single layer, or an optimizer.
         skip (Iterable[str | type]): Cells to leave alone with all that is in them: their names, as
             `cells_and_names` gives them, or their classes.
 
@@ -86,7 +86,8 @@ def switch_to_ours(site: survey.Site) -> None:
     if type(value) is PrimitiveCell:
         cells.change_class(cell, PRIMITIVES[type(vars(cell).pop("primitive"))].find_ours())
     elif site.attribute is None:
-        cells.change_class(cell, LAYERS[type(cell)].find_ours())
+        twin = LAYERS.get(type(cell))
+        cells.change_class(cell, twin.find_ours() if twin else libraries.adapted_class(type(cell)))
     elif isinstance(value, ops.Primitive):
         cells.put_cell_for_primitive(cell, site.attribute, primitives.our_twin(value))
     else:
@@ -97,6 +98,8 @@ def switch_to_built_in(site: survey.Site) -> None:
     cell, value = site.cell, site.value
     if not isinstance(value, nn.Cell):
         vars(cell)[site.attribute] = _with_function_from(BUILT_IN_FUNCTIONS, value)
+    elif libraries.is_adapted(value):
+        cells.change_class(cell, cell.their_class)
     elif BUILT_IN_CLASSES[type(value)] in LAYERS:
         cells.change_class(cell, BUILT_IN_CLASSES[type(cell)])
     elif (primitive := primitives.built_in_twin(value)) is None:

@@ -11,7 +11,7 @@ from typing import Any
 from mindspore import nn, ops
 
 from .._mindspore import cells, context
-from . import primitives
+from . import libraries, primitives
 from .counterparts import BUILT_IN_CLASSES, BUILT_IN_FUNCTIONS, LAYERS, OUR_FUNCTIONS, PRIMITIVES
 
 #: How a primitive's `shard`, `set_device`, `recompute` and offloading show among its attributes.
@@ -92,23 +92,37 @@ def _find(net: nn.Cell, name: str) -> Any:
 
 def _as_layer(cell: nn.Cell) -> Iterator[Site]:
     kind = type(cell)
-    wrapped = "its construct is wrapped" if "construct" in vars(cell) else None
+    wrapped = "its construct is wrapped" if cells.has_wrapped_construct(cell) else None
     if kind in BUILT_IN_CLASSES:
         yield Site(cell, None, BUILT_IN_CLASSES[kind].__name__, True, wrapped)
     elif kind in LAYERS:
         yield Site(cell, None, kind.__name__, False, wrapped or _customisation(cell))
     elif kind is primitives.PrimitiveCell:
         yield Site(cell, None, cell.primitive.name, False, wrapped)
+    elif libraries.is_adapted(cell) or libraries.adapted_class(kind):
+        is_ours = libraries.is_adapted(cell)
+        obstacle = wrapped or (None if is_ours else _replaced_method(cell))
+        yield Site(cell, None, kind.__name__, is_ours, obstacle)
     elif isinstance(cell, tuple(LAYERS)):
         yield Site(cell, None, kind.__name__, isinstance(cell, tuple(BUILT_IN_CLASSES)), "subclass")
+
+
+def _replaced_method(layer: nn.Cell) -> str | None:
+    """An adapter stands for the methods of the layer's class."""
+    methods = (x for x in vars(layer) if inspect.isfunction(getattr(type(layer), x, None)))
+    return next((f"its {name} is replaced" for name in methods if name != "construct"), None)
 
 
 def _customisation(layer: nn.Cell) -> str | None:
     """What has been changed in a built-in layer that its twin would pass over."""
     construct = type(layer).construct
-    if not inspect.isfunction(construct) or not _is_mindspores(construct.__globals__["__name__"]):
-        return "its construct is wrapped"
     twin = LAYERS[type(layer)]
+    is_built_in = inspect.isfunction(construct) and _is_mindspores(
+        construct.__globals__["__name__"]
+    )
+    # A patch may have given the built-in class our method already.
+    if not is_built_in and construct is not twin.find_ours().construct:
+        return "its construct is wrapped"
     if twin.is_for_cpu and context.device_target() != "CPU":
         return "MindSpore's is as fast here"
     for path, expected in twin.bypassed.items():

@@ -119,6 +119,35 @@ def test_level_auto_on_functions_and_primitives(path):
     assert _auto(Net(call))(first, *map(tensor, rest)).dtype == expected
 
 
+_LOSSES = ["ops.cross_entropy", "mint.nn.functional.cross_entropy"]
+_LOSSES += ["nn.CrossEntropyLoss", "mint.nn.CrossEntropyLoss"]
+# Each twin that level "auto" widens, and its arguments but the input.
+_WIDENED = {
+    **dict.fromkeys(_LOSSES, ()),
+    **dict.fromkeys(["ops.softmax", "mint.softmax", "mint.nn.functional.softmax"], (1,)),
+    **dict.fromkeys(["ops.log_softmax", "mint.nn.functional.log_softmax"], (1,)),
+    **dict.fromkeys(["nn.Softmax", "mint.nn.Softmax", "nn.LogSoftmax", "mint.nn.LogSoftmax"], (1,)),
+    **dict.fromkeys(["ops.layer_norm", "mint.nn.functional.layer_norm"], ((4,),)),
+    **dict.fromkeys(["nn.LayerNorm", "mint.nn.LayerNorm"], ((4,),)),
+    **dict.fromkeys(["ops.group_norm", "mint.nn.functional.group_norm"], (2,)),
+    **dict.fromkeys(["nn.GroupNorm", "mint.nn.GroupNorm"], (2, 4)),
+}
+
+
+@pytest.mark.parametrize("path", _WIDENED)
+def test_level_auto_widens_norms_and_softmax(path):
+    ours, arguments = TWINS[path].find_ours(), _WIDENED[path]
+    if isinstance(TWINS[path], twins.Layer):
+        ours, arguments = ours(*arguments), ()
+    if path in _LOSSES:
+        arguments = (tensor([0, 3], "int32"),)
+
+    def call(x):
+        return ours(x, *arguments)
+
+    assert _auto(Net(call))(tensor(np.eye(2, 4), "float16")).dtype == ms.float32
+
+
 def test_no_other_twin_stands_for_a_primitive_that_level_auto_casts():
     """One that does must call `autocast`, and join the tests above."""
     from mindspore._c_expression.amp import AutoPromoteList
@@ -133,7 +162,7 @@ def test_no_other_twin_stands_for_a_primitive_that_level_auto_casts():
     convolutions |= {"mint.nn.functional.conv_transpose2d", "mint.nn.ConvTranspose2d"}
     # MindSpore's lists lack their primitives.
     convolutions -= {"mint.nn.Conv1d", "mint.nn.functional.conv1d", "nn.Conv1dTranspose"}
-    assert found == {*_MIXED, "nn.Dense", "mint.nn.Linear", *convolutions}
+    assert found == {*_MIXED, *_WIDENED, "nn.Dense", "mint.nn.Linear", *convolutions}
 
 
 @pytest.mark.parametrize("layer_type", [ms_ops.nn.Dense, ms_ops.mint.nn.Linear])

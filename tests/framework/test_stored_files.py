@@ -32,7 +32,12 @@ from tools.libraries import ROOT
 FIXTURES = sorted((ROOT / "tests" / "fixtures").glob("format*"))
 pytestmark = [pytest.mark.level0, pytest.mark.usefixtures("mode")]
 every_format = pytest.mark.parametrize("folder", FIXTURES, ids=lambda folder: folder.name)
-STORED_CALLS = [path for folder in FIXTURES for path in sorted(folder.glob("calls/*.npz"))]
+STORED_CALLS = [
+    path
+    for folder in FIXTURES
+    for path in sorted(folder.glob("calls/*.npz"))
+    if TARGET == "CPU" or path.stem not in stored_calls.CPU_ONLY
+]
 
 
 class _Gradients(nn.Cell):
@@ -140,6 +145,14 @@ def test_more_pickled_layers(folder):
 
 
 @every_format
+def test_pickled_layers_of_a_transformer(folder):
+    stored, x = _unpickle(folder / "transformer_layers.pickle"), ops.randn(2, 4, 4)
+    for name, fresh in stored_calls.transformer_layers().items():
+        assert type(stored[name]) is type(fresh)
+        assert_close(array(stored[name](x)), fresh(x).asnumpy())
+
+
+@every_format
 def test_pickled_layers(folder):
     stored, fresh = _unpickle(folder / "layers.pickle"), _layers()
     x, volume = frames(2)[0], frames(2)
@@ -189,7 +202,7 @@ def test_pickled_functions(folder):
 
 @pytest.mark.parametrize("protocol", [2, pickle.HIGHEST_PROTOCOL])
 def test_a_new_pickle_names_only_public_modules(protocol):
-    layers = {**_layers(), **stored_calls.layers()}
+    layers = {**_layers(), **stored_calls.layers(), **stored_calls.transformer_layers()}
     del layers["holder"]
     loaded, ours = _through_pickle(layers, protocol)
     assert ours == {"ms_ops.nn", "ms_ops.operations", "ms_ops.mint.nn"}
@@ -232,6 +245,7 @@ def _write_fixtures(folder, target):
         pickled = {
             "layers": _layers(),
             "more_layers": stored_calls.layers(),
+            "transformer_layers": stored_calls.transformer_layers(),
             "functions": _functions(),
         }
         for name, value in pickled.items():
@@ -245,7 +259,8 @@ def _write_fixtures(folder, target):
     ms.set_context(mode=ms.GRAPH_MODE)
     for name, (net, inputs) in stored_calls.calls().items():
         record, tensors = folder / "calls" / f"{name}.npz", [ms.Tensor(x) for x in inputs]
-        write_graph(_graph_for(record, target), net, *tensors)
+        if target == "CPU" or name not in stored_calls.CPU_ONLY:
+            write_graph(_graph_for(record, target), net, *tensors)
         if not record.exists():
             results = {f"out{i}": x.asnumpy() for i, x in enumerate(net(*tensors))}
             np.savez(record, **{f"in{i}": x for i, x in enumerate(inputs)}, **results)

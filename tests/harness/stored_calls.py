@@ -11,6 +11,9 @@ from mindspore import nn, ops
 
 import ms_ops
 from ms_ops._ops import grid_sample as sampling
+from ms_ops._ops.decoding import attention_half, mlp_half
+from ms_ops._ops.move_channels import channels_first, channels_last
+from ms_ops._ops.rotary import rotary_embedding
 from ms_ops._runtime.launch import cast
 from tests.cases import OPERATORS
 
@@ -81,15 +84,63 @@ class _InPlace(nn.Cell):
         return self.average * 1, self.total * 1
 
 
+class _Optimizers(nn.Cell):
+    def __init__(self):
+        super().__init__(auto_prefix=False)
+        self.first, self.second = (
+            ms.Parameter(ms.Tensor(np.arange(5), ms.float32), name=name) for name in "ab"
+        )
+        groups = [{"params": [self.first]}, {"params": [self.second], "amsgrad": True}]
+        self.optimizer = ms_ops.mint.optim.AdamW(groups, 0.25)
+        # MindSpore exports only the Parameters that a Cell holds itself.
+        own = self.optimizer.param_groups
+        self.state = ms.ParameterTuple([own[0]["lr"], own[1]["lr"], *own[1]["max_exp_avg_sq"]])
+
+    def construct(self, gradient):
+        self.optimizer((gradient, -gradient))
+        return self.first * 1, self.second * 1
+
+
+def _channels(x):
+    return channels_first(channels_last(x) * x[0, :, 0])
+
+
+def _decoding(x, tables, cache, mask, scales, weight):
+    operands = (tables, tables, cache, cache, mask, scales, weight, weight, weight, weight)
+    x, keys, values = attention_half(x, 0.25, 0.5, *operands)
+    return mlp_half(x, 0.25, scales, weight, weight, weight), keys, values
+
+
+def _masked_attention(query, key, value, mask):
+    # The values are centred, so that the gradient of the scores is no small difference.
+    return ms_ops.scaled_dot_product_attention(query, key, value - 0.35, mask, is_causal=True)
+
+
+def _classes(x):
+    return ms_ops.cross_entropy(x, ms.Tensor([2, -100, 0]), label_smoothing=0.25)
+
+
+#: Their kernels are the CPU's alone, and nothing else takes their place.
+CPU_ONLY = ("decoding",)
+
+
 def calls():
     """By name, a Cell that returns a tuple, and its inputs."""
     attention = [(1, 16, 2, 3), (1, 3, 2, 2, 2, 2), (1, 3, 2, 2, 2)]
+    masked = [(2, 3, 4), (2, 5, 4), (2, 5, 3), (3, 5)]
+    decoding = [(2, 1, 8), (1, 1, 4), (2, 2, 3, 4), (1, 1, 1, 4), (8,), (8, 8)]
     table = {
         "bias_add": (_two_derivatives(_bias_add), [(2, 3, 3), (3,)]),
         "casts": (Net(_casts), [(7,)]),
         "levels_in_a_row": (Net(_levels_in_a_row), attention),
         "sampling_gradients": (Net(_both_sampling_gradients), [(1, 2, 3, 4), (1, 5, 2), (1, 2, 5)]),
         "in_place": (_InPlace(), [(5,)]),
+        "optimizers": (_Optimizers(), [(5,)]),
+        "rotary": (_two_derivatives(rotary_embedding), [(2, 3, 8), (1, 3, 4), (1, 3, 4)]),
+        "channels": (_two_derivatives(_channels), [(2, 3, 4)]),
+        "decoding": (Net(_decoding), decoding),
+        "masked_attention": (_two_derivatives(_masked_attention), masked),
+        "classes": (_two_derivatives(_classes), [(3, 4)]),
         "median": (_two_derivatives(_median), [(6, 3)]),
         "quantile_methods": (Net(_quantile_methods), [(3, 8)]),
     }
@@ -117,4 +168,15 @@ def layers():
         "GeLU": ms_ops.operations.GeLU(),
         "mint.GELU": ms_ops.mint.nn.GELU(),
         "holder": holder,
+    }
+
+
+def transformer_layers():
+    """By name, the layers of `transformer_layers.pickle`, for inputs of shape (*, 4, 4). The
+    others hold a primitive that MindSpore cannot pickle."""
+    return {
+        "GroupNorm": ms_ops.nn.GroupNorm(2, 4, 0.25),
+        "mint.LayerNorm": ms_ops.mint.nn.LayerNorm(4, 0.25),
+        "mint.GroupNorm": ms_ops.mint.nn.GroupNorm(2, 4, 0.25),
+        "mint.Softmax": ms_ops.mint.nn.Softmax(1),
     }

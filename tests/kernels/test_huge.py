@@ -82,5 +82,5 @@ def test_a_repeated_batch(operator, backend, least):
     pieces = least // (inputs[0].values.size * COPIES_PER_PIECE) + 1
     for call in operator.kernel_calls(case, inputs, rng):
         if not backend.library.kernels[call.kernel].is_in_place:
-            assert any(each.shape == inputs[0].shape for each in call.inputs)
+            assert any(each.values.size == inputs[0].values.size for each in call.inputs)
             _check_repeated(backend, call, pieces)

@@ -32,12 +32,15 @@ def test_it_loads_trains_and_generates_as_pytorchs(architecture):
 
 
 @pytest.mark.usefixtures("mode")
-def test_mask2formers_encoder_layer_switched_as_the_manual_says(monkeypatch):
+@pytest.mark.parametrize("by_hand", [False, True], ids=["adapted", "its function replaced"])
+def test_mask2formers_encoder_layer(by_hand, monkeypatch):
     import torch
     from mindone.transformers.models.mask2former import modeling_mask2former as mindones
     from transformers.models.mask2former import modeling_mask2former as pytorchs
 
-    monkeypatch.setattr(mindones, "multi_scale_deformable_attention", ms_ops.deformable_attention)
+    if by_hand:
+        function = ms_ops.deformable_attention
+        monkeypatch.setattr(mindones, "multi_scale_deformable_attention", function)
     config = pytorchs.Mask2FormerConfig(feature_size=16, encoder_feedforward_dim=8)
     torch.manual_seed(0)
     theirs = pytorchs.Mask2FormerPixelDecoderEncoderLayer(config)

@@ -102,7 +102,7 @@ REFUSED = {
     "F.pad(t, (1, 1), 'reflect', 2.0)": "takes no value",
     "F.pad(t, (5, 0), 'reflect')": "by 4 at most",
     "F.embedding(n, a)": "an index must be from 0 to 3, got -12",
-    "F.cross_entropy(a, i + 2)": "an index must be from 0 to 4, got 5",
+    "F.cross_entropy(a, i + 2)": "classes from 0 to 4 or ignore_index, got 5",
     "F.mse_loss(a, b, 'average')": "reduction must be one of",
     "F.layer_norm(t, (4,))": r"must end in the shape \(4,\)",
     "F.conv2d(x, k2, None, 2, 'same', 1, 2)": "'same' at stride 1",

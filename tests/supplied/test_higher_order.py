@@ -171,7 +171,7 @@ def test_a_derivative_that_mindspore_loses_is_refused():
     program = """
 import mindspore as ms, ms_ops, pytest
 ms_ops.patch()
-third = ms.grad(ms.grad(ms.grad(lambda x: ms.mint.nn.functional.log_softmax(x, 1) * x)))
+third = ms.grad(ms.grad(ms.grad(lambda x: ms.mint.logsumexp(x, 1, True) * x)))
 with pytest.raises(RuntimeError, match="no higher derivative through .*mindspore.jit"):
     third(ms.ops.rand((2, 3))).asnumpy()
 """

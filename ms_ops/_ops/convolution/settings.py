@@ -6,9 +6,8 @@ import functools
 import math
 from typing import Any
 
-import mindspore as ms
-
 from ..._runtime.call import python_value
+from ..._runtime.compiling import constexpr
 
 #: The kernels' options (aot_kernels/convolution/convolution.h).
 Options = dict[str, Any]
@@ -18,8 +17,6 @@ PER_AXIS = ("stride", "dilation", "padding_before", "padding_after", "output_pad
 _LARGEST = 2**31 - 1
 #: The options travel as the sizes of an empty array, and NumPy limits their product.
 _LARGEST_PRODUCT = 2**57
-
-constexpr = ms.constexpr(check=False, reuse_result=False)
 
 
 def _sizes(name: str, argument: str, value: Any, count: int, least: int) -> Sizes:

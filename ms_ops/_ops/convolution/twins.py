@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from mindspore import Tensor, ops
@@ -67,28 +66,25 @@ def _conv3d(
     return convolve_then_add_bias(input, weight, bias, "conv3d", "Conv", options, dtype, None)
 
 
-def _is_plain(name: str) -> Callable[[Any], bool]:
-    """Whether a part is MindSpore's primitive of that name, whose settings the twin reads."""
-    return lambda part: (
-        type(part).__module__.startswith("mindspore.") and part.name.startswith(name)
-    )
-
-
 def _layer(name: str, attribute: str, primitive: str, **others: Any) -> twins.Layer:
-    bypassed = {attribute: _is_plain(primitive), "bias_add": _is_plain("BiasAdd"), **others}
+    bypassed = {
+        attribute: twins.is_plain(primitive),
+        "bias_add": twins.is_plain("BiasAdd"),
+        **others,
+    }
     return twins.Layer(f"nn.{name}", bypassed, amp_as=[primitive], is_for_cpu=True)
 
 
 def _mint_layer(axes: int) -> twins.Layer:
-    bypassed = {f"conv{axes}d": _is_plain(f"Conv{axes}D")}
+    bypassed = {f"conv{axes}d": twins.is_plain(f"Conv{axes}D")}
     return twins.Layer(f"mint.nn.Conv{axes}d", bypassed, amp_as=[f"Conv{axes}DExt"])
 
 
-_AS_IMAGE = {"expand_dims": _is_plain("ExpandDims"), "squeeze": _is_plain("Squeeze")}
+_AS_IMAGE = {"expand_dims": twins.is_plain("ExpandDims"), "squeeze": twins.is_plain("Squeeze")}
 _BY_GROUP = {
-    "concat": _is_plain("Concat"),
-    "split_0": _is_plain("Split"),
-    "split_1": _is_plain("Split"),
+    "concat": twins.is_plain("Concat"),
+    "split_0": twins.is_plain("Split"),
+    "split_1": twins.is_plain("Split"),
 }
 
 twins.declare(

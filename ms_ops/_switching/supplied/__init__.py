@@ -8,7 +8,6 @@ MindSpore's compiler knows; what needs NumPy is a `constexpr`, and depends on sh
 from . import (  # noqa: F401 (importing them fills the table)
     activations,
     attention,
-    convolution,
     creation,
     einsum,
     elementwise,
@@ -17,8 +16,8 @@ from . import (  # noqa: F401 (importing them fills the table)
     losses,
     methods,
     normalization,
-    optimizers,
     ordering,
+    own,
     pooling,
     products,
     random,

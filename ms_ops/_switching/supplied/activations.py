@@ -7,16 +7,15 @@ from typing import Any
 from mindspore import Tensor, mint, ops
 
 from ..._mindspore.autograd import needs_gradient
-from ..._runtime.compiling import fail, is_compiling
-from ..._runtime.launch import cast, widened
-from .blocks import total
-from .common import axis_of, fill, like, log_of_one_plus_exp, scaled
+from ..._runtime.compiling import fail
+from ..._runtime.launch import widened
+from ...mint.nn.functional import softmax
+from .common import fill, like, log_of_one_plus_exp, scaled
 from .higher_order import is_nested
 from .table import supplies
 from .writing import deliver, operand
 
 _relu, _silu = mint.nn.functional.relu, mint.nn.functional.silu
-_softmax, _older_softmax = mint.nn.functional.softmax, ops.softmax
 _call_softmax = ops.Softmax.__call__
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
@@ -124,41 +123,15 @@ def logsigmoid(input: Tensor) -> Tensor:
     return like(-log_of_one_plus_exp(-widened(input)), input)
 
 
-def _needs_composed_softmax(input: Tensor, dim: Any) -> bool:
-    """After MindSpore's eager gradient of a softmax over one element, every later softmax gradient
-    of the process is wrong. Nor has that gradient a derivative."""
-    if is_compiling() or not isinstance(dim, int) or not needs_gradient(input):
-        return False
-    return is_nested() or input.shape[dim:][:1] == (1,)
-
-
-@supplies("F.softmax")
-def softmax(input: Tensor, dim: int | None = None, dtype: Any = None) -> Tensor:
-    if _needs_composed_softmax(input, dim):
-        return ops.exp(log_softmax(input, dim, dtype=dtype))
-    return _softmax(input, dim, dtype)
-
-
-@supplies("ops.softmax", "Tensor.softmax")
-def older_softmax(input: Tensor, axis: Any = -1, dtype: Any = None) -> Tensor:
-    if dtype is not None or _needs_composed_softmax(input, axis):
-        return softmax(input, axis, dtype)
-    return _older_softmax(input, axis)
+@supplies("Tensor.softmax")
+def older_softmax(input: Tensor, axis: int = -1, dtype: Any = None) -> Tensor:
+    return softmax(input, axis, dtype)
 
 
 @supplies("ops.Softmax.__call__", partly=True)
 def call_softmax(self: ops.Softmax, input: Tensor) -> Tensor:
-    """The primitive, which `nn.Softmax` and its kin call."""
-    if len(self.axis) == 1 and _needs_composed_softmax(input, self.axis[0]):
+    """The primitive. After its eager gradient over one element, every later softmax gradient of the
+    process is wrong. Nor has that gradient a derivative."""
+    if len(self.axis) == 1 and needs_gradient(input):
         return softmax(input, self.axis[0])
     return _call_softmax(self, input)
-
-
-@supplies("F.log_softmax", "mint.special.log_softmax", "mint.nn.LogSoftmax().log_softmax")
-def log_softmax(input: Tensor, dim: int | None = None, *, dtype: Any = None) -> Tensor:
-    given = input if dtype is None else cast(input, dtype)
-    # PyTorch's guess, when it is not told the axis.
-    axis = (0 if input.ndim in (0, 1, 3) else 1) if dim is None else axis_of(dim, input.ndim)
-    x = widened(given)
-    shifted = x - ops.stop_gradient(ops.amax(x, axis, True))
-    return like(shifted - ops.log(total(ops.exp(shifted), axis, True)), given)

@@ -1,4 +1,4 @@
-"""Ascend's fused attention, from products and a softmax."""
+"""Ascend's fused attention, on ours."""
 
 from __future__ import annotations
 
@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 from mindspore import Tensor, ops
 
+from ..._ops.attention.function import attend_by_head
 from ..._runtime.compiling import fail
 from ..._runtime.launch import widened
-from .activations import older_softmax
-from .blocks import matmul
 from .common import constexpr, fill, like, require_choice, require_unset, scaled
 from .random import dropout
-from .shapes import repeat_interleave
 from .table import supplies
 
 _NO_LIMIT = 2**31 - 1
@@ -103,12 +101,6 @@ def flash_attention_score(
     k, v = _heads_first(key, input_layout, key_heads), _heads_first(value, input_layout, key_heads)
     if q.shape[1] != head_num or head_num % k.shape[1]:
         fail("ValueError", name, ": head_num ", head_num, " does not fit ", query.shape, key.shape)
-    if k.shape[1] != head_num:
-        group = head_num // k.shape[1]
-        k, v = repeat_interleave(k, group, 1), repeat_interleave(v, group, 1)
-    scores = scaled(matmul(q, k.swapaxes(2, 3)), scalar_value)
-    if real_shift is not None:
-        scores = scores + like(real_shift, scores)
 
     band = (_NO_LIMIT, _NO_LIMIT)
     if sparse_mode in (2, 3):
@@ -116,15 +108,24 @@ def flash_attention_score(
     elif sparse_mode == 4 or (sparse_mode == 0 and attn_mask is not None):
         band = (pre_tokens, next_tokens)
     hidden = attn_mask.bool() if attn_mask is not None and sparse_mode < 2 else None
-    if is_packed or band != (_NO_LIMIT, _NO_LIMIT):
+    is_causal = (
+        band == (_NO_LIMIT, 0) and not is_packed and (sparse_mode < 3 or q.shape[2] == k.shape[2])
+    )
+    if not is_causal and (is_packed or band != (_NO_LIMIT, _NO_LIMIT)):
         ends = _ends(actual_seq_qlen, q.shape[2]), _ends(actual_seq_kvlen, k.shape[2])
         outside = _hidden_by_position(*ends, *band, sparse_mode > 2)
         hidden = outside if hidden is None else hidden | outside
+    added = None if real_shift is None else like(real_shift, q)
     if hidden is not None:
-        # Finite, so that a query that sees no key gives no NaN.
-        scores = fill(scores, hidden, -3e38)
-    shares = dropout(older_softmax(scores, -1), 1 - keep_prob)
-    return like(_in_layout(matmul(shares, v), input_layout), query)
+        # Finite, so that a query that sees no key gets the mean of the values.
+        lowered = fill(ops.zeros(hidden.shape, q.dtype), hidden, -3e38)
+        added = lowered if added is None else added + lowered
+
+    def drop(weights: Tensor) -> Tensor:
+        return dropout(weights, 1 - keep_prob)
+
+    out = attend_by_head(q, k, v, added, is_causal, scalar_value, None if keep_prob == 1 else drop)
+    return like(_in_layout(out, input_layout), query)
 
 
 @supplies("ops.speed_fusion_attention")

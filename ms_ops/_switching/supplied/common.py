@@ -10,11 +10,8 @@ from mindspore import Tensor, mint, ops
 
 from ..._mindspore import context
 from ..._runtime.arguments import is_float
-from ..._runtime.compiling import fail, is_compiling
+from ..._runtime.compiling import constexpr, fail, is_compiling
 from ..._runtime.launch import cast, widened
-
-#: Runs in full Python, at once or while a graph compiles. Its arguments must be constants.
-constexpr = ms.constexpr(check=False, reuse_result=False)
 
 
 def require_choice(function: str, argument: str, value: Any, choices: tuple[Any, ...]) -> None:

@@ -5,17 +5,22 @@ from __future__ import annotations
 from typing import Any
 
 import mindspore as ms
+import numpy as np
 from mindspore import Tensor, ops
 
 from ..._mindspore import context
+from ..._mindspore.autograd import recording
+from ..._ops import norm
+from ..._ops.moving_average import moving_average_
 from ..._runtime.compiling import fail, is_compiling
 from ..._runtime.launch import widened
 from .blocks import average
 from .common import along, axes_of, is_empty, is_variable, like, number, product, scaled
+from .creation import clone
 from .higher_order import is_nested
 from .reductions import vector_norm
 from .table import supplies
-from .writing import moving_average
+from .writing import store
 
 
 def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
@@ -24,38 +29,16 @@ def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
     return x if bias is None else x + like(bias, x)
 
 
-def _last_axes(function: str, x: Tensor, shape: Any) -> tuple[int, ...]:
-    sizes = tuple(shape) if isinstance(shape, (tuple, list)) else (shape,)
-    got = x.shape[x.ndim - len(sizes) :]
-    if not is_variable(got) and got != sizes:
-        fail("ValueError", function, ": input must end in the shape ", sizes, ", got ", x.shape)
-    return axes_of(tuple(range(-len(sizes), 0)), x.ndim)
-
-
 def _inverse_root(mean_square: Tensor, eps: float) -> Tensor:
     return ops.rsqrt(mean_square + number(eps, mean_square.dtype))
-
-
-@supplies("F.layer_norm")
-def layer_norm(
-    input: Tensor,
-    normalized_shape: Any,
-    weight: Tensor | None = None,
-    bias: Tensor | None = None,
-    eps: float = 1e-5,
-) -> Tensor:
-    x, axes = widened(input), _last_axes("layer_norm", input, normalized_shape)
-    centred = x - average(x, axes, True)
-    normalized = centred * _inverse_root(average(centred * centred, axes, True), eps)
-    return like(_affine(normalized, weight, bias), input)
 
 
 @supplies("ops.rms_norm")
 def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[Tensor, Tensor]:
     """The result, and the reciprocal of the root mean square."""
-    wide, axes = widened(x), _last_axes("rms_norm", x, gamma.shape)
-    factor = _inverse_root(average(wide * wide, axes, True), epsilon)
-    return like(_affine(wide * factor, gamma, None), x), factor
+    out, wide = norm.rms_norm(x, gamma.shape, gamma, epsilon), widened(x)
+    axes = axes_of(tuple(range(-gamma.ndim, 0)), x.ndim)
+    return out, _inverse_root(average(wide * wide, axes, True), epsilon)
 
 
 def _channel_means(x: Tensor) -> Tensor:
@@ -82,11 +65,14 @@ def _fused(
     x: Tensor, weight: Any, bias: Any, statistics: tuple[Tensor, ...], eps: float
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The same ten times as fast, on the primitive of `nn.BatchNorm2d`."""
-    ones, zeros = ops.ones(x.shape[1], x.dtype), ops.zeros(x.shape[1], x.dtype)
-    scale = ones if weight is None else like(weight, x)
-    shift = zeros if bias is None else like(bias, x)
-    # Copies, since the primitive writes to them in training and keeps them for its gradient.
-    mean, variance = (each * ones for each in statistics or (zeros, ones))
+
+    def filled(value: float) -> Tensor:
+        return Tensor(np.full(x.shape[1], value, np.float32))
+
+    scale = filled(1) if weight is None else like(weight, x)
+    shift = filled(0) if bias is None else like(bias, x)
+    # New tensors, since the primitive writes to them in training and keeps them for its gradient.
+    mean, variance = map(clone, statistics) if statistics else (filled(0), filled(1))
     out, _, _, *found = ops.BatchNorm(not statistics, eps)(x, scale, shift, mean, variance)
     return out, *(statistics or found)
 
@@ -95,6 +81,25 @@ def _can_fuse(x: Tensor, eps: Any) -> bool:
     """Only first derivatives are sure, and only on CPU are its last results those statistics."""
     is_plain = x.ndim == 4 and x.dtype == ms.float32 and isinstance(eps, float) and 0 < eps <= 1
     return is_plain and not is_empty(x) and not is_nested() and context.device_target() == "CPU"
+
+
+def _follow(states: tuple[Any, Any], values: tuple[Tensor, Tensor], decay: Any) -> None:
+    """Moves the running statistics. A layer's take one call, in place of eight."""
+    if not is_compiling() and _are_a_layers(states) and 0 <= decay <= 1:
+        return _follow_in_one_call(states, values, decay)
+    for state, value in zip(states, values):
+        if state is not None:
+            store(state, scaled(like(state, value), decay) + scaled(value, 1 - decay))
+
+
+def _follow_in_one_call(states: Any, values: Any, decay: Any) -> None:
+    """A function of its own, since a graph cannot parse this `with`."""
+    with recording(False):
+        moving_average_(states, values, decay)
+
+
+def _are_a_layers(states: tuple[Any, Any]) -> bool:
+    return all(isinstance(each, ms.Parameter) and each.dtype == ms.float32 for each in states)
 
 
 @supplies("F.batch_norm")
@@ -120,11 +125,9 @@ def batch_norm(
         out, mean, variance = _fused(x, weight, bias, statistics, eps)
     else:
         out, mean, variance = _composed(x, weight, bias, statistics, eps)
-    if training and running_mean is not None:
-        moving_average(running_mean, ops.stop_gradient(mean), 1 - momentum)
-    if training and running_var is not None:
+    if training:
         unbiased = scaled(ops.stop_gradient(variance), count / (count - 1))
-        moving_average(running_var, unbiased, 1 - momentum)
+        _follow((running_mean, running_var), (ops.stop_gradient(mean), unbiased), 1 - momentum)
     return like(out, input)
 
 

@@ -22,7 +22,7 @@ from ..._mindspore.autograd import (
 from ..._runtime.arguments import targets_gpu
 from ..._runtime.compiling import is_compiling
 from ..._runtime.launch import cast
-from .common import like, require_eager, scaled
+from .common import require_eager
 from .creation import clone
 
 _copy = Tensor.copy_
@@ -59,13 +59,6 @@ def store(parameter: Tensor, value: Tensor) -> None:
         ops.assign(parameter, cast(value, parameter.dtype))
     else:
         write(parameter, value)
-
-
-def moving_average(state: Tensor, value: Tensor, decay: float) -> Tensor:
-    """Updates a moving average, and returns it before it is rounded to its own type."""
-    average = scaled(like(state, value), decay) + scaled(value, 1 - decay)
-    store(state, average)
-    return average
 
 
 def operand(input: Tensor, inplace: bool) -> Tensor:

@@ -47,11 +47,14 @@ Step decode_arithmetic(Statement& statement) {
       return unary([](T a) { return flush_subnormal(1 / flush_subnormal(a)); });
     }
   }
+  // The first guess of a float64 logarithm's division, which the program refines.
+  if (opcode == "rcp" && statement.take("approx") && !statement.take("ftz")) return nullptr;
   if (opcode == "add") return binary(std::plus<T>{});
   if (opcode == "sub") return binary(std::minus<T>{});
   if (opcode == "mul") return binary(std::multiplies<T>{});
   if (opcode == "div") return binary(std::divides<T>{});
   if (opcode == "rcp") return unary([](T a) { return 1 / a; });
+  if (opcode == "sqrt") return unary([](T a) { return std::sqrt(a); });
   if (opcode == "neg") return unary(std::negate<T>{});
   if (opcode == "abs") return unary([](T a) { return std::fabs(a); });
   if (opcode == "max") {

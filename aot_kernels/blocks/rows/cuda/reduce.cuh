@@ -6,26 +6,36 @@
 
 namespace ms_ops {
 
-/// Every lane of a whole warp calls this, and gets the sum over its own kWidth neighbouring lanes.
-template <int kWidth = kWarpSize, class T>
-__device__ __forceinline__ T warp_sum(T value) {
+/// Every lane of a whole warp calls this, and gets the result of its own kWidth neighbouring lanes.
+template <int kWidth = kWarpSize, class T, class Combine>
+__device__ __forceinline__ T warp_reduce(T value, Combine combine) {
   MS_OPS_UNROLL
   for (int distance = kWidth / 2; distance > 0; distance /= 2) {
-    value += __shfl_xor_sync(kAllLanes, value, distance);
+    value = combine(value, __shfl_xor_sync(kAllLanes, value, distance));
   }
   return value;
 }
 
-/// Every thread of a one-axis block of whole warps calls this, and every thread gets the sum.
+template <int kWidth = kWarpSize, class T>
+__device__ __forceinline__ T warp_sum(T value) {
+  return warp_reduce<kWidth>(value, [](T a, T b) { return a + b; });
+}
+
+/// Every thread of a one-axis block of whole warps calls this, and every thread gets the result.
+template <class T, class Combine>
+__device__ __forceinline__ T block_reduce(T value, T neutral, Combine combine) {
+  __shared__ T of_warps[kWarpSize];
+  const unsigned lane = threadIdx.x % kWarpSize;
+  value = warp_reduce(value, combine);
+  __syncthreads();  // an earlier call may still be reading
+  if (lane == 0) of_warps[threadIdx.x / kWarpSize] = value;
+  __syncthreads();
+  return warp_reduce(lane < blockDim.x / kWarpSize ? of_warps[lane] : neutral, combine);
+}
+
 template <class T>
 __device__ __forceinline__ T block_sum(T value) {
-  __shared__ T warp_sums[kWarpSize];
-  const unsigned lane = threadIdx.x % kWarpSize;
-  value = warp_sum(value);
-  __syncthreads();  // an earlier call may still be reading
-  if (lane == 0) warp_sums[threadIdx.x / kWarpSize] = value;
-  __syncthreads();
-  return warp_sum(lane < blockDim.x / kWarpSize ? warp_sums[lane] : T{});
+  return block_reduce(value, T{}, [](T a, T b) { return a + b; });
 }
 
 /// Partial sums as an array (groups, outer, results, inner), to be summed over outer and inner.

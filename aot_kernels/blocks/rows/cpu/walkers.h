@@ -1,0 +1,278 @@
+// The CPU's walkers of blocks/rows/slices.h. Mark a function that uses one MS_OPS_FLATTEN.
+#pragma once
+
+#include "blocks/rows/compensated_sum.h"
+#include "blocks/rows/cpu/long_sum.h"
+#include "blocks/rows/slices.h"
+#include "common/cpu/buffer.h"
+#include "common/cpu/parallel.h"
+#include "common/cpu/streaming.h"
+
+/// Inlines all that a function calls, so that the lambdas of its loops leave no calls behind.
+#define MS_OPS_FLATTEN __attribute__((flatten))
+
+namespace ms_ops {
+inline namespace MS_OPS_ISA {
+
+template <class Count>
+struct At {
+  int64_t position;
+  Count lanes;
+};
+
+/// One slice whose elements are neighbours. C is the compute type.
+template <class C>
+struct Row {
+  using V = Vec<C>;
+  using Value = C;
+
+  int64_t number, start, length;
+  /// Null, or room for the row in whole vectors.
+  C* memory = nullptr;
+
+  Row part(int64_t first, int64_t count) const { return {number, start + first, count}; }
+
+  template <class Body>
+  void for_each(Body body) const {
+    for_each_vector<C>(0, length,
+                       [&](int64_t i, auto lanes) { body(At<decltype(lanes)>{i, lanes}); });
+  }
+
+  template <int kCount, class Terms>
+  Several<C, kCount> sums(Terms terms) const {
+    double totals[kCount] = {};
+    constexpr int64_t kChunk = kTermsPerAccumulator * kLanes<C>;
+    for (int64_t first = 0; first < length; first += kChunk) {
+      V partial[kCount] = {};
+      for_each_vector<C>(first, min(first + kChunk, length), [&](int64_t i, auto lanes) {
+        const auto found = terms(At<decltype(lanes)>{i, lanes});
+        MS_OPS_UNROLL
+        for (int k = 0; k < kCount; ++k) partial[k] += padded(found.of[k], lanes, 0);
+      });
+      MS_OPS_UNROLL
+      for (int k = 0; k < kCount; ++k) totals[k] += sum_lanes(partial[k]);
+    }
+    Several<C, kCount> rounded;
+    MS_OPS_UNROLL
+    for (int k = 0; k < kCount; ++k) rounded.of[k] = static_cast<C>(totals[k]);
+    return rounded;
+  }
+
+  template <class Term>
+  C sum(Term term) const {
+    return sums<1>([&](auto at) { return several(term(at)); }).of[0];
+  }
+
+  /// Passes over NaN.
+  template <class Term>
+  C largest(Term term) const {
+    // A comparison takes several cycles, so two chains of them run side by side.
+    V one = splat<V>(-INFINITY), other = one;
+    for_each([&](auto at) {
+      one = max(one, padded(term(at), at.lanes, -INFINITY));
+      std::swap(one, other);
+    });
+    return reduce_lanes(max(one, other), [](auto a, auto b) { return max(a, b); });
+  }
+
+  template <class T, class Count>
+  V read(const T* data, At<Count> at) const {
+    return load(data + start + at.position, at.lanes);
+  }
+  template <class T, class Count>
+  void write(T* data, At<Count> at, V value) const {
+    store(data + start + at.position, value, at.lanes);
+  }
+  template <class T, class Count>
+  V read_along(const T* vector, At<Count> at) const {
+    return load(vector + at.position, at.lanes);
+  }
+  template <class Count>
+  MaskOf<V> positions(At<Count> at) const {
+    return lane_numbers<MaskOf<V>>() + static_cast<Lane<MaskOf<V>>>(at.position);
+  }
+
+  template <class Count>
+  V remember(At<Count> at, V value) const {
+    if (memory) store(memory + at.position, value);
+    return value;
+  }
+  template <class Count, class Again>
+  V recall(At<Count> at, Again again) const {
+    return memory ? load(memory + at.position) : again(at);
+  }
+
+  /// A later pass over a row finds it in the cache, and would leave the memory idle.
+  template <class T, class Count>
+  void prefetch_next(const T* data, At<Count> at) const {
+    constexpr int64_t kLongestCachedRow = 256 << 10;
+    const int64_t bytes = length * sizeof(T);
+    prefetch(data + start + at.position,
+             bytes <= kLongestCachedRow ? max(bytes, kPrefetchBytes) : kPrefetchBytes);
+  }
+
+  template <class Get>
+  auto gather(Get get) const {
+    return get(number);
+  }
+  template <class Put>
+  void scatter(C value, Put put) const {
+    put(number, value);
+  }
+  template <class Function>
+  C map(C value, Function function) const {
+    return function(value);
+  }
+
+ private:
+  static V padded(V value, Whole, C) { return value; }
+  static V padded(V value, int lanes, C filler) {
+    return lane_numbers<MaskOf<V>>() < lanes ? value : splat<V>(filler);
+  }
+};
+
+/// Neighbouring slices whose elements are `stride` apart, one in each lane.
+template <class C>
+struct Columns {
+  using V = Vec<C>;
+  using Value = V;
+
+  int64_t number, start, length, stride;
+  int lanes;
+  /// Null, or room for `length` vectors.
+  C* memory = nullptr;
+
+  template <class Body>
+  void for_each(Body body) const {
+    for (int64_t i = 0; i < length; ++i) body(i);
+  }
+
+  template <int kCount, class Terms>
+  Several<V, kCount> sums(Terms terms) const {
+    CompensatedSum<V> partial[kCount];
+    // A few terms cannot drift, and a plain sum has a quarter of the latency.
+    constexpr int64_t kFewTerms = 8;
+    for (int64_t first = 0; first < length; first += kFewTerms) {
+      V few[kCount] = {};
+      for (int64_t at = first; at < min(first + kFewTerms, length); ++at) {
+        const auto found = terms(at);
+        MS_OPS_UNROLL
+        for (int k = 0; k < kCount; ++k) few[k] += found.of[k];
+      }
+      MS_OPS_UNROLL
+      for (int k = 0; k < kCount; ++k) partial[k].add(few[k]);
+    }
+    Several<V, kCount> totals;
+    MS_OPS_UNROLL
+    for (int k = 0; k < kCount; ++k) totals.of[k] = partial[k].total();
+    return totals;
+  }
+
+  template <class Term>
+  V sum(Term term) const {
+    return sums<1>([&](int64_t at) { return several(term(at)); }).of[0];
+  }
+
+  template <class Term>
+  V largest(Term term) const {
+    V top = splat<V>(-INFINITY);
+    for_each([&](int64_t at) { top = max(top, term(at)); });
+    return top;
+  }
+
+  template <class T>
+  V read(const T* data, int64_t at) const {
+    const T* from = data + start + at * stride;
+    return lanes == kLanes<C> ? load(from) : load(from, lanes);
+  }
+  template <class T>
+  void write(T* data, int64_t at, V value) const {
+    T* to = data + start + at * stride;
+    lanes == kLanes<C> ? store(to, value) : store(to, value, lanes);
+  }
+  V read_along(const C* vector, int64_t at) const { return splat<V>(vector[at]); }
+  MaskOf<V> positions(int64_t at) const { return splat<MaskOf<V>>(at); }
+
+  V remember(int64_t at, V value) const {
+    if (memory) store(memory + at * kLanes<C>, value);
+    return value;
+  }
+  template <class Again>
+  V recall(int64_t at, Again again) const {
+    return memory ? load(memory + at * kLanes<C>) : again(at);
+  }
+  template <class T>
+  void prefetch_next(const T* data, int64_t at) const {
+    prefetch_line(data + start + at * stride, 128);
+  }
+
+  template <class Get>
+  auto gather(Get get) const {
+    VecN<decltype(get(number)), kLanes<C>> values{};
+    for (int lane = 0; lane < lanes; ++lane) values[lane] = get(number + lane);
+    return values;
+  }
+  template <class Put>
+  void scatter(V value, Put put) const {
+    for (int lane = 0; lane < lanes; ++lane) put(number + lane, value[lane]);
+  }
+  template <class Function>
+  V map(V value, Function function) const {
+    for (int lane = 0; lane < lanes; ++lane) value[lane] = function(value[lane]);
+    return value;
+  }
+};
+
+/// Calls `body(vmap_item, number)` in parallel for `count` pieces of work in each item. Each has
+/// `elements`, and `body` also gets what `make_state` made for its thread.
+template <class MakeState, class Body>
+void for_each_piece(int64_t vmap_items, int64_t count, int64_t elements, MakeState make_state,
+                    Body body) {
+  constexpr int64_t kElementsPerTask = 16 << 10, kCostPerElement = 16;
+  const int64_t per_task = ceil_div(kElementsPerTask, max<int64_t>(elements, 16));
+  const int64_t tasks = ceil_div(count, per_task);
+  parallel_for(vmap_items * tasks, vmap_items * count * (elements + 16) * kCostPerElement,
+               make_state, [&](int64_t task, auto& state) MS_OPS_FLATTEN {
+                 const int64_t vmap_item = task / tasks, first = task % tasks * per_task;
+                 for (int64_t i = first; i < min(first + per_task, count); ++i) {
+                   body(vmap_item, i, state);
+                 }
+               });
+}
+
+/// Elements, for each thread.
+inline constexpr int64_t kMostRemembered = 1 << 18;
+
+/// Calls `body(vmap_item, row)` in parallel, for `rows` rows in each item.
+template <class C, class Body>
+void for_each_row(int64_t vmap_items, int64_t rows, int64_t length, Body body) {
+  const bool remembers = length <= kMostRemembered;
+  for_each_piece(
+      vmap_items, rows, length,
+      [&] { return Buffer<C>(remembers ? round_up(length, kLanes<C>) : 0); },
+      [&](int64_t vmap_item, int64_t row, const Buffer<C>& memory) {
+        body(vmap_item, Row<C>{row, row * length, length, remembers ? memory.data() : nullptr});
+      });
+}
+
+/// Calls `body(vmap_item, walker)` in parallel, until every slice has been walked.
+template <class C, class Body>
+void for_each_slice(int64_t vmap_items, const Slices& slices, Body body) {
+  if (slices.inner == 1) return for_each_row<C>(vmap_items, slices.outer, slices.length, body);
+  const int64_t across = ceil_div(slices.inner, kLanes<C>);
+  const int64_t elements = slices.length * kLanes<C>;
+  const bool remembers = elements <= kMostRemembered;
+  for_each_piece(
+      vmap_items, slices.outer * across, elements,
+      [&] { return Buffer<C>(remembers ? elements : 0); },
+      [&](int64_t vmap_item, int64_t piece, const Buffer<C>& memory) {
+        const int64_t first = piece % across * kLanes<C>;
+        const int64_t number = piece / across * slices.inner + first;
+        body(vmap_item, Columns<C>{number, slices.start(number), slices.length, slices.inner,
+                                   static_cast<int>(min<int64_t>(slices.inner - first, kLanes<C>)),
+                                   remembers ? memory.data() : nullptr});
+      });
+}
+
+}  // namespace MS_OPS_ISA
+}  // namespace ms_ops

@@ -1,0 +1,56 @@
+// A row's mean and variance, as a norm needs them.
+#pragma once
+
+#include "blocks/rows/slices.h"
+
+namespace ms_ops {
+
+/// What a norm divides by. With kNone it only scales and shifts.
+enum class Statistics { kVariance, kMeanSquare, kNone };
+
+template <class C>
+struct Moments {
+  /// The mean is their sum. One number would lack the digits of a small spread round a large mean.
+  C rough_mean = 0, rest_of_mean = 0;
+  C inverse_deviation = 1;
+
+  template <class V>
+  MS_OPS_INLINE V normalized(V x) const {
+    return (x - rough_mean - rest_of_mean) * inverse_deviation;
+  }
+};
+
+/// Both are of the values less `rough_mean`.
+template <class Row, class T, class C>
+MS_OPS_INLINE Several<C, 2> mean_and_mean_square(const Row& row, const T* x, C rough_mean) {
+  const auto sums = row.template sums<2>([&](auto at) {
+    row.prefetch_next(x, at);
+    const auto centred = row.read(x, at) - rough_mean;
+    return several(centred, centred * centred);
+  });
+  const auto count = static_cast<C>(row.length);
+  return several(sums.of[0] / count, sums.of[1] / count);
+}
+
+/// The variance is the mean square less the mean's square. Where those would cancel, or overflow, a
+/// second pass takes them of the centred values.
+template <class Row, class T>
+MS_OPS_INLINE Moments<Compute<T>> moments_of(const Row& row, const T* x, Statistics statistics,
+                                             double eps) {
+  using C = Compute<T>;
+  Moments<C> found;
+  if (statistics == Statistics::kNone) return found;
+  auto means = mean_and_mean_square(row, x, C{0});
+  if (statistics == Statistics::kVariance) {
+    if (!(4 * means.of[0] * means.of[0] <= means.of[1] && means.of[1] < INFINITY)) {
+      found.rough_mean = means.of[0];
+      means = mean_and_mean_square(row, x, found.rough_mean);
+    }
+    found.rest_of_mean = means.of[0];
+  }
+  const C variance = relu(means.of[1] - found.rest_of_mean * found.rest_of_mean);
+  found.inverse_deviation = 1 / std::sqrt(variance + static_cast<C>(eps));
+  return found;
+}
+
+}  // namespace ms_ops

@@ -1,0 +1,184 @@
+// cross_entropy's kernels, with their math for both devices.
+//
+// A sample's loss is the sum over its classes of share * -log p. A share is the class's weight
+// times its smoothed target. No array of the logits' size is made but their gradient.
+#pragma once
+
+#include "blocks/rows/exponentials.h"
+#include "common/abi/call.h"
+
+namespace ms_ops::cross_entropy {
+
+/// A mean is over the samples that are not ignored, whatever their weights.
+enum class Reduction { kNone, kMean, kSum };
+
+/// What the input holds. On log p itself the loss is linear, which gives the higher derivatives.
+/// With kNothing, every -log p is 1, so that the loss is the sum of the shares.
+enum class Holds { kLogits, kLogs, kNothing };
+
+inline constexpr Option kOptions[] = {
+    Option::choice("reduction", "none mean sum"),
+    Option::choice("holds", "logits logs nothing"),
+    Option::flag("has_probabilities"),
+};
+inline constexpr Argument kSmoothing = Argument::number("label_smoothing"),
+                          kIgnored = Argument::number("ignore_index"),
+                          kWeight = Argument::optional("weight");
+
+/// The loss has the compute type.
+struct CrossEntropy {
+  static constexpr auto kSignature =
+      Signature("cross_entropy", {"input", "target", kSmoothing, kIgnored, kWeight}, 1)
+          .with_options(kOptions);
+  static Types types(const InputTypes& inputs);
+  static Shapes shapes(const Call& call);
+  explicit CrossEntropy(const Call& call);
+
+  /// For `class_of`.
+  static constexpr int64_t kIsIgnored = -1, kOutOfRange = -2;
+
+  MS_OPS_INLINE int64_t label(int64_t item, int64_t sample) const {
+    const int64_t index = target.map(item) * target.item_size + sample;
+    return target.type == DType::kInt32 ? static_cast<const int32_t*>(target.data)[index]
+                                        : static_cast<const int64_t*>(target.data)[index];
+  }
+  MS_OPS_INLINE int64_t class_of(int64_t item, int64_t sample) const {
+    if (has_probabilities) return 0;
+    const int64_t found = label(item, sample);
+    if (static_cast<double>(found) == *ignore_index[item]) return kIsIgnored;
+    return found >= 0 && found < samples.length ? found : kOutOfRange;
+  }
+
+  Slices samples;
+  Reduction reduction;
+  Holds holds;
+  bool has_probabilities;
+  int64_t vmap_items;
+  Input x, target, weight;
+  Items<const double> smoothing, ignore_index;
+  Output out;
+};
+
+struct CrossEntropyGrad : CrossEntropy {
+  static constexpr auto kSignature =
+      Signature("cross_entropy", {"input", "target", kSmoothing, kIgnored, "dout", kWeight}, 1)
+          .with_options(kOptions);
+  static Types types(const InputTypes& inputs);
+  static Shapes shapes(const Call& call);
+  explicit CrossEntropyGrad(const Call& call) : CrossEntropy(call), dout(call.input("dout")) {}
+
+  Input dout;
+};
+
+/// The shares of the classes of a walker's samples.
+template <class T, class Walker>
+class Shares {
+  using C = Compute<T>;
+  using V = typename Walker::V;
+  /// As wide as C, so that a vector of them can select among a vector of C.
+  using Index = std::conditional_t<sizeof(C) == 4, int32_t, int64_t>;
+
+ public:
+  MS_OPS_INLINE Shares(const CrossEntropy& problem, int64_t item, const Walker& sample)
+      : sample_(sample),
+        classes_(
+            sample.gather([&](int64_t number) { return Index(problem.class_of(item, number)); })),
+        probabilities_(problem.has_probabilities ? items_of<T>(problem.target)[item] : nullptr),
+        weight_(problem.weight.data ? items_of<C>(problem.weight)[item] : nullptr),
+        kept_(1 - *problem.smoothing[item]), spread_(*problem.smoothing[item] / sample.length) {}
+
+  template <class At>
+  MS_OPS_INLINE V operator()(At at) const {
+    const V share = probabilities_ ? sample_.read(probabilities_, at) * kept_ + spread_
+                    : sample_.positions(at) == classes_ ? splat<V>(kept_ + spread_)
+                                                        : splat<V>(spread_);
+    return weight_ ? share * sample_.read_along(weight_, at) : share;
+  }
+
+  /// 0 for a sample that is ignored, and NaN for one whose class is out of range.
+  template <class Value>
+  MS_OPS_INLINE Value checked(Value value) const {
+    return classes_ >= 0                                 ? value
+           : classes_ == Index{CrossEntropy::kIsIgnored} ? Value{}
+                                                         : splat<Value>(NAN);
+  }
+
+ private:
+  template <class Element>
+  static MS_OPS_INLINE Items<const Element> items_of(const Input& operand) {
+    return {static_cast<const Element*>(operand.data), operand.item_size, operand.map};
+  }
+
+  const Walker& sample_;
+  decltype(std::declval<Walker>().gather(std::declval<Index (*)(int64_t)>())) classes_;
+  const T* probabilities_;
+  const C* weight_;
+  C kept_, spread_;
+};
+
+/// Writes each sample's loss into an array (vmap items, samples).
+template <class T>
+struct Losses {
+  CrossEntropy problem;
+  Compute<T>* losses;
+  Items<const T> inputs = problem.x.as<T>();
+
+  template <class Walker>
+  MS_OPS_INLINE void operator()(int64_t item, const Walker& sample) const {
+    using V = typename Walker::V;
+    const Shares<T, Walker> shares(problem, item, sample);
+    // A class with no share adds nothing, even if its logit is -inf.
+    const auto times = [](V share, V surprise) { return share == 0 ? share : share * surprise; };
+    const T* x = inputs[item];
+    typename Walker::Value loss;
+    if (problem.holds == Holds::kLogits) {
+      const Exponentials powers(sample, x);
+      const auto sums = sample.template sums<3>([&](auto at) {
+        const V share = shares(at);
+        return several(powers.compute(at), share, times(share, powers.gap(at)));
+      });
+      loss = sums.of[2] + sums.of[1] * powers.log_of(sums.of[0]);
+    } else {
+      loss = sample.sum([&](auto at) {
+        return problem.holds == Holds::kLogs ? times(shares(at), -sample.read(x, at)) : shares(at);
+      });
+    }
+    sample.scatter(shares.checked(loss), [&](int64_t number, Compute<T> own) {
+      losses[item * problem.samples.count() + number] = own;
+    });
+  }
+};
+
+template <class T>
+struct Gradients {
+  CrossEntropyGrad problem;
+  /// By vmap item, what the sum of the losses was divided by.
+  const double* divisors;
+  Items<const T> inputs = problem.x.as<T>();
+  Items<const Compute<T>> dout = problem.dout.as<Compute<T>>();
+  Items<T> outputs = problem.out.as<T>();
+
+  template <class Walker>
+  MS_OPS_INLINE void operator()(int64_t item, const Walker& sample) const {
+    const Shares<T, Walker> shares(problem, item, sample);
+    const auto dloss = sample.gather([&](int64_t number) -> Compute<T> {
+      return dout[item][problem.reduction == Reduction::kNone ? number : 0] / divisors[item];
+    });
+    T* dx = outputs[item];
+    const auto write = [&](auto at, typename Walker::V slope) {
+      sample.write(dx, at, shares.checked(slope * dloss));
+    };
+    if (problem.holds != Holds::kLogits) {
+      return sample.for_each([&](auto at) { write(at, -shares(at)); });
+    }
+    const Exponentials powers(sample, inputs[item]);
+    const auto sums = sample.template sums<2>([&](auto at) {
+      sample.prefetch_next(dx, at);
+      return several(powers.compute(at), shares(at));
+    });
+    const auto factor = sums.of[1] / sums.of[0];
+    sample.for_each([&](auto at) { write(at, powers.recall(at) * factor - shares(at)); });
+  }
+};
+
+}  // namespace ms_ops::cross_entropy

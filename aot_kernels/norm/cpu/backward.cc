@@ -1,0 +1,192 @@
+// The parameters' gradients are sums over the rows. Tasks leave partial sums, in a number that
+// follows from the shapes alone.
+
+#include <algorithm>
+
+#include "blocks/rows/cpu/sum_partials.h"
+#include "blocks/rows/cpu/walkers.h"
+#include "norm/norm.h"
+
+namespace ms_ops::norm::MS_OPS_ISA {
+namespace {
+
+/// The partial sums of dweight and dbias, each an array (vmap items, parts, parameters).
+template <class C>
+struct Partials {
+  const NormGrad& problem;
+  int64_t parts, size = problem.vmap_items * parts * problem.layout.parameters();
+  Buffer<C> weight{size}, bias{size};
+
+  int64_t offset(int64_t item, int64_t part) const {
+    return (item * parts + part) * problem.layout.parameters();
+  }
+  void finish() const {
+    const int64_t parameters = problem.layout.parameters();
+    sum_partials(weight.data(), problem.vmap_items, parts, parameters,
+                 problem.dweight.as<C>().data);
+    sum_partials(bias.data(), problem.vmap_items, parts, parameters, problem.dbias.as<C>().data);
+  }
+};
+
+/// One vmap item's tensors.
+template <class T>
+struct Tensors {
+  const T *x, *dy;
+  const Compute<T>* weight;
+  T* dx;
+
+  Tensors(const NormGrad& problem, int64_t item)
+      : x(problem.x.as<T>()[item]), dy(problem.dout.as<T>()[item]),
+        weight(problem.weight.data ? problem.weight.as<Compute<T>>()[item] : nullptr),
+        dx(problem.dx.as<T>()[item]) {}
+};
+
+/// Each channel has a plane of elements, and one partial sum for each sample.
+template <class T>
+void differentiate_planes(const NormGrad& problem) {
+  using C = Compute<T>;
+  const Layout layout = problem.layout;
+  const Partials<C> partials{problem, layout.samples};
+  for_each_row<C>(
+      problem.vmap_items, layout.rows(), layout.length(), [&](int64_t item, const Row<C>& row) {
+        const Tensors<T> own(problem, item);
+        const Moments<C> moments = problem.moments(item, row, own.x);
+        const int64_t first = layout.first_parameter(row.number);
+        const auto weight_of = [&](int64_t channel) {
+          return own.weight ? own.weight[first + channel] : 1;
+        };
+        double totals[2] = {};
+        for (int64_t channel = 0; channel < layout.channels; ++channel) {
+          const Row<C> plane = row.part(channel * layout.plane, layout.plane);
+          const auto sums = plane.template sums<2>([&](auto at) {
+            plane.prefetch_next(own.dy, at);
+            const auto dy = plane.read(own.dy, at);
+            return several(dy, dy * moments.normalized(plane.read(own.x, at)));
+          });
+          const int64_t place = partials.offset(item, 0) + row.number * layout.channels + channel;
+          partials.bias[place] = sums.of[0];
+          partials.weight[place] = sums.of[1];
+          for (int i = 0; i < 2; ++i) totals[i] += double{sums.of[i]} * weight_of(channel);
+        }
+        const RowGradient<C> gradient(problem, moments, several(C(totals[0]), C(totals[1])));
+        for (int64_t channel = 0; channel < layout.channels; ++channel) {
+          const Row<C> plane = row.part(channel * layout.plane, layout.plane);
+          const C weight = weight_of(channel);
+          plane.for_each([&](auto at) {
+            plane.prefetch_next(own.dx, at);
+            plane.write(own.dx, at,
+                        gradient.dx(moments.normalized(plane.read(own.x, at)),
+                                    plane.read(own.dy, at) * weight));
+          });
+        }
+      });
+  partials.finish();
+}
+
+template <class T, class C>
+RowGradient<C> measure(const NormGrad& problem, int64_t item, const Row<C>& row) {
+  const Tensors<T> own(problem, item);
+  const Moments<C> moments = problem.moments(item, row, own.x);
+  return {problem, moments, row.template sums<2>([&](auto at) {
+            row.prefetch_next(own.dy, at);
+            auto dnormalized = row.read(own.dy, at);
+            if (own.weight) dnormalized *= row.read_along(own.weight, at);
+            return several(dnormalized, dnormalized * moments.normalized(row.read(own.x, at)));
+          })};
+}
+
+/// A thread's sums of some columns. They move into float64 before they can drift.
+template <class C>
+struct ColumnSums {
+  int64_t width;
+  Buffer<C> recent{width};
+  Buffer<double> totals{width};
+
+  void clear() const {
+    std::fill_n(recent.data(), width, 0);
+    std::fill_n(totals.data(), width, 0);
+  }
+  template <class Count>
+  void add(At<Count> at, Vec<C> terms) const {
+    store(&recent[at.position], load(&recent[at.position]) + terms);
+  }
+  void flush() const {
+    for (int64_t i = 0; i < width; i += kLanes<double>) {
+      const auto narrow = load_raw<VecN<C, kLanes<double>>>(&recent[i]);
+      store(&totals[i], load(&totals[i]) + __builtin_convertvector(narrow, Vec<double>));
+    }
+    std::fill_n(recent.data(), width, 0);
+  }
+};
+
+/// Each element of a row has a weight of its own. A task takes some rows. Long ones are measured
+/// first, and a task then takes only some of their columns, whose sums fit the cache.
+template <class T>
+void differentiate_rows(const NormGrad& problem) {
+  using C = Compute<T>;
+  constexpr int64_t kLongestWholeRow = 8192, kTileWidth = 2048, kWantedTasks = 64;
+  const int64_t rows = problem.layout.rows(), length = problem.layout.length();
+  const bool is_tiled = length > kLongestWholeRow;
+  const int64_t width = is_tiled ? kTileWidth : max<int64_t>(length, 1),
+                tiles = ceil_div(length, width);
+  const int64_t part_rows =
+      max<int64_t>(ceil_div(rows * tiles, kWantedTasks), kTermsPerAccumulator);
+  const Partials<C> partials{problem, ceil_div(rows, part_rows)};
+
+  const Buffer<RowGradient<C>> measured(is_tiled ? problem.vmap_items * rows : 0);
+  if (is_tiled) {
+    for_each_row<C>(problem.vmap_items, rows, length, [&](int64_t item, const Row<C>& row) {
+      measured[item * rows + row.number] = measure<T>(problem, item, row);
+    });
+  }
+  const auto make_sums = [&] {
+    const int64_t padded = round_up(width, kLanes<C>);
+    return std::pair{ColumnSums<C>{padded}, ColumnSums<C>{padded}};
+  };
+  for_each_piece(
+      problem.vmap_items, partials.parts * tiles, 2 * min(part_rows, rows) * width, make_sums,
+      [&](int64_t item, int64_t piece, const auto& sums) {
+        const ColumnSums<C>&dweight = sums.first, &dbias = sums.second;
+        const Tensors<T> own(problem, item);
+        const int64_t part = piece / tiles, first = piece % tiles * width,
+                      count = min(width, length - first);
+        const int64_t end = min((part + 1) * part_rows, rows);
+        dweight.clear();
+        dbias.clear();
+        for (int64_t number = part * part_rows; number < end; ++number) {
+          const Row<C> row{number, number * length + first, count};
+          const RowGradient<C> gradient =
+              is_tiled ? measured[item * rows + number] : measure<T>(problem, item, row);
+          row.for_each([&](auto at) {
+            row.prefetch_next(own.dx, at);
+            const auto normalized = gradient.moments.normalized(row.read(own.x, at));
+            const auto dy = row.read(own.dy, at);
+            row.write(own.dx, at,
+                      gradient.dx(normalized,
+                                  own.weight ? dy * row.read_along(own.weight + first, at) : dy));
+            dweight.add(at, dy * normalized);
+            dbias.add(at, dy);
+          });
+          if ((end - 1 - number) % kTermsPerAccumulator > 0) continue;
+          dweight.flush();
+          dbias.flush();
+        }
+        std::copy_n(dweight.totals.data(), count,
+                    &partials.weight[partials.offset(item, part) + first]);
+        std::copy_n(dbias.totals.data(), count,
+                    &partials.bias[partials.offset(item, part) + first]);
+      });
+  partials.finish();
+}
+
+}  // namespace
+
+void run(const NormGrad& problem) {
+  dispatch(FloatTypes{}, problem.x.type, [&](auto tag) {
+    using T = TypeOf<decltype(tag)>;
+    const bool has_planes = problem.layout.plane != 1 || problem.layout.groups != 1;
+    has_planes ? differentiate_planes<T>(problem) : differentiate_rows<T>(problem);
+  });
+}
+
+}  // namespace ms_ops::norm::MS_OPS_ISA

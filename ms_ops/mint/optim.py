@@ -1,0 +1,3 @@
+"""As in `mindspore.mint.optim`."""
+
+from .._ops.adamw import AdamW as AdamW
