@@ -95,6 +95,13 @@ class Shares {
     return weight_ ? share * sample_.read_along(weight_, at) : share;
   }
 
+  /// Whether a sample's own class has a share of 1, and the others none.
+  MS_OPS_INLINE bool is_one_hot() const { return !probabilities_ && !weight_ && spread_ == 0; }
+  template <class At>
+  MS_OPS_INLINE V only_own(At at, V value) const {
+    return sample_.positions(at) == classes_ ? value : V{};
+  }
+
   /// 0 for a sample that is ignored, and NaN for one whose class is out of range.
   template <class Value>
   MS_OPS_INLINE Value checked(Value value) const {
@@ -131,11 +138,17 @@ struct Losses {
     const auto times = [](V share, V surprise) { return share == 0 ? share : share * surprise; };
     const T* x = inputs[item];
     typename Walker::Value loss;
-    if (problem.holds == Holds::kLogits) {
+    if (problem.holds == Holds::kLogits && shares.is_one_hot()) {
+      const Exponentials powers(sample, x);
+      const auto sums = sample.template sums<2>([&](auto at) {
+        return several(powers.compute_once(at), shares.only_own(at, powers.gap(at)));
+      });
+      loss = sums.of[1] + powers.log_of(sums.of[0]);
+    } else if (problem.holds == Holds::kLogits) {
       const Exponentials powers(sample, x);
       const auto sums = sample.template sums<3>([&](auto at) {
         const V share = shares(at);
-        return several(powers.compute(at), share, times(share, powers.gap(at)));
+        return several(powers.compute_once(at), share, times(share, powers.gap(at)));
       });
       loss = sums.of[2] + sums.of[1] * powers.log_of(sums.of[0]);
     } else {

@@ -21,11 +21,16 @@ class Exponentials {
   MS_OPS_INLINE auto gap(At at) const {
     return shift_ - slice_.read(x_, at);
   }
-  /// For the first pass that needs them.
+  /// For the only pass that needs them.
+  template <class At>
+  MS_OPS_INLINE auto compute_once(At at) const {
+    slice_.prefetch_next(x_, at);
+    return exp_minus(gap(at));
+  }
+  /// For the first of several.
   template <class At>
   MS_OPS_INLINE auto compute(At at) const {
-    slice_.prefetch_next(x_, at);
-    return slice_.remember(at, exp_minus(gap(at)));
+    return slice_.remember(at, compute_once(at));
   }
   /// For a later pass.
   template <class At>
