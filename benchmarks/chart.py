@@ -18,8 +18,8 @@ Ratios = Mapping[str, Mapping[str, float]]
 def _of_models(models: Sequence[Comparison], rival: str) -> Ratios:
     by_job: dict[str, dict[str, float]] = {}
     for each in models:
-        if each["settings"] == "default":
-            by_job.setdefault(each["job"], {})[each["mode"]] = ratio(each, rival)
+        if each["settings"] == "tuned" and (found := ratio(each, rival)):
+            by_job.setdefault(each["job"], dict.fromkeys(_COLOURS, 0))[each["mode"]] = found
     return by_job
 
 
@@ -37,7 +37,7 @@ def draw(
 
     own, composed = report.by_kind_of_rival([x for x in entries if x["group"] == "main"])
     panels = {
-        "Whole models, against PyTorch": _of_models(models, "torch"),
+        "Whole models with launch_blocking, against PyTorch": _of_models(models, "torch"),
         "The same, against MindSpore's built-ins": _of_models(models, "built-ins"),
         "Operators, against the fastest library's own": _of_operators(own),
         "Operators, against a composition of others": _of_operators(composed),

@@ -1,9 +1,9 @@
 """The committed results, from which docs/performance.md and the README's chart are written.
 
 results.json has a part for each operator, each whole model and the sweep. All are from one
-processor and one commit of the product. `--publish` replaces the parts that a run has measured, and
-on another processor or commit it drops the rest. Run as a module, this writes the page again after
-a change of its text in page.md.
+processor, and those of a section of the page from one commit of the product. `--publish` replaces
+the parts that a run has measured. At another commit it drops the rest of their section, and on
+another processor all the rest. Run as a module, this writes the page again, as page.md now has it.
 """
 
 from __future__ import annotations
@@ -30,7 +30,16 @@ RESULTS = Path(__file__).with_name("results.json")
 PAGE, CHART = ROOT / "docs" / "performance.md", ROOT / "docs" / "pictures" / "speed.png"
 _PRODUCT = ("aot_kernels", "bprop", "ms_ops")
 
-#: The "processor", "commit" and "versions", and the "parts", which are lists of rows by name.
+_TRANSFORMER = ("attention", "cross_entropy", "norm", "softmax")
+_OTHER_OPERATORS = tuple(name for name in WORKLOADS if name not in _TRANSFORMER)
+_SECTIONS = {
+    **dict.fromkeys(MODELS + UPDATES, "models"),
+    **dict.fromkeys(_TRANSFORMER, "transformer"),
+    **dict.fromkeys((*_OTHER_OPERATORS, "sweep"), "operators"),
+}
+
+#: The "processor", the "versions", the "commits" by section, and the "parts", which are lists of
+#: rows by name.
 Results = dict[str, Any]
 
 
@@ -64,13 +73,21 @@ def load() -> Results:
 
 
 def merged(old: Results, new: Results) -> Results:
-    if any(old[key] != new[key] for key in ("processor", "commit")):
+    if old["processor"] != new["processor"]:
         return new
-    return {**new, **{key: {**old[key], **new[key]} for key in ("versions", "parts")}}
+    commits = {**old["commits"], **new["commits"]}
+    kept = {
+        name: rows
+        for name, rows in old["parts"].items()
+        if commits[_SECTIONS[name]] == old["commits"][_SECTIONS[name]]
+    }
+    versions = {**old["versions"], **new["versions"]}
+    return {**new, "commits": commits, "versions": versions, "parts": {**kept, **new["parts"]}}
 
 
 def publish(measured_commit: str, versions: Mapping[str, str], parts: Mapping[str, Any]) -> None:
-    new = {"processor": processor(), "commit": measured_commit, "versions": versions}
+    commits = {_SECTIONS[name]: measured_commit for name in parts}
+    new = {"processor": processor(), "commits": commits, "versions": versions}
     text = json.dumps(merged(load(), {**new, "parts": parts}))
     rounded = json.loads(text, parse_float=lambda number: float(f"{float(number):.4g}"))
     # A line for each row, so that a diff shows which have moved.
@@ -83,12 +100,15 @@ def _rows(results: Results, *names: str) -> list[Any]:
 
 
 def page(results: Results) -> str:
-    entries, swept = _rows(results, *WORKLOADS), _rows(results, "sweep")
+    entries, swept = _rows(results, *_OTHER_OPERATORS), _rows(results, "sweep")
     rated = [each for each in entries if each["group"] not in ("large", "tiny")]
+    transformer = _rows(results, *_TRANSFORMER)
     own, composed = report.by_kind_of_rival(rated)
     return Template(Path(__file__).with_name("page.md").read_text()).substitute(
         processor=results["processor"],
-        commit=results["commit"],
+        **{f"{each}_commit": results["commits"].get(each) for each in _SECTIONS.values()},
+        transformer=report.summary(transformer),
+        transformer_worst=report.table(report.worst_of_each(transformer)),
         versions=", ".join(map(" ".join, sorted(results["versions"].items()))),
         models=model_report.table(_rows(results, *MODELS)),
         updates=model_report.table(_rows(results, *UPDATES)),

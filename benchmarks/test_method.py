@@ -61,8 +61,11 @@ def test_a_row_goes_with_the_kind_of_its_fastest_rival() -> None:
 
 
 def test_figures_of_another_processor_or_commit_are_dropped() -> None:
-    old = {"processor": "a", "commit": "1", "versions": {}, "parts": {"gelu": [1], "dense": [2]}}
-    new = {**old, "parts": {"gelu": [3]}}
-    assert published.merged(old, new)["parts"] == {"gelu": [3], "dense": [2]}
-    for other in ({"processor": "b"}, {"commit": "2"}):
-        assert published.merged(old, {**new, **other})["parts"] == {"gelu": [3]}
+    commits, parts = {"operators": "1", "models": "1"}, {"gelu": [1], "dense": [2], "vit": [4]}
+    old = {"processor": "a", "commits": commits, "versions": {}, "parts": parts}
+    new = {**old, "commits": {"operators": "1"}, "parts": {"gelu": [3]}}
+    assert published.merged(old, new)["parts"] == {**parts, "gelu": [3]}
+    assert published.merged(old, {**new, "processor": "b"})["parts"] == {"gelu": [3]}
+    later = published.merged(old, {**new, "commits": {"operators": "2"}})
+    assert later["parts"] == {"gelu": [3], "vit": [4]}
+    assert later["commits"] == {"operators": "2", "models": "1"}

@@ -42,7 +42,8 @@ class Row:
         return ("forward", "both") if has_gradients else ("forward",)
 
     def tiny(self) -> Row:
-        options = {**self.options, "points": 40} if "points" in self.options else self.options
+        smaller = {"points": 40, "num_groups": 1}
+        options = {name: smaller.get(name, value) for name, value in self.options.items()}
         return replace(self, shape=tuple(min(size, 5) for size in self.shape), options=options)
 
     @property

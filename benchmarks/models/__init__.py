@@ -3,6 +3,6 @@
 Each name is a module here, with its JOBS.
 """
 
-MODELS = ("vit", "mask2former")
+MODELS = ("mindone", "vit", "mask2former")
 #: Timed in the same way, but only a part of a training step.
-UPDATES = ("moving_average",)
+UPDATES = ("long_attention", "adamw", "moving_average")

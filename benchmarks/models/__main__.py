@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import argparse
 import importlib
-import itertools
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 
@@ -18,44 +19,55 @@ from . import MODELS, UPDATES, report
 from .job import Job
 from .runner import SETTINGS, Runner
 
-_MODES, _SIDES = ("eager", "jit"), ("built-ins", "ours")
+#: The settings and the mode of each row. `launch_blocking` does nothing for a graph.
+_WAYS = (("default", "eager"), ("tuned", "eager"), ("tuned", "jit"))
 
 
 def _compare(job: Job, seconds: float) -> list[report.Comparison]:
-    """Each side has a process for each kind of settings, and all take turns."""
+    """Each side has a process for each way, and all take turns."""
     threads = {"OMP_NUM_THREADS": str(len(os.sched_getaffinity(0)))}
+    sides = ("built-ins", "ours") if job.has_built_ins else ("ours",)
+    ways = [each for each in _WAYS if job.compiles or each[1] == "eager"]
     with ExitStack() as stack:
 
         def start(side: str, settings: str) -> remote.Remote:
             variables = {**threads, **remote.KEEP_MEMORY} if side == "torch" else SETTINGS[settings]
             return stack.enter_context(remote.start(Runner, side, settings, variables=variables))
 
+        runners = {(side, *way): start(side, way[0]) for way in ways for side in sides}
+        weights = (
+            runners["built-ins", "default", "eager"].ask("weights", job)
+            if job.has_built_ins
+            else {}
+        )
         pytorch = start("torch", "default")
-        runners = {key: start(*key) for key in itertools.product(_SIDES, SETTINGS)}
-        weights = runners["built-ins", "default"].ask("weights", job)
-        first_result = pytorch.ask("prepare", job, "eager", weights)[0]
-        samplers = {"torch": partial(pytorch.ask, "sample", "eager")}
-        for mode, settings in itertools.product(_MODES, SETTINGS):
-            print(job.label, mode, settings, file=sys.stderr, flush=True)
-            expected, found = (runners[x, settings].ask("prepare", job, mode) for x in _SIDES)
-            for want, got in [*zip(expected, found), (first_result, found[0])]:
+        # Loading and compiling take most of the time, so two processes do that at once.
+        print(job.label, file=sys.stderr, flush=True)
+        with ThreadPoolExecutor(2) as pool:
+            first = {
+                key: pool.submit(runners[key].ask, "prepare", job, key[2], {})
+                for key in reversed(runners)
+            }
+            expected = pool.submit(pytorch.ask, "prepare", job, "eager", weights).result()[0]
+        for settings, mode in ways:
+            results = [first[side, settings, mode].result() for side in sides]
+            for want, got in [*zip(results[0], results[-1]), (expected, results[-1][0])]:
                 if not np.linalg.norm(got - want) <= job.tolerance * np.linalg.norm(want):
-                    sys.exit(f"{job.label}: the models disagree")
-            for side in _SIDES:
-                sample = partial(runners[side, settings].ask, "sample", mode)
-                samplers[f"{side} {settings} {mode}"] = sample
+                    sys.exit(f"{job.label}, {mode}, {settings}: the models disagree")
+        everyone: dict[Any, remote.Remote] = {"torch": pytorch}
+        everyone.update(runners)
+        samplers = {key: partial(each.ask, "sample") for key, each in everyone.items()}
         times = measure.time_in_turns(samplers, seconds)
+        for key, each in everyone.items():
+            times[key]["megabytes"] = each.ask("peak_megabytes")
     return [
         {
             "job": job.label,
             "settings": settings,
             "mode": mode,
-            "times": {
-                "torch": times["torch"],
-                **{side: times[f"{side} {settings} {mode}"] for side in _SIDES},
-            },
+            "times": {"torch": times["torch"], **{x: times[x, settings, mode] for x in sides}},
         }
-        for settings, mode in itertools.product(SETTINGS, _MODES)
+        for settings, mode in ways
     ]
 
 

@@ -25,6 +25,10 @@ class Job(NamedTuple):
     make_torch_step: Callable[[Weights], Step]
     #: The relative L2 error by which each result may differ.
     tolerance: float = 1e-3
+    #: False if MindSpore's built-ins cannot run it at all.
+    has_built_ins: bool = True
+    #: False if the model's own code does not compile.
+    compiles: bool = True
 
 
 def random_array(*shape: int, seed: int = 0) -> np.ndarray:
@@ -54,12 +58,13 @@ def with_torch_weights(module: Any, weights: Weights) -> Any:
     return module
 
 
-def training_step(net: Any, loss: Callable[[], Any], jit: bool) -> Step:
-    """The loss, all gradients and an update by SGD with momentum."""
+def training_step(net: Any, loss: Callable[[], Any], jit: bool, optimizer: Any = None) -> Step:
+    """The loss, all gradients and an update, by default of SGD with momentum."""
     import mindspore as ms
 
     net.set_train()
-    optimizer = ms.nn.Momentum(net.trainable_params(), _LEARNING_RATE, _MOMENTUM)
+    if optimizer is None:
+        optimizer = ms.nn.Momentum(net.trainable_params(), _LEARNING_RATE, _MOMENTUM)
     differentiate = ms.value_and_grad(loss, None, optimizer.parameters)
 
     def step() -> Any:
@@ -77,10 +82,11 @@ def training_step(net: Any, loss: Callable[[], Any], jit: bool) -> Step:
     return run_and_wait
 
 
-def torch_training_step(module: Any, loss: Callable[[], Any]) -> Step:
+def torch_training_step(module: Any, loss: Callable[[], Any], optimizer: Any = None) -> Step:
     import torch
 
-    optimizer = torch.optim.SGD(module.train().parameters(), _LEARNING_RATE, _MOMENTUM)
+    module.train()
+    optimizer = optimizer or torch.optim.SGD(module.parameters(), _LEARNING_RATE, _MOMENTUM)
 
     def step() -> list[np.ndarray]:
         optimizer.zero_grad()

@@ -1,4 +1,4 @@
-"""An encoder layer of mindone's Mask2Former, switched as the manual says, beside transformers'."""
+"""An encoder layer of mindone's Mask2Former, after `patch` and `convert`, beside transformers'."""
 
 from __future__ import annotations
 
@@ -79,7 +79,6 @@ def _layer(ours: bool) -> Any:
 
     if ours:
         module = importlib.import_module(_FILE.removesuffix(".py").replace("/", "."))
-        vars(module)["multi_scale_deformable_attention"] = ms_ops.deformable_attention
     else:
         module = _edited_for_built_ins()
     layer = with_seeded_weights(module.Mask2FormerPixelDecoderEncoderLayer(_CONFIG))

@@ -11,7 +11,7 @@ from .job import Job, Step, Weights, with_seeded_weights
 _DECAY = 0.999
 
 
-def _net(ours: bool) -> Any:
+def resnet(ours: bool) -> Any:
     from mindcv.models import resnet50
 
     return with_seeded_weights(resnet50())
@@ -57,4 +57,4 @@ def _torch_update(weights: Weights) -> Step:
     return step
 
 
-JOBS = [Job("ResNet-50, moving average", _net, _update, _torch_update)]
+JOBS = [Job("ResNet-50, moving average", resnet, _update, _torch_update)]

@@ -11,19 +11,34 @@ from .. import report
 Comparison = dict[str, Any]
 
 
-def ratio(row: Comparison, rival: str) -> float:
-    return float(row["times"][rival]["ms"] / row["times"]["ours"]["ms"])
+_SIDES = ("torch", "built-ins", "ours")
+
+
+def ratio(row: Comparison, rival: str) -> float | None:
+    """None if the rival cannot run the job."""
+    times = row["times"]
+    return float(times[rival]["ms"] / times["ours"]["ms"]) if rival in times else None
+
+
+def _cells(row: Comparison) -> list[str]:
+    times = [row["times"].get(side) for side in _SIDES]
+    return [
+        row["job"],
+        f"{row['mode']}, {row['settings']}",
+        *(report.with_spread(each) or "cannot run" for each in times),
+        *(report.as_times(ratio(row, rival)) for rival in _SIDES[:2]),
+        " / ".join(f"{each['megabytes']:.0f}" if each else "-" for each in times),
+    ]
 
 
 def table(rows: Sequence[Comparison]) -> str:
-    lines = [
-        [
-            *(row[key] for key in ("job", "settings", "mode")),
-            *(report.with_spread(row["times"][side]) for side in ("torch", "built-ins", "ours")),
-            *(report.as_times(ratio(row, rival)) for rival in ("torch", "built-ins")),
-        ]
-        for row in rows
-    ]
     times = ["PyTorch, ms", "Built-ins, ms", "ms_ops, ms"]
-    header = ["Job", "Settings", "Mode", *times, "Against PyTorch", "Against built-ins"]
-    return report.markdown(header, lines)
+    header = [
+        "Job",
+        "Mode",
+        *times,
+        "Against PyTorch",
+        "Against built-ins",
+        "Peak MiB of the three",
+    ]
+    return report.markdown(header, map(_cells, rows))

@@ -52,8 +52,10 @@ def _net(ours: bool) -> Any:
 def _train(net: Any, ours: bool, jit: bool) -> Step:
     from mindspore import Tensor, nn
 
+    import ms_ops
+
     images, labels = Tensor(_images(_BATCH)), Tensor(np.arange(_BATCH, dtype=np.int32))
-    criterion = nn.CrossEntropyLoss()
+    criterion = ms_ops.nn.CrossEntropyLoss() if ours else nn.CrossEntropyLoss()
 
     def loss() -> Tensor:
         return criterion(net(images), labels)
@@ -107,6 +109,6 @@ def _torch_infer(weights: Weights) -> Step:
 
 
 JOBS = [
-    Job(f"ViT-Tiny/16, training on {_BATCH} images", _net, _train, _torch_train),
-    Job("ViT-Tiny/16, inference on one image", _net, _infer, _torch_infer),
+    Job(f"mindcv's ViT-Tiny/16, training on {_BATCH} images", _net, _train, _torch_train),
+    Job("mindcv's ViT-Tiny/16, inference on one image", _net, _infer, _torch_infer),
 ]
