@@ -117,7 +117,7 @@ _SMOL = _Model(
 JOBS = [
     _training("BERT-base's first 4 layers, training on 8x128 tokens", _bert(0.0)),
     # The two frameworks drop different values.
-    _training("The same BERT with its dropout, training", _bert(0.1), tolerance=0.3),
+    _training("BERT's 4 layers with dropout, training on 8x128 tokens", _bert(0.1), tolerance=0.3),
     _training(
         "Llama of 8 layers of 512, training on 4x256 tokens",
         _Model("LlamaForCausalLM", _llama(8, 512, (8, 4), 1408), (4, 256)),
