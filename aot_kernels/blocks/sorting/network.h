@@ -10,7 +10,10 @@ namespace ms_ops {
 
 /// Merges two lists, of any lengths, that name sorted values. `compare(x, y, merged)` must append
 /// the names of the smaller and the larger of the two.
-template <class List, class Compare>
+///
+/// At compile time nvcc 11.8 loses a function's variables once it has called itself, so each of the
+/// first levels is a function of its own.
+template <int kLevel = 0, class List, class Compare>
 constexpr List odd_even_merge(const List& a, const List& b, const Compare& compare) {
   const int a_size = a.size(), b_size = b.size();
   if (a_size == 0 || b_size == 0) return a_size == 0 ? b : a;
@@ -19,8 +22,9 @@ constexpr List odd_even_merge(const List& a, const List& b, const Compare& compa
   List of_a[2], of_b[2];
   for (int i = 0; i < a_size; ++i) of_a[i % 2].push_back(a[i]);
   for (int i = 0; i < b_size; ++i) of_b[i % 2].push_back(b[i]);
-  const List even = odd_even_merge(of_a[0], of_b[0], compare);
-  const List odd = odd_even_merge(of_a[1], of_b[1], compare);
+  constexpr int kNext = kLevel < 7 ? kLevel + 1 : kLevel;
+  const List even = odd_even_merge<kNext>(of_a[0], of_b[0], compare);
+  const List odd = odd_even_merge<kNext>(of_a[1], of_b[1], compare);
   const int even_size = even.size(), odd_size = odd.size();
   merged.push_back(even[0]);
   for (int i = 0; i < odd_size || i + 1 < even_size; ++i) {
