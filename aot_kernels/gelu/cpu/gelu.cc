@@ -13,22 +13,63 @@ constexpr int64_t kChunkSize = 8192;
 /// In parallel_for's units.
 constexpr int64_t kCostPerElement = 24;
 
+/// Calls `body(vmap_item, begin, end)` in parallel, for all the output's elements.
+template <class Body>
+void for_each_chunk(const Gelu& problem, Body body) {
+  const int64_t size = problem.out.item_size, chunks = ceil_div(size, kChunkSize);
+  parallel_for(
+      problem.vmap_items * chunks, problem.vmap_items * size * kCostPerElement,
+      [] { return WriterFence(); },
+      [&](int64_t task, WriterFence&) {
+        const int64_t begin = task % chunks * kChunkSize;
+        body(task / chunks, begin, min(begin + kChunkSize, size));
+      });
+}
+
 /// Writes `make_function(vmap_item)(index, lanes)` into each vector of the output.
 template <class T, class MakeFunction>
 void fill_output(const Gelu& problem, int tensors, MakeFunction make_function) {
-  const int64_t size = problem.out.item_size, chunks = ceil_div(size, kChunkSize);
-  const int64_t elements = problem.vmap_items * size;
+  const int64_t elements = problem.vmap_items * problem.out.item_size;
   choose_stores(tensors * elements * sizeof(T), [&](bool bypass_cache) {
-    parallel_for(
-        problem.vmap_items * chunks, elements * kCostPerElement, [] { return WriterFence(); },
-        [&](int64_t task, WriterFence&) {
-          const int64_t vmap_item = task / chunks, begin = task % chunks * kChunkSize;
-          const Writer<T> out(problem.out.as<T>()[vmap_item], bypass_cache);
-          const auto function = make_function(vmap_item);
-          for_each_vector<T>(begin, min(begin + kChunkSize, size),
-                             [&](int64_t i, auto lanes)
-                                 MS_OPS_LAMBDA { out.put(i, function(i, lanes), lanes); });
-        });
+    for_each_chunk(problem, [&](int64_t vmap_item, int64_t begin, int64_t end) {
+      const Writer<T> out(problem.out.as<T>()[vmap_item], bypass_cache);
+      const auto function = make_function(vmap_item);
+      for_each_vector<T>(begin, end, [&](int64_t i, auto lanes) MS_OPS_LAMBDA {
+        out.put(i, function(i, lanes), lanes);
+      });
+    });
+  });
+}
+
+/// A half type T has so few numbers that a derivative's values at all of them fit the second-level
+/// cache. They are computed at the first call, and rounded to Entry.
+template <class T, Activation kForm, int kOrder, class Entry>
+const Entry* table_of() {
+  static const Buffer<Entry> table = [] {
+    constexpr int kNumbers = 1 << 16;
+    Buffer<Entry> values(kNumbers);
+    for (int first = 0; first < kNumbers; first += kLanes<T>) {
+      const HalfBits bits = lane_numbers<HalfBits>() + static_cast<uint16_t>(first);
+      store(&values[first], smooth_activation<kForm>(widen_bits<T>(bits), kOrder));
+    }
+    return values;
+  }();
+  return table.data();
+}
+
+template <class T, Activation kForm>
+void look_up_results(const Gelu& problem) {
+  constexpr int kPerLine = 64 / sizeof(T);
+  for_each_chunk(problem, [&](int64_t vmap_item, int64_t i, int64_t end) {
+    const T *table = table_of<T, kForm, 0, T>(), *x = problem.x.as<T>()[vmap_item];
+    T* out = problem.out.as<T>()[vmap_item];
+    for (; i + kPerLine <= end; i += kPerLine) {
+      prefetch_line(x + i, kPrefetchBytes);
+      prefetch_line(out + i, kPrefetchBytes);
+      MS_OPS_UNROLL
+      for (int j = 0; j < kPerLine; ++j) out[i + j] = table[x[i + j].bits];
+    }
+    for (; i < end; ++i) out[i] = table[x[i].bits];
   });
 }
 
@@ -41,17 +82,10 @@ struct Derivative {
   }
 };
 
-/// A half type has so few numbers that the results for all of them fit the second-level cache.
-/// They are computed at the first call, and looked up from then on. With 16 lanes, computing is
-/// faster.
+/// With 16 lanes, computing is faster than filling a vector from the table.
 template <class T, Activation kForm, int kOrder>
 class Derivative<T, kForm, kOrder, true> {
  public:
-  Derivative() {
-    static const Buffer<float> table = tabulate();
-    table_ = table.data();
-  }
-
   MS_OPS_INLINE Vec<T> at(const T* x, Whole) const {
     Vec<T> values{};
     MS_OPS_UNROLL
@@ -66,17 +100,7 @@ class Derivative<T, kForm, kOrder, true> {
   }
 
  private:
-  static Buffer<float> tabulate() {
-    constexpr int kNumbers = 1 << 16;
-    Buffer<float> table(kNumbers);
-    for (int first = 0; first < kNumbers; first += kLanes<T>) {
-      const HalfBits bits = lane_numbers<HalfBits>() + static_cast<uint16_t>(first);
-      store(&table[first], smooth_activation<kForm>(widen_bits<T>(bits), kOrder));
-    }
-    return table;
-  }
-
-  const float* table_;
+  const float* table_ = table_of<T, kForm, kOrder, float>();
 };
 
 }  // namespace
@@ -84,13 +108,17 @@ class Derivative<T, kForm, kOrder, true> {
 void run(const Gelu& problem) {
   dispatch_form(problem, [&](auto tag, auto form) {
     using T = TypeOf<decltype(tag)>;
-    const Derivative<T, form, 0> function;
-    fill_output<T>(problem, 2, [&](int64_t vmap_item) {
-      return [function, x = problem.x.as<T>()[vmap_item]](int64_t i, auto lanes) MS_OPS_LAMBDA {
-        prefetch(x + i);
-        return function.at(x + i, lanes);
-      };
-    });
+    if constexpr (kIsHalf<T>) {
+      look_up_results<T, form>(problem);
+    } else {
+      const Derivative<T, form, 0> function;
+      fill_output<T>(problem, 2, [&](int64_t vmap_item) {
+        return [function, x = problem.x.as<T>()[vmap_item]](int64_t i, auto lanes) MS_OPS_LAMBDA {
+          prefetch(x + i);
+          return function.at(x + i, lanes);
+        };
+      });
+    }
   });
 }
 
