@@ -6,28 +6,21 @@ import collections
 from collections.abc import Sequence
 from typing import Any
 
-import mindspore as ms
 from mindspore import Parameter, Tensor, mint, nn, ops
 
 from .. import _self_check as self_check
 from .. import _twins as twins
 from .._mindspore.state import takes_exact_floats
 from .._runtime import glue
-from .._runtime.arguments import as_parameter_or_half, require_tensor
+from .._runtime.arguments import as_parameter_or_half, require_float, require_tensor
 from .._runtime.call import Operator
-from .._runtime.compiling import fail
-from .._runtime.devices import kernel_of
-from .._runtime.in_place import prepare_writes
+from .._runtime.compiling import fail, is_compiling
+from .._runtime.in_place import members_per_launch, prepare_writes
 from .._runtime.launch import launcher, widened
 from .._runtime.scalars import float_operand
 
 _NAME = "AdamW"
 launch = launcher(Operator(lambda kernels: {}))
-
-
-@ms.constexpr(check=False)
-def _most_parameters() -> int:
-    return kernel_of("AdamW").arguments["params"].most
 
 
 @takes_exact_floats
@@ -44,6 +37,19 @@ def _require_one_each(parameters: Any, gradients: Any) -> None:
     if len(gradients) != len(parameters):
         fail("ValueError", _NAME, ": gradients must have one entry for each of the ",
              len(parameters), " parameters, got ", len(gradients))  # fmt: skip
+    if not is_compiling():
+        _require_shapes(parameters, gradients)
+
+
+def _require_shapes(parameters: Any, gradients: Any) -> None:
+    """Before the first launch, so that a step is never left half done."""
+    for index, (parameter, gradient) in enumerate(zip(parameters, gradients)):
+        require_float(_NAME, "a gradient", gradient)
+        if gradient.shape != parameter.shape:
+            raise ValueError(
+                f"{_NAME}: gradients[{index}] must have its parameter's shape {parameter.shape}, "
+                f"got {gradient.shape}"
+            )
 
 
 def _update(
@@ -52,7 +58,7 @@ def _update(
     """`states` has the means, the squares and, for AMSGrad, the largest squares."""
     kernel = "AdamW" if len(states) == 2 else "AmsGradW"
     options = {"maximize": maximize, "corrects_bias": corrects_bias}
-    most = _most_parameters()
+    most = members_per_launch(kernel, "params", 2 + len(states))
     for start in range(0, len(parameters), most):
         own = tuple(parameters[start : start + most])
         state: tuple[Parameter, ...] = ()
@@ -103,7 +109,7 @@ class AdamW(mint.optim.AdamW):
         lr (float): The learning rate. It and the other arguments are as in mint.
 
     Returns:
-        An optimizer, to call with the gradients. One launch updates up to 256 parameters.
+        An optimizer, to call with the gradients. One launch updates many parameters.
 
     Raises:
         TypeError: If a gradient is not a tensor of a float type.

@@ -19,8 +19,7 @@ from .._mindspore import state
 from .._runtime.arguments import as_parameter
 from .._runtime.call import Operator
 from .._runtime.compiling import CompileTimeStep, fail, is_compiling
-from .._runtime.devices import kernel_of
-from .._runtime.in_place import PLAIN_TENSOR, prepare_writes
+from .._runtime.in_place import PLAIN_TENSOR, members_per_launch, prepare_writes
 from .._runtime.launch import FLOAT_TYPES, launcher
 from .._runtime.scalars import as_vector, require_number
 
@@ -76,7 +75,7 @@ def moving_average_(
     targets = prepare_writes(_NAME, targets, sources)
     if has_unusual_types:
         targets, sources = _for_the_kernel(targets, sources)
-    most = _most_pairs()
+    most = members_per_launch("MovingAverage", "averages", 2)
     for start in range(0, len(targets), most):
         operands = targets[start : start + most] + sources[start : start + most] + (wide_decay,)
         launch("MovingAverage", _NAME, {}, *operands)
@@ -126,11 +125,6 @@ class _CheckDecay(CompileTimeStep):
 
 
 _check_decay = _CheckDecay("check_decay")
-
-
-@ms.constexpr(check=False)
-def _most_pairs() -> int:
-    return kernel_of("MovingAverage").arguments["averages"].most
 
 
 def _for_the_kernel(targets: Any, sources: Any) -> tuple[Any, Any]:
