@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -117,12 +118,18 @@ def _inverse_root(width: int, dtype: Any) -> Tensor:
 
 
 def _causal_mask(queries: Any, keys: Any) -> Tensor:
+    if not is_compiling():
+        return _last_causal_mask(queries, keys)
     if _is_known((queries, keys)):
         return _constant_causal_mask(queries, keys)
     is_hidden = ops.arange(keys) > ops.arange(queries).reshape(-1, 1)
     return ops.masked_fill(ops.zeros((queries, keys)), is_hidden, float("-inf"))
 
 
-@constexpr
-def _constant_causal_mask(queries: int, keys: int) -> Tensor:
+def _make_causal_mask(queries: int, keys: int) -> Tensor:
     return Tensor(np.triu(np.full((queries, keys), -np.inf, np.float32), 1))
+
+
+_constant_causal_mask = constexpr(_make_causal_mask)
+# All of a model's layers ask for the same one, which would be copied to the card each time.
+_last_causal_mask = functools.lru_cache(maxsize=1)(_make_causal_mask)
