@@ -12,10 +12,11 @@ from . import Gradients, Kernels, Rule
 
 
 def rules(kernels: Kernels) -> dict[str, Rule]:
-    widened, wanted = kernels.widened, kernels.wanted
+    widened, zeros_like, wanted = kernels.widened, kernels.zeros_like, kernels.wanted
     gradient, mean = kernels("NormGrad"), kernels("NormMean", has_weight=False)
     normalize, plain_gradient = (kernels(x, has_weight=False) for x in ("Norm", "NormGrad"))
     affine, affine_gradient = (kernels(x, has_weight=True) for x in ("Norm", "NormGrad"))
+    frozen, plain_frozen = kernels("FrozenNorm"), kernels("FrozenNorm", has_weight=False)
     scale = kernels("Norm", statistics="none")
     scale_gradient = kernels("NormGrad", statistics="none", has_weight=False)
 
@@ -29,6 +30,29 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
     ) -> Gradients:
         dx, dweight, dbias = gradient(x, eps, dout, weight)
         return dx, None, dweight, dbias
+
+    def of_batch_norm(
+        x: Tensor,
+        eps: Tensor,
+        weight: Tensor | None,
+        bias: Tensor | None,
+        out: Gradients,
+        dout: Gradients,
+    ) -> Gradients:
+        """The statistics are constants to whatever follows them."""
+        return of_norm(x, eps, weight, bias, x, dout[0])
+
+    def of_frozen(
+        x: Tensor, eps: Tensor, centre: Tensor, variance: Tensor, weight: Tensor | None,
+        bias: Tensor | None, out: Tensor, dout: Tensor,
+    ) -> Gradients:  # fmt: skip
+        """The running statistics are constants."""
+        dx = frozen(dout, eps, zeros_like(centre), variance, weight)
+        if not wanted[4] and not wanted[5]:
+            return dx, None, None, None, None, None
+        n = plain_frozen(widened(x), eps, centre, variance)
+        _, dweight, dbias = scale_gradient(n, eps, widened(dout))
+        return dx, None, None, None, dweight, dbias
 
     def of_gradient(
         x: Tensor, eps: Tensor, dy: Tensor, weight: Tensor | None, out: Gradients, dout: Gradients
@@ -47,4 +71,10 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
         dvalues = mean(x, eps, dout)
         return -(normalize(x, eps) * mean(x, eps, values) * dvalues), None, dvalues
 
-    return {"Norm": Rule(of_norm), "NormGrad": Rule(of_gradient), "NormMean": Rule(of_mean)}
+    return {
+        "Norm": Rule(of_norm),
+        "BatchNorm": Rule(of_batch_norm),
+        "FrozenNorm": Rule(of_frozen),
+        "NormGrad": Rule(of_gradient),
+        "NormMean": Rule(of_mean),
+    }

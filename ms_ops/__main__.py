@@ -1,4 +1,4 @@
-"""`python -m ms_ops` describes the installation and checks each operator's value and gradient."""
+"""`python -m ms_ops` describes the installation and checks the kernels against known values."""
 
 from __future__ import annotations
 

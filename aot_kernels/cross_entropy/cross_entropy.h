@@ -140,19 +140,19 @@ struct Losses {
     typename Walker::Value loss;
     if (problem.holds == Holds::kLogits && shares.is_one_hot()) {
       const Exponentials powers(sample, x);
-      const auto sums = sample.template sums<2>([&](auto at) {
+      const auto sums = sample.template sums<2>([&](auto at) MS_OPS_LAMBDA {
         return several(powers.compute_once(at), shares.only_own(at, powers.gap(at)));
       });
-      loss = sums.of[1] + powers.log_of(sums.of[0]);
+      loss = sums.of[1] + logarithm(sums.of[0]);
     } else if (problem.holds == Holds::kLogits) {
       const Exponentials powers(sample, x);
-      const auto sums = sample.template sums<3>([&](auto at) {
+      const auto sums = sample.template sums<3>([&](auto at) MS_OPS_LAMBDA {
         const V share = shares(at);
         return several(powers.compute_once(at), share, times(share, powers.gap(at)));
       });
-      loss = sums.of[2] + sums.of[1] * powers.log_of(sums.of[0]);
+      loss = sums.of[2] + sums.of[1] * logarithm(sums.of[0]);
     } else {
-      loss = sample.sum([&](auto at) {
+      loss = sample.sum([&](auto at) MS_OPS_LAMBDA {
         return problem.holds == Holds::kLogs ? times(shares(at), -sample.read(x, at)) : shares(at);
       });
     }
@@ -182,15 +182,16 @@ struct Gradients {
       sample.write(dx, at, shares.checked(slope * dloss));
     };
     if (problem.holds != Holds::kLogits) {
-      return sample.for_each([&](auto at) { write(at, -shares(at)); });
+      return sample.for_each([&](auto at) MS_OPS_LAMBDA { write(at, -shares(at)); });
     }
     const Exponentials powers(sample, inputs[item]);
-    const auto sums = sample.template sums<2>([&](auto at) {
+    const auto sums = sample.template sums<2>([&](auto at) MS_OPS_LAMBDA {
       sample.prefetch_next(dx, at);
       return several(powers.compute(at), shares(at));
     });
     const auto factor = sums.of[1] / sums.of[0];
-    sample.for_each([&](auto at) { write(at, powers.recall(at) * factor - shares(at)); });
+    sample.for_each([&](auto at)
+                        MS_OPS_LAMBDA { write(at, powers.recall(at) * factor - shares(at)); });
   }
 };
 

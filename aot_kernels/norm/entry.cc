@@ -10,10 +10,19 @@ struct ParameterAxes {
   int first, end;
 };
 
+/// The last choice of the option, after those of Statistics.
+bool spans_batch(const Call& call) {
+  return call.option("statistics") > static_cast<int>(Statistics::kNone);
+}
+
+Statistics statistics_of(const Call& call) {
+  return spans_batch(call) ? Statistics::kVariance : call.option<Statistics>("statistics");
+}
+
 ParameterAxes parameter_axes(const Call& call) {
   const Shape& x = call.shape("input");
   const int64_t groups = call.option("groups"), axes = call.option("axes");
-  if (groups == 0) {
+  if (groups == 0 && !spans_batch(call)) {
     require(axes <= x.rank(), "input must have ", axes, " or more axes, got shape ", x);
     const int first = x.rank() - axes;
     const int64_t length = call.option("length");
@@ -22,11 +31,11 @@ ParameterAxes parameter_axes(const Call& call) {
     return {first, x.rank()};
   }
   // cross_entropy scales its classes, and one sample's are a vector.
-  const int least = call.option<Statistics>("statistics") == Statistics::kNone ? 1 : 2;
+  const int least = statistics_of(call) == Statistics::kNone ? 1 : 2;
   require(x.rank() >= least, "input must have ", least, " or more axes, got shape ", x);
   const int axis = x.rank() > 1;
-  require(x[axis] == kUnknownSize || x[axis] % groups == 0, "num_groups must divide the ", x[axis],
-          " channels, got ", groups);
+  require(spans_batch(call) || x[axis] == kUnknownSize || x[axis] % groups == 0,
+          "num_groups must divide the ", x[axis], " channels, got ", groups);
   return {axis, axis + 1};
 }
 
@@ -38,8 +47,11 @@ Shape parameter_shape(const Call& call) {
 Layout layout_of(const Call& call) {
   const Shape& x = call.shape("input");
   const auto [first, end] = parameter_axes(call);
+  const int64_t samples = x.elements(0, first), channels = x.elements(first, end),
+                plane = x.elements(end, x.rank());
+  if (spans_batch(call)) return {samples, channels, 1, plane, true};
   const int64_t groups = max<int64_t>(call.option("groups"), 1);
-  return {x.elements(0, first), groups, x.elements(first, end) / groups, x.elements(end, x.rank())};
+  return {samples, groups, channels / groups, plane, false};
 }
 
 DType data_type(const InputTypes& inputs) {
@@ -50,8 +62,8 @@ DType data_type(const InputTypes& inputs) {
 }  // namespace
 
 Problem::Problem(const Call& call)
-    : layout(layout_of(call)), statistics(call.option<Statistics>("statistics")),
-      vmap_items(call.vmap_items()), x(call.input("input")), eps(call.input("eps")) {}
+    : layout(layout_of(call)), statistics(statistics_of(call)), vmap_items(call.vmap_items()),
+      x(call.input("input")), eps(call.input("eps")) {}
 
 Types Norm::types(const InputTypes& inputs) {
   const DType type = data_type(inputs);
@@ -66,6 +78,43 @@ Shapes Norm::shapes(const Call& call) {
 
 Norm::Norm(const Call& call)
     : Problem(call), weight(call.input("weight")), bias(call.input("bias")), out(call.output(0)) {}
+
+Types BatchNorm::types(const InputTypes& inputs) {
+  const DType type = Norm::types(inputs)[0];
+  return {type, compute_type(type), compute_type(type)};
+}
+
+Shapes BatchNorm::shapes(const Call& call) {
+  require(spans_batch(call), "statistics must be batch_variance");
+  const Shape &x = call.shape("input"), parameters = parameter_shape(call);
+  require(x[0] != 1 || x.elements(2, x.rank()) != 1,
+          "training needs more than 1 value for each channel, got shape ", x);
+  return {Norm::shapes(call)[0], parameters, parameters};
+}
+
+BatchNorm::BatchNorm(const Call& call) : Norm(call) {
+  mean = call.output(1);
+  variance = call.output(2);
+}
+
+Types FrozenNorm::types(const InputTypes& inputs) {
+  const Types found = Norm::types(inputs);
+  for (const char* name : {"running_mean", "running_var"})
+    inputs.require(name, {compute_type(found[0])});
+  return found;
+}
+
+Shapes FrozenNorm::shapes(const Call& call) {
+  require(spans_batch(call), "statistics must be batch_variance");
+  for (const char* name : {"running_mean", "running_var"})
+    call.require_shape(name, parameter_shape(call));
+  return Norm::shapes(call);
+}
+
+FrozenNorm::FrozenNorm(const Call& call) : Norm(call) {
+  running_mean = call.input("running_mean");
+  running_variance = call.input("running_var");
+}
 
 Types NormGrad::types(const InputTypes& inputs) {
   const DType type = data_type(inputs), wide = compute_type(type);
@@ -102,5 +151,7 @@ NormMean::NormMean(const Call& call)
 }  // namespace ms_ops::norm
 
 MS_OPS_ENTRY_POINT(norm, Norm)
+MS_OPS_ENTRY_POINT(norm, BatchNorm)
+MS_OPS_ENTRY_POINT(norm, FrozenNorm)
 MS_OPS_ENTRY_POINT(norm, NormGrad)
 MS_OPS_ENTRY_POINT(norm, NormMean)

@@ -1,4 +1,4 @@
-// The kernels of layer_norm, rms_norm and group_norm, as both devices see them.
+// The kernels of layer_norm, rms_norm, group_norm and batch_norm, as both devices see them.
 //
 // A row is the elements that share a mean. The gradient works a row's moments out again, which
 // costs little while it is in the cache, so nothing is saved but the input.
@@ -9,10 +9,11 @@
 
 namespace ms_ops::norm {
 
-/// With `groups`, a row is a group of one sample's channels. Without, it is the last `axes` axes,
-/// which must have `length` elements unless that is 0.
+/// With `groups`, a row is a group of one sample's channels, or for a "batch_variance" one channel
+/// of all samples. Without, it is the last `axes` axes, which must have `length` elements unless
+/// that is 0.
 inline constexpr Option kOptions[] = {
-    Option::choice("statistics", "variance mean_square none"),
+    Option::choice("statistics", "variance mean_square none batch_variance"),
     Option::number("groups", INT32_MAX),
     Option::number("axes", 64),
     Option::number("length", int64_t{1} << 44),
@@ -25,11 +26,20 @@ inline constexpr Argument kEps = Argument::number("eps"),
 /// weight.
 struct Layout {
   int64_t samples, groups, channels, plane;
+  /// Then each channel is a group, and its row has a plane in every sample.
+  bool spans_batch;
 
-  MS_OPS_INLINE int64_t rows() const { return samples * groups; }
-  MS_OPS_INLINE int64_t length() const { return channels * plane; }
+  MS_OPS_INLINE int64_t rows() const { return spans_batch ? groups : samples * groups; }
+  MS_OPS_INLINE int64_t planes_in_row() const { return spans_batch ? samples : channels; }
+  MS_OPS_INLINE int64_t length() const { return planes_in_row() * plane; }
+  /// Where a row's plane number `index` stands among all planes.
+  MS_OPS_INLINE int64_t plane_number(int64_t row, int64_t index) const {
+    return row * channels + index * (spans_batch ? groups : 1);
+  }
   MS_OPS_INLINE int64_t parameters() const { return groups * channels; }
   MS_OPS_INLINE int64_t first_parameter(int64_t row) const { return row % groups * channels; }
+  /// From the weight of one plane of a row to that of the next.
+  MS_OPS_INLINE int64_t parameter_step() const { return spans_batch ? 0 : 1; }
 };
 
 struct Problem {
@@ -37,8 +47,10 @@ struct Problem {
 
   template <class Row, class T>
   MS_OPS_INLINE auto moments(int64_t vmap_item, const Row& row, const T* data) const {
-    const double own_eps = static_cast<const double*>(eps.data)[eps.map(vmap_item)];
-    return moments_of(row, data, statistics, own_eps);
+    return moments_of(row, data, statistics, eps_of(vmap_item));
+  }
+  MS_OPS_INLINE double eps_of(int64_t vmap_item) const {
+    return static_cast<const double*>(eps.data)[eps.map(vmap_item)];
   }
 
   Layout layout;
@@ -56,9 +68,53 @@ struct Norm : Problem {
   static Shapes shapes(const Call& call);
   explicit Norm(const Call& call);
 
+  /// The running ones, if there are those.
+  template <class Row, class T>
+  MS_OPS_INLINE auto moments(int64_t item, const Row& row, const T* data) const {
+    using C = Compute<T>;
+    if (!running_mean.data) return Problem::moments(item, row, data);
+    const auto of_row = [&](const Input& given) {
+      return static_cast<const C*>(given.data)[given.map(item) * given.item_size + row.number];
+    };
+    return Moments<C>::of(of_row(running_mean), 0, of_row(running_variance), eps_of(item));
+  }
+
+  /// Writes a row's `mean` and `variance`, if there are those. An empty row's are 0.
+  template <class C>
+  MS_OPS_INLINE void report(int64_t item, int64_t row, const Moments<C>& moments) const {
+    if (!mean.data) return;
+    const int64_t place = item * layout.rows() + row;
+    const auto count = static_cast<C>(layout.length());
+    static_cast<C*>(mean.data)[place] = count == 0 ? 0 : moments.rough_mean + moments.rest_of_mean;
+    static_cast<C*>(variance.data)[place] =
+        count == 0 ? 0 : moments.variance * (count / (count - 1));
+  }
+
   /// Their data is null if they are absent.
-  Input weight, bias;
-  Output out;
+  Input weight, bias, running_mean{}, running_variance{};
+  Output out, mean{}, variance{};
+};
+
+/// Also gives each channel's mean and unbiased variance, which the running statistics follow.
+struct BatchNorm : Norm {
+  static constexpr auto kSignature =
+      Signature("norm", {"input", kEps, kWeight, Argument::optional("bias")}, 3)
+          .with_options(kOptions);
+  static Types types(const InputTypes& inputs);
+  static Shapes shapes(const Call& call);
+  explicit BatchNorm(const Call& call);
+};
+
+/// A batch norm in evaluation, where each channel's mean and variance are given.
+struct FrozenNorm : Norm {
+  static constexpr auto kSignature =
+      Signature("norm",
+                {"input", kEps, "running_mean", "running_var", kWeight, Argument::optional("bias")},
+                1)
+          .with_options(kOptions);
+  static Types types(const InputTypes& inputs);
+  static Shapes shapes(const Call& call);
+  explicit FrozenNorm(const Call& call);
 };
 
 /// The gradients of the input, the weight and the bias.
@@ -120,7 +176,9 @@ struct RowGradient {
 
   template <class V>
   MS_OPS_INLINE V dx(V normalized, V dnormalized) const {
-    return (dnormalized - mean - normalized * along_normalized) * moments.inverse_deviation;
+    // Without statistics, an infinite element must not give 0 * inf.
+    const V undone = along_normalized == 0 ? V{} : normalized * along_normalized;
+    return (dnormalized - mean - undone) * moments.inverse_deviation;
   }
 };
 

@@ -55,16 +55,17 @@ struct Forward {
   MS_OPS_INLINE void operator()(int64_t item, const Walker& slice) const {
     const Exponentials powers(slice, inputs[item], problem.hidden_is_zero);
     T* out = outputs[item];
-    const auto sum = slice.sum([&](auto at) {
+    const auto sum = slice.sum([&](auto at) MS_OPS_LAMBDA {
       slice.prefetch_next(out, at);
       return powers.compute(at);
     });
     if (problem.form == Form::kSoftmax) {
       const auto inverse = powers.inverse_of(sum);
-      slice.for_each([&](auto at) { slice.write(out, at, powers.recall(at) * inverse); });
+      slice.for_each([&](auto at)
+                         MS_OPS_LAMBDA { slice.write(out, at, powers.recall(at) * inverse); });
     } else {
-      const auto log = powers.log_of(sum);
-      slice.for_each([&](auto at) { slice.write(out, at, -(powers.gap(at) + log)); });
+      const auto log = logarithm(sum);
+      slice.for_each([&](auto at) MS_OPS_LAMBDA { slice.write(out, at, -(powers.gap(at) + log)); });
     }
   }
 };
@@ -81,14 +82,14 @@ struct Backward {
     const Form form = problem.form;
     const T* dy = dout[item];
     T* dx = outputs[item];
-    const auto sums = slice.template sums<2>([&](auto at) {
+    const auto sums = slice.template sums<2>([&](auto at) MS_OPS_LAMBDA {
       slice.prefetch_next(dy, at);
       slice.prefetch_next(dx, at);
       const auto power = powers.compute(at), gradient = slice.read(dy, at);
       return several(power, form == Form::kLogSoftmax ? gradient : power * gradient);
     });
     const auto inverse = powers.inverse_of(sums.of[0]), mean = sums.of[1] * inverse;
-    slice.for_each([&](auto at) {
+    slice.for_each([&](auto at) MS_OPS_LAMBDA {
       const auto gradient = slice.read(dy, at);
       slice.write(dx, at,
                   form == Form::kSoftmax      ? powers.recall(at) * inverse * (gradient - mean)

@@ -1,5 +1,5 @@
-"""A row's shape is the data's. "kind" is "layer" or "rms", over the last axis, or "group", with
-"num_groups". Each has a weight, and all but "rms" a bias.
+"""A row's shape is the data's. "kind" is "layer" or "rms", over the last axis, "group", with
+"num_groups", or "batch", in training. Each has a weight, and all but "rms" a bias.
 """
 
 from __future__ import annotations
@@ -34,6 +34,8 @@ class Norm(Workload):
         ("main", (32, 197, 768), {"kind": "layer"}),
         ("main", (4, 1024, 2048), {"kind": "rms"}),
         ("main", (8, 128, 64, 64), {"kind": "group", "num_groups": 32}),
+        ("main", (8, 256, 56, 56), {"kind": "batch"}),
+        ("neighbour", (32, 2048, 7, 7), {"kind": "batch"}),
         ("neighbour", (8, 56, 56, 96), {"kind": "layer"}),
         ("neighbour", (16, 262_144), {"kind": "layer"}),
         ("cached", (8, 197, 768), {"kind": "layer"}),
@@ -49,7 +51,7 @@ class Norm(Workload):
 
     def inputs(self, row: Row, source: Source) -> list[Any]:
         kind = row.options["kind"]
-        size = row.shape[1] if kind == "group" else row.shape[-1]
+        size = row.shape[1] if kind in ("group", "batch") else row.shape[-1]
         return [
             source.normal(row.shape),
             *(source.normal((size,)) for _ in range(1 + (kind != "rms"))),
@@ -60,8 +62,12 @@ class Norm(Workload):
 
     def ours(self, row: Row) -> Function:
         import ms_ops
+        from ms_ops._ops.batch_norm import over_batch
 
-        return _in(ms_ops, row)
+        def batch_norm(x: Any, weight: Any, bias: Any) -> Any:
+            return over_batch(x, weight, bias, _EPS)[0]
+
+        return batch_norm if row.options["kind"] == "batch" else _in(ms_ops, row)
 
     def mindspore(self, row: Row) -> Function | None:
         from mindspore import ops
@@ -78,7 +84,10 @@ class Norm(Workload):
     def torch(self, row: Row) -> Function:
         from torch.nn import functional
 
-        return _in(functional, row)
+        def batch_norm(x: Any, weight: Any, bias: Any) -> Any:
+            return functional.batch_norm(x, None, None, weight, bias, training=True, eps=_EPS)
+
+        return batch_norm if row.options["kind"] == "batch" else _in(functional, row)
 
     def onnx_nodes(self, row: Row) -> list[Any] | None:
         from onnx.helper import make_node
@@ -89,7 +98,8 @@ class Norm(Workload):
     def kernels(self, row: Row, launch: Function, inputs: list[Any], dout: Any) -> list[Any]:
         import torch
 
-        statistics = "mean_square" if row.options["kind"] == "rms" else "variance"
+        kind = row.options["kind"]
+        statistics = {"rms": "mean_square", "batch": "batch_variance"}.get(kind, "variance")
         groups = row.options.get("num_groups", 0)
         options = {"statistics": statistics, "groups": groups, "axes": 1, "has_weight": True}
         x, *parameters = inputs[0], *(each.float() for each in inputs[1:])

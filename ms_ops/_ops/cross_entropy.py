@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from typing import Any
 
 import mindspore as ms
@@ -12,7 +11,7 @@ from .. import _self_check as self_check
 from .. import _twins as twins
 from .._mindspore.state import takes_exact_floats
 from .._runtime import glue
-from .._runtime.arguments import as_parameter, is_float, require_tensor, targets_gpu
+from .._runtime.arguments import as_parameter, is_float, is_int, require_tensor, targets_gpu
 from .._runtime.call import Operator
 from .._runtime.compiling import constexpr, fail, is_compiling
 from .._runtime.launch import cast, launcher, result_type, widened
@@ -104,7 +103,7 @@ def apply_cross_entropy(
 
 @constexpr
 def _checked(ignore_index: Any, has_probabilities: bool) -> int:
-    if not isinstance(ignore_index, numbers.Integral) or isinstance(ignore_index, bool):
+    if not is_int(ignore_index):
         raise TypeError(f"{_NAME}: ignore_index must be a constant int, got {ignore_index!r}")
     if has_probabilities and int(ignore_index) >= 0:
         raise ValueError(f"{_NAME}: probabilities take no ignore_index, got {ignore_index}")
@@ -160,6 +159,6 @@ twins.declare(
     twins.Function("mint.nn.functional.cross_entropy", amp_as=["LogSoftmaxExt"]),
     twins.Layer("nn.CrossEntropyLoss", amp_as=["LogSoftmax"]),
     twins.Layer("mint.nn.CrossEntropyLoss", amp_as=["LogSoftmaxExt"]),
-    changes="Large logits and -inf give the right loss, and a class out of range is an error. "
-    "mint's also runs on CPU.",
+    changes="Large logits and -inf give the right loss, and a class out of range is an error, "
+    "or on a GPU NaN. mint's also runs on CPU.",
 )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from mindspore import Tensor, ops
 
 from .. import _self_check as self_check
 from .. import _twins as twins
-from .._runtime.arguments import as_parameter_or_half, is_deterministic, require_tensor
+from .._runtime.arguments import as_parameter_or_half, is_deterministic, is_int, require_tensor
 from .._runtime.call import Operator
 from .._runtime.compiling import has_unknown_rank, is_compiling
 from .._runtime.launch import launcher
@@ -113,9 +112,7 @@ def _stacked(sizes: Any) -> Tensor:
 @ms.constexpr(check=False, reuse_result=False)
 def _constant_table(argument: str, table: Any) -> Tensor:
     entries = np.array(table, object)
-    if entries.ndim == 0 or not all(
-        isinstance(x, numbers.Integral) and not isinstance(x, bool) for x in entries.flat
-    ):
+    if entries.ndim == 0 or not all(map(is_int, entries.flat)):
         raise TypeError(f"{_NAME}: {argument} must be a Tensor or a table of ints, got {table!r}")
     if not all(abs(x) < 2**63 for x in entries.flat):
         raise ValueError(f"{_NAME}: {argument} must fit int64, got {table!r}")

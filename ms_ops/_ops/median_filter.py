@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ import mindspore as ms
 from mindspore import Tensor, nn, ops
 
 from .. import _self_check as self_check
-from .._runtime.arguments import is_deterministic, require_tensor
+from .._runtime.arguments import is_deterministic, is_int, require_tensor
 from .._runtime.call import Operator, python_value
 from .._runtime.compiling import fail, is_compiling
 from .._runtime.devices import kernel_of
@@ -81,7 +80,7 @@ def _encode_sizes(name: str, kernel_size: Any) -> tuple[int, ...]:
     """How many sizes there are, or 0 for one that serves every axis; then three sizes."""
     is_sequence = isinstance(kernel_size, (tuple, list))
     sizes = tuple(kernel_size) if is_sequence else (kernel_size,)
-    if not all(isinstance(x, numbers.Integral) and not isinstance(x, bool) for x in sizes):
+    if not all(map(is_int, sizes)):
         raise TypeError(
             f"{name}: kernel_size must be an int or a tuple of ints, got {kernel_size!r}"
         )

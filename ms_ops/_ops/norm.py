@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from mindspore import Tensor, ops
 
 from .. import _self_check as self_check
 from .._mindspore.state import takes_exact_floats
-from .._runtime.arguments import as_parameter, require_tensor
+from .._runtime.arguments import as_parameter, is_int, require_tensor
 from .._runtime.call import Operator
 from .._runtime.compiling import constexpr, fail, has_unknown_rank, is_compiling
 from .._runtime.launch import launcher
@@ -19,7 +18,8 @@ from .._runtime.mixed_precision import autocast
 from .._runtime.scalars import float_operand
 from ..bprop.norm import rules
 
-launch = launcher(Operator(rules))
+OPERATOR = Operator(rules)
+launch = launcher(OPERATOR)
 
 
 @takes_exact_floats
@@ -175,15 +175,11 @@ def _normalize(
     return launch("Norm", name, options, x, float_operand(name, "eps", eps), weight, bias)
 
 
-def _is_int(value: Any) -> bool:
-    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
-
-
 @constexpr
 def _sizes_of(name: str, shape: Any) -> tuple[tuple[int, ...], int]:
     """As a tuple, and their product."""
     sizes = tuple(shape) if isinstance(shape, (tuple, list)) else (shape,)
-    if not all(map(_is_int, sizes)):
+    if not all(map(is_int, sizes)):
         raise TypeError(f"{name}: normalized_shape must be an int or ints, got {shape!r}")
     if not sizes or min(sizes) < 0:
         raise ValueError(f"{name}: normalized_shape must be one or more sizes, got {shape!r}")
@@ -192,7 +188,7 @@ def _sizes_of(name: str, shape: Any) -> tuple[tuple[int, ...], int]:
 
 @constexpr
 def _group_count(groups: Any) -> int:
-    if not _is_int(groups):
+    if not is_int(groups):
         raise TypeError(f"group_norm: num_groups must be a constant int, got {groups!r}")
     if not 1 <= groups < 2**31:
         raise ValueError(f"group_norm: num_groups must be from 1 to 2^31 - 1, got {groups}")

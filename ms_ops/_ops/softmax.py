@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import numbers
 from typing import Any
 
 from mindspore import Tensor, nn
 
 from .. import _self_check as self_check
 from .. import _twins as twins
-from .._runtime.arguments import require_tensor
+from .._runtime.arguments import is_int, require_tensor
 from .._runtime.call import Operator
 from .._runtime.compiling import constexpr
 from .._runtime.launch import cast, launcher
@@ -85,7 +84,7 @@ def along_axis(x: Tensor, axis: int, name: str) -> Tensor:
 @constexpr
 def _encoded(name: str, axis: Any) -> tuple[int, str]:
     """Options cannot be negative."""
-    if not isinstance(axis, numbers.Integral) or isinstance(axis, bool):
+    if not is_int(axis):
         raise TypeError(f"{name}: axis must be a constant int, got {axis!r}")
     return (int(axis), "from_first") if int(axis) >= 0 else (-1 - int(axis), "from_last")
 

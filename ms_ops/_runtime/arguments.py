@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from typing import Any
 
 import mindspore as ms
@@ -27,6 +28,11 @@ def require_float(display_name: str, argument: str, value: Any) -> None:
         fail(
             "TypeError", display_name, ": ", argument, " must have a float type, got ", value.dtype
         )
+
+
+def is_int(value: Any) -> bool:
+    """Python's or NumPy's, but no bool."""
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
 
 
 def as_flag(display_name: str, argument: str, value: Any) -> bool:

@@ -27,7 +27,7 @@ def patch() -> Patch:
     The first are the twins, such as ``ops.gelu`` and ``mint.nn.functional.linear``. The second are
     the functions, layers and Tensor methods of ``mindspore.mint`` that have a kernel only on
     Ascend. A patch holds for all threads, from this call on. A graph that was compiled before it
-    keeps MindSpore's functions, and so does a name that `from` gave to one that has a twin.
+    keeps MindSpore's functions, and so does a name that `from` gave to one that is not supplied.
 
     Returns:
         An object that, in a `with` statement, undoes the patch when its block ends. As a decorator

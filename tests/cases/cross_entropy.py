@@ -30,6 +30,7 @@ class CrossEntropy(Operator):
         loss_case((6,), "int64", "sum", 0.5, quick=True),
         loss_case((0, 3), "int32", "sum", quick=True),
         loss_case((40, 1100), "int32", "sum", 0.1, True),
+        loss_case((3, 2, 7000), "int32", "mean", dtypes=("float32",)),
         loss_case((2, 21, 700), "int64", "mean", dtypes=("float32",)),
     )
 

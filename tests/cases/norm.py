@@ -1,14 +1,15 @@
 import math
 
-from tests.harness.arrays import Array, normal
+from tests.harness.arrays import Array, compute_type, normal
 from tests.harness.operator import Case, KernelCall, Operator
 from tests.reference import norm as reference
 
 
 def norm_case(kind, shape, size, parameters, eps=1e-5, **marks):
     """`size` is the number of groups, or of the last axes that a row covers."""
-    size = size if kind == "group" else shape[len(shape) - size :]
-    own = shape[1:2] if kind == "group" else size
+    by_channel = kind in ("group", "batch")
+    size = size if by_channel else shape[len(shape) - size :]
+    own = shape[1:2] if by_channel else size
     name = f"{kind}-{'x'.join(map(str, shape))}-{size}-{parameters}".replace(" ", "")
     return Case(
         name, (shape, *[own] * parameters), {"kind": kind, "size": size, "eps": eps}, **marks
@@ -16,9 +17,20 @@ def norm_case(kind, shape, size, parameters, eps=1e-5, **marks):
 
 
 def kernel_options(kind, size, **_):
+    if kind == "batch":
+        return {"statistics": "batch_variance", "groups": 1}
     statistics = "mean_square" if kind == "rms" else "variance"
     rows = {"groups": size} if kind == "group" else {"axes": len(size), "length": math.prod(size)}
     return {"statistics": statistics, **rows}
+
+
+def _batch_norm(over_batch, eps):
+    """What mint's batch norm calls under `patch`."""
+
+    def call(x, weight, bias):
+        return over_batch(x, weight, bias, eps)[0]
+
+    return call
 
 
 class Norm(Operator):
@@ -30,6 +42,12 @@ class Norm(Operator):
         norm_case("rms", (2, 3, 11), 2, 1, 0.3, quick=True, framework=True),
         norm_case("group", (2, 6, 3, 5), 2, 2, quick=True, framework=True),
         norm_case("layer", (19,), 1, 0, quick=True, framework=True),
+        norm_case("batch", (3, 4, 2, 5), 1, 2, quick=True, framework=True),
+        norm_case("batch", (70, 3), 1, 2, 0.3, quick=True, framework=True),
+        norm_case("batch", (2, 3, 1, 1), 1, 1, 0.3, quick=True),
+        norm_case("batch", (5, 1), 1, 0, quick=True),
+        norm_case("batch", (0, 4, 3), 1, 2),
+        norm_case("batch", (5, 3, 37, 21), 1, 2),
         norm_case("group", (3, 12), 2, 1, quick=True),
         norm_case("group", (2, 3, 40), 3, 0, quick=True),
         norm_case("layer", (0, 5), 1, 2, quick=True),
@@ -46,6 +64,8 @@ class Norm(Operator):
 
     def function(self, ms_ops, options):
         size, eps = options["size"], options["eps"]
+        if options["kind"] == "batch":
+            return _batch_norm(ms_ops._ops.batch_norm.over_batch, eps)
         by_kind = (ms_ops.rms_norm, ms_ops.group_norm, ms_ops.layer_norm)
         norm = by_kind[{"rms": 0, "group": 1}.get(str(options["kind"]), 2)]
 
@@ -58,7 +78,15 @@ class Norm(Operator):
         (x, *parameters), eps = inputs, Array.of(case.options["eps"], "float64")
         plain = kernel_options(**case.options)
         options = {**plain, "has_weight": bool(parameters)}
-        yield KernelCall("Norm", options, [x, eps, *parameters], [self.forward(case, inputs)])
+        out = self.forward(case, inputs)
+        yield KernelCall("Norm", options, [x, eps, *parameters], [out])
+        if case.options["kind"] == "batch":
+            statistics = reference.batch_statistics(x.values)
+            yield KernelCall("BatchNorm", options, [x, eps, *parameters], [out, *statistics])
+            given = [Array.of(rng.uniform(0.5, 2, x.shape[1]), compute_type(x.dtype)) for _ in "mv"]
+            operands = [each.values for each in (x, *given, *parameters)]
+            frozen = reference.frozen(*operands, eps=case.options["eps"])
+            yield KernelCall("FrozenNorm", options, [x, eps, *given, *parameters], [frozen])
         dout, weight = normal(rng, x.shape, x.dtype), parameters[0].values if parameters else None
         gradients = reference.all_gradients(x.values, weight, dout.values, **case.options)
         yield KernelCall("NormGrad", options, [x, eps, dout, *parameters[:1]], gradients)

@@ -11,6 +11,7 @@ from mindspore import nn, ops
 
 import ms_ops
 from ms_ops._ops import grid_sample as sampling
+from ms_ops._ops.batch_norm import over_batch, with_statistics
 from ms_ops._ops.decoding import attention_half, mlp_half
 from ms_ops._ops.move_channels import channels_first, channels_last
 from ms_ops._ops.rotary import rotary_embedding
@@ -116,6 +117,11 @@ def _masked_attention(query, key, value, mask):
     return ms_ops.scaled_dot_product_attention(query, key, value - 0.35, mask, is_causal=True)
 
 
+def _batch_norm(x, weight, bias):
+    out = over_batch(x, weight, bias, 0.25)[0] * x
+    return with_statistics(out, ms.Tensor([0.5, -1.0]), ms.Tensor([2.0, 0.25]), weight, bias, 0.25)
+
+
 def _classes(x):
     return ms_ops.cross_entropy(x, ms.Tensor([2, -100, 0]), label_smoothing=0.25)
 
@@ -141,6 +147,7 @@ def calls():
         "decoding": (Net(_decoding), decoding),
         "masked_attention": (_two_derivatives(_masked_attention), masked),
         "classes": (_two_derivatives(_classes), [(3, 4)]),
+        "batch_norm": (_two_derivatives(_batch_norm), [(3, 2, 5), (2,), (2,)]),
         "median": (_two_derivatives(_median), [(6, 3)]),
         "quantile_methods": (Net(_quantile_methods), [(3, 8)]),
     }

@@ -36,6 +36,38 @@ def test_norms(backend, statistics, dtype, eps, x, expected):
     assert_close(backend.run("Norm", {"statistics": statistics, "axes": 1}, operands)[0], expected)
 
 
+def test_a_batchs_statistics_with_a_large_mean(backend):
+    x = Array.of(np.reshape([1e7, 1e7 + 2] * 600, (40, 1, 30)), "float32")
+    out, mean, variance = backend.run(
+        "BatchNorm", {"statistics": "batch_variance"}, [x, _number(0)]
+    )
+    assert_close(out, np.reshape([-1, 1] * 600, x.shape))
+    assert mean.values.tolist() == [1e7 + 1]
+    assert_close(variance, [1200 / 1199])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_logarithm_of_every_size_of_sum(backend, dtype):
+    """Column n has n equal logits, and hides the rest."""
+    counts = np.arange(1, 201)
+    x = Array.of(np.where(np.arange(200)[:, None] < counts, 0, -INF), dtype)
+    (got,) = backend.run("Softmax", {"form": "log_softmax", "axis": 0}, [x])
+    np.testing.assert_allclose(got.values[0], -np.log(counts), 3 * np.finfo(dtype).eps)
+
+
+def test_running_statistics_with_a_large_mean(backend):
+    x, mean, variance = (Array.of(each, "float32") for each in ([[[30001, 29999]]], [30000], [9]))
+    operands = [x, _number(0), mean, variance]
+    (out,) = backend.run("FrozenNorm", {"statistics": "batch_variance"}, operands)
+    assert_close(out, [[[1 / 3, -1 / 3]]])
+
+
+def test_a_plain_scale_has_a_finite_slope_at_infinity(backend):
+    x, dout = Array.of([[INF, 1]], "float32"), Array.of([[2, 3]], "float32")
+    dx = backend.run("NormGrad", {"statistics": "none", "axes": 1}, [x, _number(0), dout])[0]
+    assert_close(dx, [[2, 3]])
+
+
 def test_the_gradient_of_a_bias_does_not_drift(backend):
     rows = 2**20 if backend.name != "virtual" else 2**13
     x, dout = (Array.of(np.tile(each, (rows, 1)), "float32") for each in ([0, 1], [0.1, 0.1]))

@@ -16,9 +16,15 @@ def _cases(module, wanted=lambda case: True):
     return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
 
 
+def _batch_norm(x, _, *parameters, eps):
+    weight, bias = (*parameters, None, None)[:2]
+    return F.batch_norm(x, None, None, weight, bias, training=True, eps=eps)
+
+
 @_cases(norm, lambda case: len(case.shapes) != 2 or case.options["kind"] != "group")
 def test_norms(case):
-    function = getattr(F, f"{case.options['kind']}_norm")
+    kind = case.options["kind"]
+    function = _batch_norm if kind == "batch" else getattr(F, f"{kind}_norm")
     size, eps = case.options["size"], case.options["eps"]
     assert_agrees(norm.OPERATOR, case, lambda x, *rest: function(x, size, *rest, eps=eps))
 

@@ -81,6 +81,22 @@ def test_a_layer_trains_as_pytorchs(name, arguments, inputs):
         assert_same(value, theirs.state_dict()[key], _TOLERANCE)
 
 
+@pytest.mark.usefixtures("mode")
+def test_a_batch_without_a_variance_leaves_the_running_statistics():
+    layer = mint.nn.BatchNorm2d(2).set_train()
+    layer.set_inputs(ms.Tensor(shape=[None, 2, 1, 1], dtype=ms.float32))
+    assert layer(ms.ops.zeros((0, 2, 1, 1))).shape == (0, 2, 1, 1)
+    with pytest.raises((ValueError, RuntimeError), match="more than 1 value for each channel"):
+        layer(ms.ops.ones((1, 2, 1, 1))).asnumpy()
+    assert (layer.running_mean.tolist(), layer.running_var.tolist()) == ([0, 0], [1, 1])
+
+
+def test_to_float_does_not_round_the_running_statistics():
+    layer = mint.nn.BatchNorm1d(1, momentum=1.0).to_float(ms.float16).set_train()
+    out = layer(ms.Tensor([[-300.0], [300.0]]))
+    assert (out.dtype, layer.running_var.tolist()) == (ms.float16, [180_000])
+
+
 def test_a_layer_from_before_the_patch_is_served_and_a_customised_one_is_not():
     with suspended():
         plain, customised = mint.nn.LogSoftmax(0), mint.nn.LogSoftmax(0)

@@ -55,7 +55,7 @@ def test_float32_eagerly(text):
 
 
 def _has_kernels_in_float64(text):
-    return not re.search("F.fold|batch_norm.., -four", text)
+    return not re.search("F.fold", text)
 
 
 @pytest.mark.parametrize("text", list(filter(_has_kernels_in_float64, cases.IN_BOTH_MODES)))

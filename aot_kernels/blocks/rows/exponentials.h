@@ -40,9 +40,6 @@ class Exponentials {
 
   /// The exponentials' sum is 1 or more, unless all are 0.
   static MS_OPS_INLINE Value inverse_of(Value sum) { return sum == 0 ? sum : 1 / sum; }
-  MS_OPS_INLINE Value log_of(Value sum) const {
-    return slice_.map(sum, [](Compute<T> each) { return std::log(each); });
-  }
 
  private:
   const Walker& slice_;

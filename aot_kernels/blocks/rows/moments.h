@@ -12,7 +12,11 @@ template <class C>
 struct Moments {
   /// The mean is their sum. One number would lack the digits of a small spread round a large mean.
   C rough_mean = 0, rest_of_mean = 0;
-  C inverse_deviation = 1;
+  C variance = 1, inverse_deviation = 1;
+
+  static MS_OPS_INLINE Moments of(C rough, C rest, C own_variance, double eps) {
+    return {rough, rest, own_variance, 1 / std::sqrt(own_variance + static_cast<C>(eps))};
+  }
 
   template <class V>
   MS_OPS_INLINE V normalized(V x) const {
@@ -38,19 +42,17 @@ template <class Row, class T>
 MS_OPS_INLINE Moments<Compute<T>> moments_of(const Row& row, const T* x, Statistics statistics,
                                              double eps) {
   using C = Compute<T>;
-  Moments<C> found;
-  if (statistics == Statistics::kNone) return found;
-  auto means = mean_and_mean_square(row, x, C{0});
+  if (statistics == Statistics::kNone) return {};
+  C rough = 0, rest = 0;
+  auto means = mean_and_mean_square(row, x, rough);
   if (statistics == Statistics::kVariance) {
     if (!(4 * means.of[0] * means.of[0] <= means.of[1] && means.of[1] < INFINITY)) {
-      found.rough_mean = means.of[0];
-      means = mean_and_mean_square(row, x, found.rough_mean);
+      rough = means.of[0];
+      means = mean_and_mean_square(row, x, rough);
     }
-    found.rest_of_mean = means.of[0];
+    rest = means.of[0];
   }
-  const C variance = relu(means.of[1] - found.rest_of_mean * found.rest_of_mean);
-  found.inverse_deviation = 1 / std::sqrt(variance + static_cast<C>(eps));
-  return found;
+  return Moments<C>::of(rough, rest, relu(means.of[1] - rest * rest), eps);
 }
 
 }  // namespace ms_ops

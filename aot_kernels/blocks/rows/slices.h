@@ -11,7 +11,7 @@
 //     positions(at)                             the elements' numbers in their slice
 //     V remember(at, V), recall(at, again(at))  keeps a costly value for a later pass, if it can
 //     prefetch_next(data, at)
-//     gather(get(slice)), scatter(Value, put(slice, number)), map(Value, function(number))
+//     gather(get(slice)), scatter(Value, put(slice, number))
 #pragma once
 
 #include "common/math/math.h"

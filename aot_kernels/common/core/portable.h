@@ -8,8 +8,11 @@
 
 #ifdef __CUDACC__
 #define MS_OPS_INLINE __host__ __device__ __forceinline__
+#define MS_OPS_LAMBDA
 #else
 #define MS_OPS_INLINE inline __attribute__((always_inline))
+/// Forces a lambda to be inlined: `[&](auto count) MS_OPS_LAMBDA {...}`.
+#define MS_OPS_LAMBDA __attribute__((always_inline))
 #endif
 
 #if defined(__CUDA_ARCH__)

@@ -58,6 +58,12 @@ MS_OPS_INLINE IfScalar<T> exp_minus_product(T a, T b) {
   return mul_add(mul_add(-a, b, product), rounded, rounded);
 }
 
+/// The natural one, of 0, NaN or a positive number that is not subnormal.
+template <class T>
+MS_OPS_INLINE IfScalar<T> logarithm(T value) {
+  return std::log(value);
+}
+
 /// Horner's rule, from the highest power's coefficient down.
 template <class V, class... Rest>
 MS_OPS_INLINE V polynomial(V x, double highest, Rest... rest) {

@@ -221,9 +221,6 @@ MS_OPS_INLINE void store(T* to, Vec<T> value, Count count = {}) {
   }
 }
 
-/// Forces a lambda to be inlined: `[&](auto count) MS_OPS_LAMBDA {...}`.
-#define MS_OPS_LAMBDA __attribute__((always_inline))
-
 /// Calls `body(index, count)` for each vector of T in [begin, end). `count` is `Count{}` for whole
 /// vectors and an int for a partial last one.
 template <class T, class Count = Whole, class Body>

@@ -197,5 +197,24 @@ MS_OPS_INLINE IfVector<V> exp_minus(V value) {
   return exp_minus_product(value, splat<V>(1));
 }
 
+/// With value = 2^n m and m near 1, it is n ln(2) + 2 atanh(s), for s = (m - 1) / (m + 1).
+template <class V>
+MS_OPS_INLINE IfVector<V> logarithm(V value) {
+  using T = Lane<V>;
+  using Bits = MaskOf<V>;
+  constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
+  const Bits n =
+      (bit_cast<Bits>(abs(value)) - bit_cast<Bits>(splat<V>(0.70710678118654752))) >> kFractionBits;
+  const V m = bit_cast<V>(bit_cast<Bits>(abs(value)) - n * (Lane<Bits>{1} << kFractionBits));
+  const V s = (m - 1) / (m + 1), square = s * s;
+  V series{};
+  MS_OPS_UNROLL
+  for (int term = kHoldsFloat32<V> ? 9 : 21; term > 0; term -= 2) {
+    series = mul_add(series, square, splat<V>(2.0 / term));
+  }
+  const V sum = mul_add(__builtin_convertvector(n, V), splat<V>(0.69314718055994531), s * series);
+  return value == 0 ? splat<V>(-INFINITY) : value < INFINITY ? sum : value;
+}
+
 }  // namespace MS_OPS_ISA
 }  // namespace ms_ops

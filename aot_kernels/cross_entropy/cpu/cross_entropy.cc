@@ -1,7 +1,5 @@
 #include "cross_entropy/cross_entropy.h"
 
-#include <numeric>
-
 #include "blocks/rows/cpu/walkers.h"
 
 namespace ms_ops::cross_entropy::MS_OPS_ISA {
@@ -9,19 +7,29 @@ namespace {
 
 /// By vmap item, what the sum of the losses is divided by. Throws for a class that is out of range.
 std::vector<double> divisors_of(const CrossEntropy& problem) {
+  constexpr int64_t kSamplesPerTask = 8192, kCostPerSample = 64;
+  const int64_t count = problem.samples.count();
   std::vector<double> divisors;
   for (int64_t item = 0; item < problem.vmap_items; ++item) {
-    int64_t counted = 0;
-    for (int64_t sample = 0; sample < problem.samples.count(); ++sample) {
-      const int64_t found = problem.class_of(item, sample);
-      if (found == CrossEntropy::kOutOfRange) {
-        throw ValueError(concatenate("target must hold classes from 0 to ",
-                                     problem.samples.length - 1, " or ignore_index, got ",
-                                     problem.label(item, sample)));
+    std::atomic<int64_t> counted{0};
+    std::atomic<bool> is_in_range{true};
+    parallel_for(ceil_div(count, kSamplesPerTask), count * kCostPerSample, [&](int64_t task) {
+      const CrossEntropy own = problem;
+      int64_t own_count = 0, lowest = 0;
+      for (int64_t i = task * kSamplesPerTask; i < min((task + 1) * kSamplesPerTask, count); ++i) {
+        const int64_t found = own.class_of(item, i);
+        own_count += found >= 0;
+        lowest = min(lowest, found);
       }
-      counted += found >= 0;
+      counted += own_count;
+      if (lowest == CrossEntropy::kOutOfRange) is_in_range = false;
+    });
+    for (int64_t sample = 0; !is_in_range; ++sample) {
+      require(problem.class_of(item, sample) != CrossEntropy::kOutOfRange,
+              "target must hold classes from 0 to ", problem.samples.length - 1,
+              " or ignore_index, got ", problem.label(item, sample));
     }
-    divisors.push_back(problem.reduction == Reduction::kMean ? counted : 1);
+    divisors.push_back(problem.reduction == Reduction::kMean ? counted.load() : 1);
   }
   return divisors;
 }
@@ -37,11 +45,11 @@ void run(const CrossEntropy& problem) {
     const int64_t count = problem.samples.count();
     const Buffer<C> scratch(reduces ? problem.vmap_items * count : 0);
     C *const out = problem.out.as<C>().data, *const losses = reduces ? scratch.data() : out;
-    for_each_slice<C>(problem.vmap_items, problem.samples, Losses<T>{problem, losses});
+    for_each_slice(problem.vmap_items, problem.samples, problem.x.as<T>(),
+                   Losses<T>{problem, losses});
     for (int64_t item = 0; reduces && item < problem.vmap_items; ++item) {
-      out[item] = std::reduce(losses + item * count, losses + (item + 1) * count, 0.0,
-                              std::plus<double>()) /
-                  divisors[item];
+      const Row<C> own{item, item * count, count};
+      out[item] = own.sum([&](auto at) { return own.read(losses, at); }) / divisors[item];
     }
   });
 }
@@ -50,8 +58,8 @@ void run(const CrossEntropyGrad& problem) {
   const std::vector<double> divisors = divisors_of(problem);
   dispatch(FloatTypes{}, problem.x.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
-    for_each_slice<Compute<T>>(problem.vmap_items, problem.samples,
-                               Gradients<T>{problem, divisors.data()});
+    for_each_slice(problem.vmap_items, problem.samples, problem.x.as<T>(),
+                   Gradients<T>{problem, divisors.data()});
   });
 }
 

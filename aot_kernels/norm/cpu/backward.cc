@@ -4,8 +4,7 @@
 #include <algorithm>
 
 #include "blocks/rows/cpu/sum_partials.h"
-#include "blocks/rows/cpu/walkers.h"
-#include "norm/norm.h"
+#include "norm/cpu/planes.h"
 
 namespace ms_ops::norm::MS_OPS_ISA {
 namespace {
@@ -47,39 +46,38 @@ void differentiate_planes(const NormGrad& problem) {
   using C = Compute<T>;
   const Layout layout = problem.layout;
   const Partials<C> partials{problem, layout.samples};
-  for_each_row<C>(
-      problem.vmap_items, layout.rows(), layout.length(), [&](int64_t item, const Row<C>& row) {
-        const Tensors<T> own(problem, item);
-        const Moments<C> moments = problem.moments(item, row, own.x);
-        const int64_t first = layout.first_parameter(row.number);
-        const auto weight_of = [&](int64_t channel) {
-          return own.weight ? own.weight[first + channel] : 1;
-        };
-        double totals[2] = {};
-        for (int64_t channel = 0; channel < layout.channels; ++channel) {
-          const Row<C> plane = row.part(channel * layout.plane, layout.plane);
-          const auto sums = plane.template sums<2>([&](auto at) {
-            plane.prefetch_next(own.dy, at);
-            const auto dy = plane.read(own.dy, at);
-            return several(dy, dy * moments.normalized(plane.read(own.x, at)));
-          });
-          const int64_t place = partials.offset(item, 0) + row.number * layout.channels + channel;
-          partials.bias[place] = sums.of[0];
-          partials.weight[place] = sums.of[1];
-          for (int i = 0; i < 2; ++i) totals[i] += double{sums.of[i]} * weight_of(channel);
-        }
-        const RowGradient<C> gradient(problem, moments, several(C(totals[0]), C(totals[1])));
-        for (int64_t channel = 0; channel < layout.channels; ++channel) {
-          const Row<C> plane = row.part(channel * layout.plane, layout.plane);
-          const C weight = weight_of(channel);
-          plane.for_each([&](auto at) {
-            plane.prefetch_next(own.dx, at);
-            plane.write(own.dx, at,
-                        gradient.dx(moments.normalized(plane.read(own.x, at)),
-                                    plane.read(own.dy, at) * weight));
-          });
-        }
+  for_each_row_of_planes<C>(problem, [&](int64_t item, const Planes<C>& row) {
+    const Tensors<T> own(problem, item);
+    const Moments<C> moments = problem.moments(item, row, own.x);
+    const int64_t first = layout.first_parameter(row.number);
+    const auto weight_of = [&](int64_t index) {
+      return own.weight ? own.weight[first + index * layout.parameter_step()] : 1;
+    };
+    double totals[2] = {};
+    for (int64_t index = 0; index < layout.planes_in_row(); ++index) {
+      const Row<C> plane = row.plane(index);
+      const auto sums = plane.template sums<2>([&](auto at) {
+        plane.prefetch_next(own.dy, at);
+        const auto dy = plane.read(own.dy, at);
+        return several(dy, dy * moments.normalized(plane.read(own.x, at)));
       });
+      const int64_t place = partials.offset(item, 0) + layout.plane_number(row.number, index);
+      partials.bias[place] = sums.of[0];
+      partials.weight[place] = sums.of[1];
+      for (int i = 0; i < 2; ++i) totals[i] += double{sums.of[i]} * weight_of(index);
+    }
+    const RowGradient<C> gradient(problem, moments, several(C(totals[0]), C(totals[1])));
+    for (int64_t index = 0; index < layout.planes_in_row(); ++index) {
+      const Row<C> plane = row.plane(index);
+      const C weight = weight_of(index);
+      plane.for_each([&](auto at) {
+        plane.prefetch_next(own.dx, at);
+        plane.write(own.dx, at,
+                    gradient.dx(moments.normalized(plane.read(own.x, at)),
+                                plane.read(own.dy, at) * weight));
+      });
+    }
+  });
   partials.finish();
 }
 
@@ -184,7 +182,8 @@ void differentiate_rows(const NormGrad& problem) {
 void run(const NormGrad& problem) {
   dispatch(FloatTypes{}, problem.x.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
-    const bool has_planes = problem.layout.plane != 1 || problem.layout.groups != 1;
+    const Layout& layout = problem.layout;
+    const bool has_planes = layout.plane != 1 || layout.groups != 1 || layout.spans_batch;
     has_planes ? differentiate_planes<T>(problem) : differentiate_rows<T>(problem);
   });
 }

@@ -7,36 +7,72 @@
 namespace ms_ops::norm::cuda {
 namespace {
 
+/// Walks a row whose planes have `gap` other elements between them.
+template <class C>
+struct Row : Walker<C> {
+  Divisor<int64_t> plane;
+  int64_t gap;
+
+  __device__ __forceinline__ int64_t offset(int64_t at) const {
+    return gap == 0 ? at : at + plane.divide(at).quotient * gap;
+  }
+  template <class T>
+  __device__ __forceinline__ C read(const T* data, int64_t at) const {
+    return Walker<C>::read(data, offset(at));
+  }
+  template <class T>
+  __device__ __forceinline__ void write(T* data, int64_t at, C value) const {
+    Walker<C>::write(data, offset(at), value);
+  }
+};
+
+template <class Work>
+struct OnRows {
+  Layout layout;
+  Work work;
+  Divisor<int64_t> plane{layout.plane};
+
+  template <class C>
+  __device__ __forceinline__ void operator()(int64_t item, Walker<C> walker) const {
+    walker.start = layout.plane_number(walker.number, 0) * layout.plane;
+    work(item, Row<C>{walker, plane, (layout.plane_number(0, 1) - 1) * layout.plane});
+  }
+};
+
 /// A weight or a bias, which may be absent.
 template <class C>
 struct Parameter {
   Items<const C> items;
-  Divisor<int64_t> plane;
+  /// How many neighbours in a row share an element.
+  Divisor<int64_t> run;
   C if_absent;
 
   Parameter(const Input& given, const Layout& layout, C absent)
-      : items(given.as<C>()), plane(layout.plane), if_absent(absent) {}
+      : items(given.as<C>()), run(layout.spans_batch ? layout.length() : layout.plane),
+        if_absent(absent) {}
 
   /// A function from a position in the row to its element.
   __device__ __forceinline__ auto for_row(int64_t item, int64_t first) const {
     const C* own = items.data ? items[item] + first : nullptr;
     return [=, *this](int64_t at) {
-      return !own ? if_absent : own[plane.value() == 1 ? at : plane.divide(at).quotient];
+      return !own ? if_absent : own[run.value() == 1 ? at : run.divide(at).quotient];
     };
   }
 };
 
 template <class T, class C = Compute<T>>
 struct Normalize {
-  Problem problem;
+  Norm problem;
   Items<const T> inputs;
   Parameter<C> weights, biases;
   Items<T> outputs;
 
-  __device__ __forceinline__ void operator()(int64_t item, const Walker<C>& row) const {
+  __device__ __forceinline__ void operator()(int64_t item, const Row<C>& row) const {
     const T* x = inputs[item];
     T* out = outputs[item];
     const Moments<C> moments = problem.moments(item, row, x);
+    row.scatter(moments,
+                [&](int64_t number, const Moments<C>& own) { problem.report(item, number, own); });
     const int64_t first = problem.layout.first_parameter(row.number);
     const auto weight = weights.for_row(item, first);
     const auto bias = biases.for_row(item, first);
@@ -55,7 +91,7 @@ struct InputGradient {
   Items<T> outputs;
   Moments<C>* kept;
 
-  __device__ __forceinline__ void operator()(int64_t item, const Walker<C>& row) const {
+  __device__ __forceinline__ void operator()(int64_t item, const Row<C>& row) const {
     const T *x = inputs[item], *dy = dout[item];
     T* dx = outputs[item];
     const Moments<C> moments = problem.moments(item, row, x);
@@ -96,9 +132,10 @@ struct ParameterGradients {
     const int64_t group = slice.number % layout.parameters() / layout.channels;
     const bool spans_samples = layout.plane == 1;
     if (spans_samples) slice.length = min(layout.samples - part * kSamples, slice.length);
-    const Moments<C>* moments =
-        kept + item * layout.rows() + part * (spans_samples ? kSamples : 1) * layout.groups + group;
-    const int64_t step = spans_samples ? layout.groups : 0;
+    const int64_t rows_in_sample = layout.spans_batch ? 0 : layout.groups;
+    const Moments<C>* moments = kept + item * layout.rows() +
+                                part * (spans_samples ? kSamples : 1) * rows_in_sample + group;
+    const int64_t step = spans_samples ? rows_in_sample : 0;
     const T *x = inputs[item], *dy = dout[item];
     const auto sums = slice.template sums<2>([&](int64_t at) {
       const C gradient = slice.read(dy, at);
@@ -114,7 +151,7 @@ struct ParameterGradients {
 template <class C, class Work>
 void for_each_row(Stream& stream, const Problem& problem, const Work& work) {
   for_each_slice<C>(stream, problem.vmap_items, {problem.layout.rows(), problem.layout.length(), 1},
-                    work);
+                    OnRows<Work>{problem.layout, work});
 }
 
 template <class T>
@@ -154,6 +191,14 @@ void run(const Norm& problem, Stream& stream) {
                                           {problem.bias, problem.layout, 0},
                                           problem.out.as<T>()});
   });
+}
+
+void run(const BatchNorm& problem, Stream& stream) {
+  run(static_cast<const Norm&>(problem), stream);
+}
+
+void run(const FrozenNorm& problem, Stream& stream) {
+  run(static_cast<const Norm&>(problem), stream);
 }
 
 void run(const NormGrad& problem, Stream& stream) {

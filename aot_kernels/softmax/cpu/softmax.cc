@@ -47,7 +47,8 @@ void walk(const Problem& problem) {
   dispatch(FloatTypes{}, problem.x.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
     if (in_lanes) return walk_rows_in_lanes<T, Work>(problem);
-    for_each_slice<Compute<T>>(problem.vmap_items, problem.slices, Work<T>{problem});
+    for_each_slice(problem.vmap_items, problem.slices, problem.x.template as<T>(),
+                   Work<T>{problem});
   });
 }
 

@@ -1,32 +1,23 @@
-"""Norms. The variance is of the centred values, so a large mean does not spoil it."""
+"""The norms that have no twin."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import mindspore as ms
-import numpy as np
 from mindspore import Tensor, ops
 
-from ..._mindspore import context
 from ..._mindspore.autograd import recording
 from ..._ops import norm
+from ..._ops.batch_norm import over_batch, with_statistics
 from ..._ops.moving_average import moving_average_
 from ..._runtime.compiling import fail, is_compiling
 from ..._runtime.launch import widened
 from .blocks import average
-from .common import along, axes_of, is_empty, is_variable, like, number, product, scaled
-from .creation import clone
-from .higher_order import is_nested
+from .common import axes_of, like, number, product, scaled
 from .reductions import vector_norm
 from .table import supplies
 from .writing import store
-
-
-def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
-    if weight is not None:
-        x = x * like(weight, x)
-    return x if bias is None else x + like(bias, x)
 
 
 def _inverse_root(mean_square: Tensor, eps: float) -> Tensor:
@@ -41,55 +32,14 @@ def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[Tensor, T
     return out, _inverse_root(average(wide * wide, axes, True), epsilon)
 
 
-def _channel_means(x: Tensor) -> Tensor:
-    """In two steps, since a long sum over a leading axis drifts."""
-    return average(average(x.reshape(x.shape[:2] + (-1,)), 2), 0)
-
-
-def _per_channel(vector: Tensor | None, x: Tensor) -> Tensor | None:
-    return None if vector is None else along(like(vector, x), 1, x.ndim)
-
-
-def _composed(
-    x: Tensor, weight: Any, bias: Any, statistics: tuple[Tensor, ...], eps: float
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The result, the mean and the variance. Those are the batch's if `statistics` is empty."""
-    mean = statistics[0] if statistics else _channel_means(x)
-    centred = x - _per_channel(mean, x)
-    variance = statistics[1] if statistics else _channel_means(centred * centred)
-    factor = _affine(_inverse_root(variance, eps), weight, None)
-    return _affine(centred, _per_channel(factor, x), _per_channel(bias, x)), mean, variance
-
-
-def _fused(
-    x: Tensor, weight: Any, bias: Any, statistics: tuple[Tensor, ...], eps: float
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The same ten times as fast, on the primitive of `nn.BatchNorm2d`."""
-
-    def filled(value: float) -> Tensor:
-        return Tensor(np.full(x.shape[1], value, np.float32))
-
-    scale = filled(1) if weight is None else like(weight, x)
-    shift = filled(0) if bias is None else like(bias, x)
-    # New tensors, since the primitive writes to them in training and keeps them for its gradient.
-    mean, variance = map(clone, statistics) if statistics else (filled(0), filled(1))
-    out, _, _, *found = ops.BatchNorm(not statistics, eps)(x, scale, shift, mean, variance)
-    return out, *(statistics or found)
-
-
-def _can_fuse(x: Tensor, eps: Any) -> bool:
-    """Only first derivatives are sure, and only on CPU are its last results those statistics."""
-    is_plain = x.ndim == 4 and x.dtype == ms.float32 and isinstance(eps, float) and 0 < eps <= 1
-    return is_plain and not is_empty(x) and not is_nested() and context.device_target() == "CPU"
-
-
 def _follow(states: tuple[Any, Any], values: tuple[Tensor, Tensor], decay: Any) -> None:
     """Moves the running statistics. A layer's take one call, in place of eight."""
     if not is_compiling() and _are_a_layers(states) and 0 <= decay <= 1:
         return _follow_in_one_call(states, values, decay)
     for state, value in zip(states, values):
         if state is not None:
-            store(state, scaled(like(state, value), decay) + scaled(value, 1 - decay))
+            step = scaled(ops.stop_gradient(value), 1 - decay)
+            store(state, scaled(like(state, value), decay) + step)
 
 
 def _follow_in_one_call(states: Any, values: Any, decay: Any) -> None:
@@ -113,22 +63,15 @@ def batch_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    x, count = widened(input), product(input.shape[:1] + input.shape[2:])
-    statistics: tuple[Tensor, ...] = ()
     if not training:
         if running_mean is None or running_var is None:
             fail("ValueError", "batch_norm: needs running_mean and running_var unless training")
-        statistics = tuple([ops.stop_gradient(like(v, x)) for v in (running_mean, running_var)])
-    elif not is_variable(count) and count == 1:
-        fail("ValueError", "batch_norm: training needs more than 1 value for each channel")
-    if not is_compiling() and _can_fuse(x, eps):
-        out, mean, variance = _fused(x, weight, bias, statistics, eps)
-    else:
-        out, mean, variance = _composed(x, weight, bias, statistics, eps)
-    if training:
-        unbiased = scaled(ops.stop_gradient(variance), count / (count - 1))
-        _follow((running_mean, running_var), (ops.stop_gradient(mean), unbiased), 1 - momentum)
-    return like(out, input)
+        return with_statistics(input, running_mean, running_var, weight, bias, eps)
+    out, mean, variance = over_batch(input, weight, bias, eps)
+    # An empty batch has no statistics to follow.
+    share = momentum * (product(input.shape) > 0)
+    _follow((running_mean, running_var), (mean, variance), 1 - share)
+    return out
 
 
 @supplies("F.normalize")

@@ -4,6 +4,7 @@
 #include "blocks/rows/compensated_sum.h"
 #include "blocks/rows/cpu/long_sum.h"
 #include "blocks/rows/slices.h"
+#include "common/core/operand.h"
 #include "common/cpu/buffer.h"
 #include "common/cpu/parallel.h"
 #include "common/cpu/streaming.h"
@@ -30,16 +31,18 @@ struct Row {
   /// Null, or room for the row in whole vectors.
   C* memory = nullptr;
 
-  Row part(int64_t first, int64_t count) const { return {number, start + first, count}; }
+  MS_OPS_INLINE Row part(int64_t first, int64_t count) const {
+    return {number, start + first, count};
+  }
 
   template <class Body>
-  void for_each(Body body) const {
+  MS_OPS_INLINE void for_each(Body body) const {
     for_each_vector<C>(0, length,
                        [&](int64_t i, auto lanes) { body(At<decltype(lanes)>{i, lanes}); });
   }
 
   template <int kCount, class Terms>
-  Several<C, kCount> sums(Terms terms) const {
+  MS_OPS_INLINE Several<C, kCount> sums(Terms terms) const {
     double totals[kCount] = {};
     constexpr int64_t kChunk = kTermsPerAccumulator * kLanes<C>;
     for (int64_t first = 0; first < length; first += kChunk) {
@@ -59,13 +62,13 @@ struct Row {
   }
 
   template <class Term>
-  C sum(Term term) const {
+  MS_OPS_INLINE C sum(Term term) const {
     return sums<1>([&](auto at) { return several(term(at)); }).of[0];
   }
 
   /// Passes over NaN.
   template <class Term>
-  C largest(Term term) const {
+  MS_OPS_INLINE C largest(Term term) const {
     // A comparison takes several cycles, so two chains of them run side by side.
     V one = splat<V>(-INFINITY), other = one;
     for_each([&](auto at) {
@@ -76,35 +79,35 @@ struct Row {
   }
 
   template <class T, class Count>
-  V read(const T* data, At<Count> at) const {
+  MS_OPS_INLINE V read(const T* data, At<Count> at) const {
     return load(data + start + at.position, at.lanes);
   }
   template <class T, class Count>
-  void write(T* data, At<Count> at, V value) const {
+  MS_OPS_INLINE void write(T* data, At<Count> at, V value) const {
     store(data + start + at.position, value, at.lanes);
   }
   template <class T, class Count>
-  V read_along(const T* vector, At<Count> at) const {
+  MS_OPS_INLINE V read_along(const T* vector, At<Count> at) const {
     return load(vector + at.position, at.lanes);
   }
   template <class Count>
-  MaskOf<V> positions(At<Count> at) const {
+  MS_OPS_INLINE MaskOf<V> positions(At<Count> at) const {
     return lane_numbers<MaskOf<V>>() + static_cast<Lane<MaskOf<V>>>(at.position);
   }
 
   template <class Count>
-  V remember(At<Count> at, V value) const {
+  MS_OPS_INLINE V remember(At<Count> at, V value) const {
     if (memory) store(memory + at.position, value);
     return value;
   }
   template <class Count, class Again>
-  V recall(At<Count> at, Again again) const {
+  MS_OPS_INLINE V recall(At<Count> at, Again again) const {
     return memory ? load(memory + at.position) : again(at);
   }
 
   /// A later pass over a row finds it in the cache, and would leave the memory idle.
   template <class T, class Count>
-  void prefetch_next(const T* data, At<Count> at) const {
+  MS_OPS_INLINE void prefetch_next(const T* data, At<Count> at) const {
     constexpr int64_t kLongestCachedRow = 256 << 10;
     const int64_t bytes = length * sizeof(T);
     prefetch(data + start + at.position,
@@ -112,21 +115,17 @@ struct Row {
   }
 
   template <class Get>
-  auto gather(Get get) const {
+  MS_OPS_INLINE auto gather(Get get) const {
     return get(number);
   }
   template <class Put>
-  void scatter(C value, Put put) const {
+  MS_OPS_INLINE void scatter(C value, Put put) const {
     put(number, value);
-  }
-  template <class Function>
-  C map(C value, Function function) const {
-    return function(value);
   }
 
  private:
-  static V padded(V value, Whole, C) { return value; }
-  static V padded(V value, int lanes, C filler) {
+  static MS_OPS_INLINE V padded(V value, Whole, C) { return value; }
+  static MS_OPS_INLINE V padded(V value, int lanes, C filler) {
     return lane_numbers<MaskOf<V>>() < lanes ? value : splat<V>(filler);
   }
 };
@@ -141,14 +140,19 @@ struct Columns {
   int lanes;
   /// Null, or room for `length` vectors.
   C* memory = nullptr;
+  /// If there is a `copy` of these slices of the tensor `copied`, it is read in their place.
+  const void* copied = nullptr;
+  const C* copy = nullptr;
+  /// How many slices are copied at a time.
+  int64_t band = 0;
 
   template <class Body>
-  void for_each(Body body) const {
+  MS_OPS_INLINE void for_each(Body body) const {
     for (int64_t i = 0; i < length; ++i) body(i);
   }
 
   template <int kCount, class Terms>
-  Several<V, kCount> sums(Terms terms) const {
+  MS_OPS_INLINE Several<V, kCount> sums(Terms terms) const {
     CompensatedSum<V> partial[kCount];
     // A few terms cannot drift, and a plain sum has a quarter of the latency.
     constexpr int64_t kFewTerms = 8;
@@ -169,57 +173,54 @@ struct Columns {
   }
 
   template <class Term>
-  V sum(Term term) const {
+  MS_OPS_INLINE V sum(Term term) const {
     return sums<1>([&](int64_t at) { return several(term(at)); }).of[0];
   }
 
   template <class Term>
-  V largest(Term term) const {
+  MS_OPS_INLINE V largest(Term term) const {
     V top = splat<V>(-INFINITY);
     for_each([&](int64_t at) { top = max(top, term(at)); });
     return top;
   }
 
   template <class T>
-  V read(const T* data, int64_t at) const {
+  MS_OPS_INLINE V read(const T* data, int64_t at) const {
+    if (data == copied) return load(copy + at * kLanes<C>);
     const T* from = data + start + at * stride;
     return lanes == kLanes<C> ? load(from) : load(from, lanes);
   }
   template <class T>
-  void write(T* data, int64_t at, V value) const {
+  MS_OPS_INLINE void write(T* data, int64_t at, V value) const {
     T* to = data + start + at * stride;
     lanes == kLanes<C> ? store(to, value) : store(to, value, lanes);
   }
-  V read_along(const C* vector, int64_t at) const { return splat<V>(vector[at]); }
-  MaskOf<V> positions(int64_t at) const { return splat<MaskOf<V>>(at); }
+  MS_OPS_INLINE V read_along(const C* vector, int64_t at) const { return splat<V>(vector[at]); }
+  MS_OPS_INLINE MaskOf<V> positions(int64_t at) const { return splat<MaskOf<V>>(at); }
 
-  V remember(int64_t at, V value) const {
+  MS_OPS_INLINE V remember(int64_t at, V value) const {
     if (memory) store(memory + at * kLanes<C>, value);
     return value;
   }
   template <class Again>
-  V recall(int64_t at, Again again) const {
+  MS_OPS_INLINE V recall(int64_t at, Again again) const {
     return memory ? load(memory + at * kLanes<C>) : again(at);
   }
   template <class T>
-  void prefetch_next(const T* data, int64_t at) const {
-    prefetch_line(data + start + at * stride, 128);
+  MS_OPS_INLINE void prefetch_next(const T* data, int64_t at) const {
+    const int64_t ahead = data == copied ? band : 2 * kLanes<C>;
+    prefetch_line(data + start + at * stride, ahead * sizeof(T));
   }
 
   template <class Get>
-  auto gather(Get get) const {
+  MS_OPS_INLINE auto gather(Get get) const {
     VecN<decltype(get(number)), kLanes<C>> values{};
     for (int lane = 0; lane < lanes; ++lane) values[lane] = get(number + lane);
     return values;
   }
   template <class Put>
-  void scatter(V value, Put put) const {
+  MS_OPS_INLINE void scatter(V value, Put put) const {
     for (int lane = 0; lane < lanes; ++lane) put(number + lane, value[lane]);
-  }
-  template <class Function>
-  V map(V value, Function function) const {
-    for (int lane = 0; lane < lanes; ++lane) value[lane] = function(value[lane]);
-    return value;
   }
 };
 
@@ -255,22 +256,42 @@ void for_each_row(int64_t vmap_items, int64_t rows, int64_t length, Body body) {
       });
 }
 
-/// Calls `body(vmap_item, walker)` in parallel, until every slice has been walked.
-template <class C, class Body>
-void for_each_slice(int64_t vmap_items, const Slices& slices, Body body) {
+/// Calls `body(vmap_item, walker)` in parallel, until every slice has been walked. A stride is
+/// often a power of two, which puts all of a column into one set of the cache. So a band of columns
+/// of `x`, which `body` reads several times, is first copied, in long runs.
+template <class T, class Body>
+void for_each_slice(int64_t vmap_items, const Slices& slices, Items<const T> x, Body body) {
+  using C = Compute<T>;
   if (slices.inner == 1) return for_each_row<C>(vmap_items, slices.outer, slices.length, body);
-  const int64_t across = ceil_div(slices.inner, kLanes<C>);
+  constexpr int64_t kBandElements = 4 << 10, kWidestBand = 256;
   const int64_t elements = slices.length * kLanes<C>;
   const bool remembers = elements <= kMostRemembered;
+  const int64_t width = kLanes<C> * clamp<int64_t>(kBandElements / max<int64_t>(elements, 1), 1,
+                                                   kWidestBand / kLanes<C>);
+  const int64_t across = ceil_div(slices.inner, width);
   for_each_piece(
-      vmap_items, slices.outer * across, elements,
-      [&] { return Buffer<C>(remembers ? elements : 0); },
+      vmap_items, slices.outer * across, slices.length * min(width, slices.inner),
+      [&] { return Buffer<C>(remembers ? elements + slices.length * width : 0); },
       [&](int64_t vmap_item, int64_t piece, const Buffer<C>& memory) {
-        const int64_t first = piece % across * kLanes<C>;
-        const int64_t number = piece / across * slices.inner + first;
-        body(vmap_item, Columns<C>{number, slices.start(number), slices.length, slices.inner,
-                                   static_cast<int>(min<int64_t>(slices.inner - first, kLanes<C>)),
-                                   remembers ? memory.data() : nullptr});
+        const int64_t first = piece % across * width, count = min(slices.inner - first, width);
+        const int64_t number = piece / across * slices.inner + first, start = slices.start(number);
+        for (int64_t at = 0; remembers && at < slices.length; ++at) {
+          const T* from = x[vmap_item] + start + at * slices.inner;
+          for_each_vector<T>(0, count, [&](int64_t i, auto lanes) {
+            store(&memory[elements + i * slices.length + at * kLanes<C>], load(from + i, lanes));
+          });
+        }
+        for (int64_t i = 0; i < count; i += kLanes<C>) {
+          Columns<C> columns{number + i, start + i, slices.length, slices.inner,
+                             static_cast<int>(min<int64_t>(count - i, kLanes<C>))};
+          if (remembers) {
+            columns.memory = memory.data();
+            columns.band = width;
+            columns.copied = x[vmap_item];
+            columns.copy = columns.memory + elements + i * slices.length;
+          }
+          body(vmap_item, columns);
+        }
       });
 }
 

@@ -110,10 +110,6 @@ struct Walker {
   __device__ __forceinline__ void scatter(const Value& value, Put put) const {
     if (!by_block || threadIdx.x == 0) put(number, value);
   }
-  template <class Function>
-  __device__ __forceinline__ C map(C value, Function function) const {
-    return function(value);
-  }
 };
 
 namespace {
