@@ -1,7 +1,8 @@
 # The virtual environments of build.sh and the scripts beside this one. Source it from the root.
 
+checkout=$PWD
 # Lets checkouts share compiled objects.
-export CCACHE_BASEDIR=$PWD
+export CCACHE_BASEDIR=$checkout
 
 # timed COMMAND...: runs it, and says how long it took.
 timed() {
@@ -99,4 +100,11 @@ on_virtual_gpu() {
 build_libraries() {
   cmake -GNinja -Saot_kernels "-B$1" "-DMS_OPS_OUTPUT=$(realpath -m "$1")" -DMS_OPS_CUDA=OFF "${@:2}"
   cmake --build "$1" ${TARGETS:+--target $TARGETS}
+}
+
+# run_readme_example PYTHON: the README's first program, from a folder that has no checkout.
+run_readme_example() {
+  local program
+  program=$(sed -n '/^```py$/,/^```$/{//!p}' "$checkout/README.md")
+  (cd / && "$1" -c "$program") | grep Paris
 }

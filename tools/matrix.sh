@@ -96,6 +96,8 @@ try_installed() (
   environment/bin/python -m ms_ops | tee status
   grep -q "^CUDA: $2" status
   environment/bin/python -m examples.digits --require 0.92
+  environment/bin/pip install --quiet mindone==0.5.0 torch==2.13.0
+  run_readme_example "$PWD/environment/bin/python"
   environment/bin/pip uninstall --quiet --yes ms_ops
 )
 
