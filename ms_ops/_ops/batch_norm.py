@@ -8,7 +8,7 @@ from mindspore import Tensor
 
 from .._mindspore.state import takes_exact_floats
 from .._runtime import glue
-from .._runtime.arguments import as_parameter, require_tensor
+from .._runtime.arguments import as_parameter, require_float, require_tensor
 from .._runtime.compiling import has_unknown_rank
 from .._runtime.launch import cast, launcher, result_type, widened
 from .._runtime.scalars import float_operand
@@ -59,7 +59,7 @@ def _is_matrix(x: Tensor) -> bool:
 
 def _with_planes(x: Tensor) -> Tensor:
     """The kernels are fast on runs of one channel, so a matrix's columns become such runs."""
-    require_tensor(_NAME, "input", x)
+    require_float(_NAME, "input", x)
     return channels_first(glue.reshape(widened(x), (1, *x.shape))) if _is_matrix(x) else x
 
 
