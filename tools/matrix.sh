@@ -116,7 +116,8 @@ stage_package() {
 
 stage_x86() {
   build_libraries build/x86 -DMS_OPS_WERROR=ON
-  MS_OPS_TEST_BUILD=build/x86 MS_OPS_TEST_BACKENDS=cpu \
+  # NumPy's OpenBLAS can misjudge the emulated processor, and then fails on import.
+  OPENBLAS_CORETYPE=Nehalem MS_OPS_TEST_BUILD=build/x86 MS_OPS_TEST_BACKENDS=cpu \
     qemu-x86_64 -cpu Nehalem "$(command -v python)" -m pytest -q -m level0 tests/kernels
 }
 
