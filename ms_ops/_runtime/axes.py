@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-import numbers
 from typing import Any, Union
 
 import mindspore as ms
 from mindspore import ops
 
+from .arguments import is_int
 from .compiling import fail, is_compiling
 from .devices import kernel_of
 
@@ -36,7 +36,7 @@ def _encode_axis(display_name: str, axis: Any) -> tuple[int, int]:
         return 0, 0
     most, masks = _most_axes(), [0, 0]
     for each in axis if isinstance(axis, (tuple, list)) else (axis,):
-        if isinstance(each, bool) or not isinstance(each, (int, numbers.Integral)):
+        if not is_int(each):
             raise TypeError(
                 f"{display_name}: axis must be an int, a tuple of ints or None, got {axis!r}"
             )
