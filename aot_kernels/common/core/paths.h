@@ -31,7 +31,7 @@ Choice choose_path(Choice preferred, std::initializer_list<Path> paths) {
 /// How long one choice's paths have taken on this machine, for calls of each size.
 class PathTimes {
  public:
-  static constexpr int kMaxPaths = 4;
+  static constexpr int kMaxPaths = 5;
   /// A smaller call takes the first path. Its data may stay in the cache for the next operator, a
   /// gain that its own time would not show.
   static constexpr int64_t kLeastTimedBytes = 16 << 20;

@@ -19,6 +19,8 @@ void choose_stores(int64_t bytes, Body body) {
 /// prefetches are needed because the hardware prefetchers stop at every page boundary.
 inline constexpr int64_t kPrefetchBytes = 4096;
 
+inline constexpr int64_t kCacheLine = 64;
+
 /// Prefetches the cache line `ahead` bytes after `from`. It may lie outside the tensor.
 MS_OPS_INLINE void prefetch_line(const void* from, int64_t ahead) {
   __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(from) + ahead));
@@ -27,9 +29,19 @@ MS_OPS_INLINE void prefetch_line(const void* from, int64_t ahead) {
 /// Likewise for kVectors vectors.
 template <int kVectors = 1, class T>
 MS_OPS_INLINE void prefetch(const T* from, int64_t ahead = kPrefetchBytes) {
-  constexpr size_t kBytes = kVectors * kLanes<T> * sizeof(T), kCacheLine = 64;
+  constexpr size_t kBytes = kVectors * kLanes<T> * sizeof(T);
   MS_OPS_UNROLL
   for (size_t line = 0; line < kBytes; line += kCacheLine) prefetch_line(from, ahead + line);
+}
+
+/// For lines that are read once, and need not displace others from the outer caches.
+template <int kVectors, class T>
+MS_OPS_INLINE void prefetch_streaming(const T* from) {
+  const uintptr_t first = reinterpret_cast<uintptr_t>(from) + kPrefetchBytes / 2;
+  MS_OPS_UNROLL
+  for (size_t line = 0; line < kVectors * kLanes<T> * sizeof(T); line += kCacheLine) {
+    __builtin_prefetch(reinterpret_cast<void*>(first + line), 0, 0);
+  }
 }
 
 /// An unrolled for_each_vector. Covers [begin, end) with calls of `body(index, Constant<vectors>{},

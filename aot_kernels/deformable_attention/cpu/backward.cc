@@ -176,7 +176,6 @@ constexpr int64_t kQueriesAhead = 2, kRowsAhead = 16;
 
 template <class T>
 MS_OPS_INLINE void prefetch_elements(const T* data, int64_t first, int64_t count) {
-  constexpr int64_t kCacheLine = 64;
   for (int64_t byte = 0; byte < count * int64_t{sizeof(T)} + kCacheLine / 2; byte += kCacheLine) {
     __builtin_prefetch(
         reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(data) + first * sizeof(T) + byte));

@@ -42,18 +42,32 @@ int64_t bytes_of(const Terms& terms, int tensors) {
 /// sum.
 constexpr int kMaxStreams = 6;
 
-/// How the forward pass meets memory. Zen 3 reads several streams an eighth faster without software
-/// prefetches, and other processors with them.
+/// Zen 3 reads several streams an eighth faster without software prefetches, and Zen 5 a tenth
+/// faster with non-temporal ones.
+enum class Prefetch { kCached, kNone, kStreaming };
+
+/// How the forward pass meets memory.
 struct Access {
-  bool bypass_cache, prefetches;
+  bool bypass_cache;
+  Prefetch prefetch;
+
+  /// Streaming prefetches wait in the first-level cache, which holds fewer of them.
+  int streams() const { return prefetch == Prefetch::kStreaming ? 4 : kMaxStreams; }
 };
+
+/// In the order of the paths in `run`.
+constexpr Access kAccesses[] = {{false, Prefetch::kCached},
+                                {false, Prefetch::kNone},
+                                {true, Prefetch::kCached},
+                                {true, Prefetch::kNone},
+                                {true, Prefetch::kStreaming}};
 
 /// Writes `previous_sum` (if not null) plus the terms [first, first + count) to `out`. Both are
 /// indexed from the start of the chunk. All inputs of an element are read before it is stored, so
 /// `out` may alias any of them.
 template <class Mix, class Result, class C = typename Mix::Scalar>
 void add_terms(const Terms& terms, int first, int count, Chunk chunk, const C* previous_sum,
-               Writer<Result> out, bool prefetches) {
+               Writer<Result> out, Prefetch kind) {
   struct {
     const void* data;
     DType type;
@@ -80,7 +94,8 @@ void add_terms(const Terms& terms, int first, int count, Chunk chunk, const C* p
           const auto weight = splat<Vec<C>>(streams[s].weight);
           Mix::visit(streams[s].type, [&](auto tag) MS_OPS_LAMBDA {
             const auto* from = static_cast<const TypeOf<decltype(tag)>*>(streams[s].data) + index;
-            if (prefetches) prefetch<kVectors>(from);
+            if (kind == Prefetch::kCached) prefetch<kVectors>(from);
+            if (kind == Prefetch::kStreaming) prefetch_streaming<kVectors>(from);
             MS_OPS_UNROLL
             for (int v = 0; v < kVectors; ++v) {
               sums[v] = mul_add(weight, load(from + v * kLanes<C>, lanes), sums[v]);
@@ -92,21 +107,22 @@ void add_terms(const Terms& terms, int first, int count, Chunk chunk, const C* p
       });
 }
 
-/// Sums the inputs kMaxStreams at a time. If there are more than that, `running_sum` must have room
-/// for the chunk.
+/// Sums the inputs a few at a time. If there are more than `access.streams()`, `running_sum` must
+/// have room for the chunk.
 template <class Mix, class C = typename Mix::Scalar>
 void sum_chunk(const WeightedSum& problem, Chunk chunk, Access access, C* running_sum) {
   const Terms& terms = problem.terms;
   const C* previous_sum = nullptr;
+  const int streams = access.streams();
   int first = 0;
-  for (; terms.count - first > kMaxStreams; first += kMaxStreams, previous_sum = running_sum) {
-    add_terms<Mix>(terms, first, kMaxStreams, chunk, previous_sum, Writer(running_sum, false),
-                   access.prefetches);
+  for (; terms.count - first > streams; first += streams, previous_sum = running_sum) {
+    add_terms<Mix>(terms, first, streams, chunk, previous_sum, Writer(running_sum, false),
+                   access.prefetch);
   }
   Mix::visit(terms.result_type(), [&](auto tag) {
     auto* out = problem.out.as<TypeOf<decltype(tag)>>()[chunk.vmap_item] + chunk.begin;
     add_terms<Mix>(terms, first, terms.count - first, chunk, previous_sum,
-                   Writer(out, access.bypass_cache), access.prefetches);
+                   Writer(out, access.bypass_cache), access.prefetch);
   });
 }
 
@@ -169,10 +185,10 @@ void run(const WeightedSum& problem) {
       Buffer<C> running_sum;
       WriterFence fence;
     };
-    const int64_t running_sum_size =
-        terms.count > kMaxStreams ? std::min(terms.size, chunk_size(terms)) : 0;
     const int64_t bytes = bytes_of<decltype(mix)>(terms, terms.count + 1);
     const auto sum = [&](Access access) {
+      const int64_t running_sum_size =
+          terms.count > access.streams() ? std::min(terms.size, chunk_size(terms)) : 0;
       parallel_for(
           terms.vmap_items * chunks_per_item(terms), bytes,
           [&] { return Scratch{Buffer<C>(running_sum_size), {}}; },
@@ -183,14 +199,15 @@ void run(const WeightedSum& problem) {
     };
     if (in_place) {
       return choose_path_by_timing(bytes, {{"cached_stores"}, {"cached_stores_no_prefetch"}},
-                                   [&](int path) { sum({false, path == 0}); });
+                                   [&](int path) { sum(kAccesses[path]); });
     }
     choose_path_by_timing(bytes,
                           {{"cached_stores"},
-                           {"streaming_stores"},
                            {"cached_stores_no_prefetch"},
-                           {"streaming_stores_no_prefetch"}},
-                          [&](int path) { sum({path % 2 == 1, path < 2}); });
+                           {"streaming_stores"},
+                           {"streaming_stores_no_prefetch"},
+                           {"streaming_stores_and_prefetch"}},
+                          [&](int path) { sum(kAccesses[path]); });
   });
 }
 
