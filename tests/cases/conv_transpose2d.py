@@ -20,6 +20,9 @@ class ConvTranspose2d(Conv2d):
         _case((3, 9, 5, 6), 9, (2, 3), True, stride=3, output_padding=2, groups=9),
         _case((3, 9, 5, 6), 9, (3, 3), groups=9),
         _case((3, 9, 5, 6), 7, (1, 1)),
+        # Windows that abut, over several blocks of columns.
+        _case((3, 5, 9, 37), 20, (4, 4), True, stride=4),
+        _case((2, 6, 3, 2, 19), 4, (2, 3, 2), True, stride=(2, 3, 2), groups=2),
         _case((1, 3, 40), 2, (200,), stride=7),
     )
 

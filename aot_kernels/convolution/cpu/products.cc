@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "blocks/rows/cpu/sum_partials.h"
+#include "common/core/paths.h"
+#include "convolution/cpu/abutting.h"
 #include "convolution/cpu/paths.h"
 #include "convolution/cpu/unfolded.h"
 
@@ -122,6 +124,8 @@ void Products<T>::input_gradient(const Convolution& problem) {
   const int64_t wanted_parts = ceil_div(kTasksPerWorker * workers_for(INT64_MAX, cost), products);
   // A long window is summed in pieces, whose sums are added in float64. Its tasks have one channel.
   const bool is_long = taps > kLongestNarrowSum;
+  const bool can_abut = !is_long && has_abutting_windows(problem.geometry);
+  const bool abuts = choose_path(can_abut, {{"added"}, {"abutting", can_abut}});
   const int64_t most_rows = clamp(all_rows / wanted_parts, kFewestRows, kMostRows);
   const int64_t most_channels = is_long ? 1 : max<int64_t>(most_rows / taps, 1);
   const Partition channels(problem.in_channels, most_channels);
@@ -140,10 +144,12 @@ void Products<T>::input_gradient(const Convolution& problem) {
     const int64_t image_size = problem.groups * group_size;
     T* const result = problem.result.as<T>()[item] + batch.begin * image_size + group * group_size;
     const Planes<T> planes{result + own.begin * plane, batch.size, image_size, own.size, plane};
-    planes.for_each([&](T* elements, int64_t i, int64_t) {
-      std::fill_n(elements, plane,
-                  bias_of<T>(problem, item, group * problem.in_channels + own.begin + i));
-    });
+    const auto bias = [&](int64_t i) {
+      return bias_of<T>(problem, item, group * problem.in_channels + own.begin + i);
+    };
+    if (!abuts) {
+      planes.for_each([&](T* to, int64_t i, int64_t) { std::fill_n(to, plane, bias(i)); });
+    }
     std::vector<double> totals(is_long ? batch.size * plane : 0);
     const Partition positions(batch.size * outputs, kMostColumns, kTileColumns<T>);
     worker.dout.select(problem.dout, item, group);
@@ -155,7 +161,11 @@ void Products<T>::input_gradient(const Convolution& problem) {
                      {},        worker.scratch.data(), stride};
         worker.dout.become_b(gemm, {batch.begin * outputs + columns.begin, columns.size});
         worker.multiply(gemm);
-        worker.input.fold(gemm.out, stride, rows, columns, result);
+        if (!abuts) worker.input.fold(gemm.out, stride, rows, columns, result);
+        for (int64_t i = 0; abuts && i < own.size; ++i) {
+          fold_abutting<T>(problem.geometry, {gemm.out + i * taps * stride, stride}, columns,
+                           bias(i), planes.data + i * plane, image_size);
+        }
       }
       if (!is_long) return;
       const bool is_last = rows.end() == own.end() * taps;
