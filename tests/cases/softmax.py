@@ -29,6 +29,7 @@ class Softmax(Operator):
         _case("softmax", (37, 21), 1, quick=True),
         # Several bands of columns, and columns too long to copy.
         _case("softmax", (2, 5, 531), 1),
+        _case("softmax", (5, 83, 2), 1),
         _case("softmax", (70_000, 3), 0, dtypes=("float32",)),
         _case("log_softmax", (3, 700, 35), -2, dtypes=("float32",)),
         # Too long to remember the exponentials.
