@@ -80,8 +80,14 @@ struct QuantileMaps {
 
   /// Adds every quantile's share of dy to a slice of zeros. `sums` is uninitialised, or null.
   MS_OPS_INLINE void scatter(int64_t slice, double* sums) const {
-    const int64_t vmap_item = slice / results(), result = slice % results();
-    const int64_t start = vmap_item * out.item_size + problem.layout.results.offset(result);
+    const int64_t result = slice % results();
+    scatter(slice / results(), result, problem.layout.results.offset(result), sums);
+  }
+
+  /// For a caller that knows the slice's offset in its item, and so need not divide.
+  MS_OPS_INLINE void scatter(int64_t vmap_item, int64_t result, int64_t offset_in_item,
+                             double* sums) const {
+    const int64_t start = vmap_item * out.item_size + offset_in_item;
     T* dx = out.data + start;
     if (sums) {
       sums += start;

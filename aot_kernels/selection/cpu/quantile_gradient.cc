@@ -14,14 +14,24 @@ int64_t cost_of(const QuantileDerivative& problem) {
   return problem.vmap_items * problem.lower.item_size * kCostPerResult;
 }
 
-template <class Body>
-void for_each_slice(const QuantileDerivative& problem, Body body) {
-  constexpr int64_t kResultsPerTask = 256;
-  const int64_t total = problem.vmap_items * problem.layout.results.size;
+/// Calls `body(maps, vmap item, result, its slice's offset)`. `maps` is the task's own copy, which
+/// the stores cannot be thought to change.
+template <class Maps, class Body>
+void for_each_slice(const Maps& shared, Body body) {
+  constexpr int64_t kResultsPerTask = 1024;
+  const QuantileDerivative& problem = shared.problem;
   const int64_t per_task = ceil_div(kResultsPerTask, max<int64_t>(problem.statistics.count, 1));
-  parallel_for(ceil_div(total, per_task), cost_of(problem), [&](int64_t task) {
-    const Range slices = Range::part(task, per_task, total);
-    for (int64_t slice = slices.first; slice < slices.end(); ++slice) body(slice);
+  const int64_t tasks = ceil_div(shared.results(), per_task);
+  parallel_for(problem.vmap_items * tasks, cost_of(problem), [&](int64_t task) {
+    const Maps maps = shared;
+    const AxisRuns& results = maps.problem.layout.results;
+    const Range own = Range::part(task % tasks, per_task, results.size);
+    const int64_t vmap_item = task / tasks, step = results.innermost().stride;
+    for_each_run(results, own, [&](int64_t done, int64_t offset, int64_t size) MS_OPS_LAMBDA {
+      for (int64_t i = 0; i < size; ++i) {
+        body(maps, vmap_item, own.first + done + i, offset + i * step);
+      }
+    });
   });
 }
 
@@ -33,15 +43,16 @@ void run(const QuantileScatter& problem) {
   dispatch_maps(problem, [&](const auto& maps) {
     const Buffer<double> buffer(maps.sums_size());
     double* sums = maps.sums_size() > 0 ? buffer.data() : nullptr;
-    for_each_slice(problem, [&](int64_t slice) { maps.scatter(slice, sums); });
+    for_each_slice(maps, [sums](const auto& own, int64_t item, int64_t result, int64_t offset)
+                             MS_OPS_LAMBDA { own.scatter(item, result, offset, sums); });
   });
 }
 
 void run(const QuantileGather& problem) {
   dispatch_maps(problem, [&](const auto& maps) {
-    for_each_slice(problem, [&](int64_t slice) {
-      for (int64_t number = 0; number < problem.statistics.count; ++number)
-        maps.gather(slice, number);
+    for_each_slice(maps, [](const auto& own, int64_t item, int64_t result, int64_t) {
+      for (int64_t number = 0; number < own.problem.statistics.count; ++number)
+        own.gather(item * own.results() + result, number);
     });
   });
 }
