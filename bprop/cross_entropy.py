@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from mindspore import Tensor
+from mindspore import Tensor, ops
 
 from . import Gradients, Kernels, Rule, norm, softmax
 
@@ -41,9 +41,10 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
     ) -> Any:
         if not wants_weight:
             return None
-        return sum_by_class(logs, smoothing, linear_gradient(logs, target, smoothing, ignored, dy))[
-            1
-        ]
+        slopes = linear_gradient(logs, target, smoothing, ignored, dy)
+        # A class with no share adds nothing, even if its logit is -inf.
+        is_masked = ops.logical_and(ops.equal(slopes, 0), ops.equal(logs, float("-inf")))
+        return sum_by_class(ops.select(is_masked, slopes, logs), smoothing, slopes)[1]
 
     def of_loss(
         x: Tensor, target: Tensor, smoothing: Tensor, ignored: Tensor, weight: Tensor | None,

@@ -92,7 +92,10 @@ class Shares {
     const V share = probabilities_ ? sample_.read(probabilities_, at) * kept_ + spread_
                     : sample_.positions(at) == classes_ ? splat<V>(kept_ + spread_)
                                                         : splat<V>(spread_);
-    return weight_ ? share * sample_.read_along(weight_, at) : share;
+    if (!weight_) return share;
+    // The gradient by the probabilities passes logs in their place, which may be -inf.
+    const V weight = sample_.read_along(weight_, at);
+    return weight == 0 ? weight : share * weight;
   }
 
   /// Whether a sample's own class has a share of 1, and the others none.

@@ -62,3 +62,16 @@ def test_a_class_out_of_range(mode):
         return
     with pytest.raises(ValueError if mode == "pynative" else RuntimeError):
         Net(ms_ops.cross_entropy)(*operands).asnumpy()
+
+
+def test_a_masked_class_adds_nothing_to_the_other_gradients():
+    logits, quarter = tensor([[0, np.log(3), -np.inf]]), np.log(4)
+
+    def loss(target, weight):
+        return ms_ops.cross_entropy(logits, target, weight, reduction="sum")
+
+    by_weight = Net(ms.grad(loss, 1))(tensor([0], "int32"), tensor([2, 1, 1]))
+    assert_close(array(by_weight), [quarter, 0, 0])
+    by_target, by_weight = Net(ms.grad(loss, (0, 1)))(tensor([[1, 0, 0]]), tensor([2, 1, 0]))
+    assert_close(array(by_target), [[2 * quarter, np.log(4 / 3), 0]])
+    assert_close(array(by_weight), [quarter, 0, 0])
