@@ -69,6 +69,17 @@ def test_batches_broadcast():
 
 
 @in_both_modes
+def test_queries_of_no_width_weigh_the_visible_values_alike():
+    query, value = tensor(np.zeros((2, 0))), tensor([[1, 2], [3, 6]])
+
+    def call(value):
+        return attend(query, query, value, is_causal=True)
+
+    assert_close(array(Net(call)(value)), [[1, 2], [2, 4]])
+    assert_close(array(Net(ms.grad(call))(value)), [[1.5, 1.5], [0.5, 0.5]])
+
+
+@in_both_modes
 @pytest.mark.cpu_only
 def test_dropout_drops_weights_and_scales_the_rest():
     query, key = _random((2, 40, 3), (2, 50, 3))

@@ -60,14 +60,17 @@ def attend_on_built_ins(
     _check_shapes(query_heads, key_heads, is_causal, q, k, v, mask)
     q, k, v = _unpacked(q, query_heads), _unpacked(k, key_heads), _unpacked(v, key_heads)
     rows, keys = q.shape[:-1], k.shape[-2]
-    if 0 in _known(rows + (q.shape[-1], keys, v.shape[-1])):
+    if 0 in _known(rows + (keys, v.shape[-1])):
         out = glue.zeros_from(rows + v.shape[-1:], q, k, v)
         return _packed(out) if query_heads else out
     # A group's queries follow one another, so they meet their keys in one product.
     grouped = k.shape[:-2] + (rows[-1] * (q.shape[-3] // k.shape[-3] if q.ndim > 2 else 1),)
-    scaled = glue.in_own_types(ops.mul, q, _factor(scale, q.shape[-1], q.dtype))
-    products = batched_product(_with_shape(scaled, grouped + q.shape[-1:]), k, True)
-    scores = _with_shape(products, rows + (keys,))
+    if 0 in _known(q.shape[-1:]):
+        scores = glue.zeros_from(rows + (keys,), q, k)
+    else:
+        scaled = glue.in_own_types(ops.mul, q, _factor(scale, q.shape[-1], q.dtype))
+        products = batched_product(_with_shape(scaled, grouped + q.shape[-1:]), k, True)
+        scores = _with_shape(products, rows + (keys,))
     if mask is not None:
         scores = glue.in_own_types(ops.add, scores, mask)
     if is_causal:
