@@ -8,7 +8,7 @@ from mindspore import Tensor
 
 from .._mindspore.state import takes_exact_floats
 from .._runtime import glue
-from .._runtime.arguments import as_parameter, require_float, require_tensor
+from .._runtime.arguments import optional_parameter, require_float
 from .._runtime.compiling import has_unknown_rank
 from .._runtime.launch import cast, launcher, result_type, widened
 from .._runtime.scalars import float_operand
@@ -25,7 +25,8 @@ def over_batch(x: Tensor, weight: Any, bias: Any, eps: float) -> tuple[Tensor, T
     """The result, and each channel's mean and unbiased variance."""
     out, mean, variance = _launch(
         "BatchNorm", _NAME, _options(weight), _with_planes(x), float_operand(_NAME, "eps", eps),
-        _parameter("weight", weight, x), _parameter("bias", bias, x),
+        optional_parameter(_NAME, "weight", weight, x),
+        optional_parameter(_NAME, "bias", bias, x),
     )  # fmt: skip
     return _like_input(out, x), mean, variance
 
@@ -36,21 +37,16 @@ def with_statistics(
 ) -> Tensor:
     out = _launch(
         "FrozenNorm", _NAME, _options(weight), _with_planes(x), float_operand(_NAME, "eps", eps),
-        _parameter("running_mean", mean, x), _parameter("running_var", variance, x),
-        _parameter("weight", weight, x), _parameter("bias", bias, x),
+        optional_parameter(_NAME, "running_mean", mean, x),
+        optional_parameter(_NAME, "running_var", variance, x),
+        optional_parameter(_NAME, "weight", weight, x),
+        optional_parameter(_NAME, "bias", bias, x),
     )  # fmt: skip
     return _like_input(out, x)
 
 
 def _options(weight: Any) -> dict[str, Any]:
     return {"statistics": "batch_variance", "groups": 1, "has_weight": weight is not None}
-
-
-def _parameter(argument: str, value: Any, x: Tensor) -> Any:
-    if value is None:
-        return None
-    require_tensor(_NAME, argument, value)
-    return as_parameter(value, x)
 
 
 def _is_matrix(x: Tensor) -> bool:

@@ -11,7 +11,7 @@ from .. import _self_check as self_check
 from .. import _twins as twins
 from .._mindspore.state import takes_exact_floats
 from .._runtime import glue
-from .._runtime.arguments import as_parameter, is_float, is_int, require_tensor, targets_gpu
+from .._runtime.arguments import is_float, is_int, optional_parameter, require_tensor, targets_gpu
 from .._runtime.call import Operator
 from .._runtime.compiling import constexpr, fail, is_compiling
 from .._runtime.launch import cast, launcher, result_type, widened
@@ -83,9 +83,7 @@ def apply_cross_entropy(
     if has_probabilities and target.dtype != x.dtype and is_float(x):
         x = widened(x)
         target = cast(target, x.dtype)
-    if weight is not None:
-        require_tensor(_NAME, "weight", weight)
-        weight = as_parameter(weight, x)
+    weight = optional_parameter(_NAME, "weight", weight, x)
     if not is_compiling() and not targets_gpu():
         _require_classes_in_range(x, target, ignore_index)
     if weight is None or has_probabilities or reduction != "mean":

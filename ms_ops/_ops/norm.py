@@ -10,7 +10,7 @@ from mindspore import Tensor, ops
 
 from .. import _self_check as self_check
 from .._mindspore.state import takes_exact_floats
-from .._runtime.arguments import as_parameter, is_int, require_tensor
+from .._runtime.arguments import is_int, optional_parameter, require_tensor
 from .._runtime.call import Operator
 from .._runtime.compiling import constexpr, fail, has_unknown_rank, is_compiling
 from .._runtime.launch import launcher
@@ -159,12 +159,8 @@ def _normalize(
     groups: int, axes: int, length: int,
 ) -> Tensor:  # fmt: skip
     require_tensor(name, "input", x)
-    if weight is not None:
-        require_tensor(name, "weight", weight)
-        weight = as_parameter(weight, x)
-    if bias is not None:
-        require_tensor(name, "bias", bias)
-        bias = as_parameter(bias, x)
+    weight = optional_parameter(name, "weight", weight, x)
+    bias = optional_parameter(name, "bias", bias, x)
     options = {
         "statistics": statistics,
         "groups": groups,

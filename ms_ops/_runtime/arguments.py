@@ -65,6 +65,14 @@ def as_parameter(parameter: Tensor, data: Tensor) -> Tensor:
     return cast(parameter, wanted)
 
 
+def optional_parameter(display_name: str, argument: str, value: Any, data: Tensor) -> Any:
+    """None, or the tensor `value` after `as_parameter`."""
+    if value is None:
+        return None
+    require_tensor(display_name, argument, value)
+    return as_parameter(value, data)
+
+
 def as_parameter_or_half(parameter: Tensor, data: Tensor) -> Tensor:
     """For kernels that widen a parameter of the data's own half type as they read it."""
     return parameter if parameter.dtype == data.dtype else as_parameter(parameter, data)
