@@ -67,6 +67,6 @@ def _mentioned(code: Any) -> list[Any]:
     return [code.co_name, *code.co_names, *code.co_varnames, *inner]
 
 
-def getter(name: Any) -> Callable[[Any], Any]:
-    """Reads the attribute that `private_names` gave."""
-    return name if isinstance(name, Missing) else operator.attrgetter(name)
+def getter(name: Any, *more: Any) -> Callable[[Any], Any]:
+    """Reads the attribute that `private_names` gave, or several as a tuple."""
+    return name if isinstance(name, Missing) else operator.attrgetter(name, *more)

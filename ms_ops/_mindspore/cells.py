@@ -26,6 +26,7 @@ _FLOAT_TYPE, *_HOOKS = private_names(
     "mixed_precision_type _forward_pre_hook _forward_hook _backward_pre_hook _backward_hook",
     "fusing a layer's activation",
 )
+_hooks = getter(*_HOOKS)
 
 
 def can_be_fused(cell: nn.Cell, parent: nn.Cell) -> bool:
@@ -33,8 +34,9 @@ def can_be_fused(cell: nn.Cell, parent: nn.Cell) -> bool:
     its parent's. False if that cannot be told, which costs a fusion and nothing else."""
     if has_wrapped_construct(cell) or "bprop" in vars(cell) or not _FLOAT_TYPE:
         return False
-    own_type, parents_type = (getattr(each, _FLOAT_TYPE) for each in (cell, parent))
-    return own_type in (None, parents_type) and not any(getattr(cell, x) for x in _HOOKS)
+    own_type = getattr(cell, _FLOAT_TYPE)
+    keeps_type = own_type is None or own_type == getattr(parent, _FLOAT_TYPE)
+    return keeps_type and not any(_hooks(cell))
 
 
 def has_wrapped_construct(cell: nn.Cell) -> bool:
