@@ -11,6 +11,6 @@ PYBIND11_MODULE(_native, module) {
   module.def("set_num_threads", ms_ops_set_num_threads);
   module.def("instruction_set", ms_ops_active_isa);
   module.def("finished_kernels", ms_ops_finished_kernels);
-  module.def("sleep_through_kernel", ms_ops_sleep_through_kernel,
+  module.def("sleep_through_kernels", ms_ops_sleep_through_kernels,
              pybind11::call_guard<pybind11::gil_scoped_release>());
 }

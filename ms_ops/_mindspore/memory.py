@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from mindspore import Parameter, Tensor
@@ -23,8 +23,8 @@ address: Callable[[Tensor], int] = private("common.Tensor._data_ptr", "in-place 
 
 _set_shape = private("common.Tensor._shape.__set__", "in-place operators")
 
-#: Each is called with a tensor that is about to be written.
-listeners: list[Callable[[Tensor], None]] = []
+#: Each is called with tensors that are about to be written.
+listeners: list[Callable[[Sequence[Tensor]], None]] = []
 
 # Methods whose first operand is written. `copy_` and its like are not here, since they raise the
 # tensor's version, which makes autograd refuse a gradient that needs the old elements.
@@ -46,9 +46,9 @@ def is_shared(tensor: Tensor, other: Tensor) -> bool:
     return storage_address(tensor) == storage_address(other)
 
 
-def announce_write(tensor: Tensor) -> None:
+def announce_writes(tensors: Sequence[Tensor]) -> None:
     for listener in listeners:
-        listener(tensor)
+        listener(tensors)
 
 
 def is_view(tensor: Tensor) -> bool:
@@ -89,7 +89,7 @@ def _announced(write: Callable[..., Any], is_method_of_tensor: bool) -> Callable
     def announce_and_write(self: Any, *arguments: Any, **keywords: Any) -> Any:
         target = self if is_method_of_tensor else next(iter(arguments), keywords.get("variable"))
         if isinstance(target, Tensor):
-            announce_write(target)
+            announce_writes([target])
         return write(self, *arguments, **keywords)
 
     return announce_and_write

@@ -12,15 +12,23 @@ from .. import _self_check as self_check
 from .. import _twins as twins
 from .._mindspore.state import takes_exact_floats
 from .._runtime import glue
-from .._runtime.arguments import as_parameter_or_half, require_float, require_tensor
+from .._runtime.arguments import as_parameter_or_half
 from .._runtime.call import Operator
-from .._runtime.compiling import fail, is_compiling
-from .._runtime.in_place import members_per_launch, prepare_writes
-from .._runtime.launch import launcher, widened
+from .._runtime.compiling import picked
+from .._runtime.in_place import PLAIN_TENSOR, prepare_writes
+from .._runtime.launch import FLOAT_TYPES, launcher, widened
+from .._runtime.members import (
+    Layouts,
+    MemberCheck,
+    end_burst,
+    members_per_launch,
+    shapes_differ,
+    start_burst,
+)
 from .._runtime.scalars import float_operand
 
 _NAME = "AdamW"
-launch = launcher(Operator(lambda kernels: {}))
+launch = launcher(Operator(lambda kernels: {}, comes_in_bursts=True))
 
 
 @takes_exact_floats
@@ -28,54 +36,67 @@ def _setting(argument: str, value: Any) -> Tensor:
     return widened(value) if isinstance(value, Tensor) else float_operand(_NAME, argument, value)
 
 
-def _gradient_for(parameter: Parameter, gradient: Any) -> Tensor:
-    require_tensor(_NAME, "a gradient", gradient)
-    return as_parameter_or_half(gradient, parameter)
-
-
-def _require_one_each(parameters: Any, gradients: Any) -> None:
+def _check_layouts(parameters: Layouts, gradients: Layouts) -> bool:
+    """Raises before the first launch, so that a step is never left half done. Returns whether some
+    gradient has another type than its parameter."""
     if len(gradients) != len(parameters):
-        fail("ValueError", _NAME, ": gradients must have one entry for each of the ",
-             len(parameters), " parameters, got ", len(gradients))  # fmt: skip
-    if not is_compiling():
-        _require_shapes(parameters, gradients)
-
-
-def _require_shapes(parameters: Any, gradients: Any) -> None:
-    """Before the first launch, so that a step is never left half done."""
+        raise ValueError(
+            f"{_NAME}: gradients must have one entry for each of the {len(parameters)} parameters, "
+            f"got {len(gradients)}"
+        )
+    has_other_types = False
     for index, (parameter, gradient) in enumerate(zip(parameters, gradients)):
-        require_float(_NAME, "a gradient", gradient)
-        if gradient.shape != parameter.shape:
+        if parameter is None:
+            raise TypeError(f"{_NAME}: params[{index}] must be a Parameter, not {PLAIN_TENSOR}")
+        if gradient is None or gradient[1] not in FLOAT_TYPES:
+            raise TypeError(f"{_NAME}: gradients[{index}] must be a Tensor of a float type")
+        if shapes_differ(parameter[0], gradient[0]):
             raise ValueError(
-                f"{_NAME}: gradients[{index}] must have its parameter's shape {parameter.shape}, "
-                f"got {gradient.shape}"
+                f"{_NAME}: gradients[{index}] must have its parameter's shape {parameter[0]}, "
+                f"got {gradient[0]}"
             )
+        has_other_types |= gradient[1] != parameter[1]
+    return has_other_types
+
+
+_check_gradients = MemberCheck("check_gradients", _check_layouts)
+_map = ops.Map()
+
+
+def _for_the_kernel(parameters: Any, gradients: Any) -> Any:
+    """The gradients as a tuple, in types that it can read."""
+    given = tuple(gradients)
+    if _check_gradients(parameters, given):
+        return _map(as_parameter_or_half, given, tuple(parameters))
+    return given
 
 
 def _update(
     parameters: Any, gradients: Any, states: Any, settings: Any, maximize: bool, corrects_bias: bool
-) -> None:
-    """`states` has the means, the squares and, for AMSGrad, the largest squares."""
+) -> int:
+    """`states` has the means, the squares and, for AMSGrad, the largest squares. Returns the number
+    of launches."""
     kernel = "AdamW" if len(states) == 2 else "AmsGradW"
     options = {"maximize": maximize, "corrects_bias": corrects_bias}
     most = members_per_launch(kernel, "params", 2 + len(states))
-    for start in range(0, len(parameters), most):
+    starts = range(0, len(parameters), most)
+    for start in starts:
         own = tuple(parameters[start : start + most])
         state: tuple[Parameter, ...] = ()
         for each in states:
             state += tuple(each[start : start + most])
-        slopes = tuple([_gradient_for(own[i], gradients[start + i]) for i in range(len(own))])
         written = prepare_writes(_NAME, own + state, None)
-        launch(
-            kernel, _NAME, options, *(written[: len(own)] + slopes + written[len(own) :] + settings)
-        )
+        operands = written[: len(own)] + gradients[start : start + most] + written[len(own) :]
+        launch(kernel, _NAME, options, *(operands + settings))
+    return len(starts)
 
 
 def step_as_mint(self: Any, gradients: Sequence[Tensor]) -> bool:
     """The `construct` of mint's optimizer."""
-    _require_one_each(self.parameters, gradients)
+    gradients = _for_the_kernel(self.parameters, gradients)
     # MindSpore's counter starts at -1.
     earlier_steps = glue.in_own_types(ops.add, self.state_step, self.increase_tensor)
+    burst, launches = start_burst(), 0
     for number, group in enumerate(self.param_groups):
         first, end = self.group_start_id[number], self.group_start_id[number + 1]
         states: tuple[Any, ...] = (self.exp_avg[first:end], self.exp_avg_sq[first:end])
@@ -89,7 +110,7 @@ def step_as_mint(self: Any, gradients: Sequence[Tensor]) -> bool:
             _setting("eps", group["eps"]),
             earlier_steps,
         )
-        _update(
+        launches += _update(
             self.parameters[first:end],
             gradients[first:end],
             states,
@@ -97,6 +118,7 @@ def step_as_mint(self: Any, gradients: Sequence[Tensor]) -> bool:
             group["maximize"],
             True,
         )
+    end_burst(burst, launches)
     ops.assign(self.state_step, earlier_steps)
     return True
 
@@ -146,10 +168,6 @@ class _Sharing:
         return tuple(map(tuple, sets.values()))
 
 
-def _picked(members: Any, indices: tuple[int, ...]) -> tuple[Any, ...]:
-    return tuple([members[index] for index in indices])
-
-
 class AdamWeightDecay(nn.AdamWeightDecay):
     """:class:`mindspore.nn.AdamWeightDecay` in a few launches, as :func:`ms_ops.convert` makes it.
 
@@ -161,8 +179,9 @@ class AdamWeightDecay(nn.AdamWeightDecay):
     def construct(self, gradients: Sequence[Tensor]) -> Any:
         if self.use_parallel:
             return super().construct(gradients)
-        _require_one_each(self.parameters, gradients)
+        gradients = _for_the_kernel(self.parameters, gradients)
         decays, rates = self.get_weight_decay(), self.get_lr()
+        burst, launches = start_burst(), 0
         for indices in self.sharing:
             first = indices[0]
             decay = decays[first] if self.is_group else decays
@@ -174,9 +193,10 @@ class AdamWeightDecay(nn.AdamWeightDecay):
                 self.eps,
                 _setting("steps", 0),
             )
-            own, slopes = _picked(self.parameters, indices), _picked(gradients, indices)
-            states = (_picked(self.moments1, indices), _picked(self.moments2, indices))
-            _update(own, slopes, states, settings, False, False)
+            own, slopes = picked(self.parameters, indices), picked(gradients, indices)
+            states = (picked(self.moments1, indices), picked(self.moments2, indices))
+            launches += _update(own, slopes, states, settings, False, False)
+        end_burst(burst, launches)
         self.assignadd(self.global_step, self.global_step_increase_tensor)
         return (True,) * len(self.parameters)
 

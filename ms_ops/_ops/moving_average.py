@@ -1,15 +1,10 @@
-"""moving_average_.
-
-A model has hundreds of members, and a graph takes milliseconds to compile each turn of a loop. So
-the members are checked in one step of plain Python, and only unusual types take a loop.
-"""
+"""moving_average_."""
 
 from __future__ import annotations
 
-import functools
 import numbers
-from collections.abc import Iterable, Iterator, Sequence, ValuesView
-from typing import Any, Optional
+from collections.abc import Iterable, Iterator, ValuesView
+from typing import Any
 
 import mindspore as ms
 from mindspore import Parameter, Tensor, ops
@@ -19,8 +14,16 @@ from .._mindspore import state
 from .._runtime.arguments import as_parameter
 from .._runtime.call import Operator
 from .._runtime.compiling import CompileTimeStep, fail, is_compiling
-from .._runtime.in_place import PLAIN_TENSOR, members_per_launch, prepare_writes
+from .._runtime.in_place import PLAIN_TENSOR, prepare_writes
 from .._runtime.launch import FLOAT_TYPES, launcher
+from .._runtime.members import (
+    Layouts,
+    MemberCheck,
+    end_burst,
+    members_per_launch,
+    shapes_differ,
+    start_burst,
+)
 from .._runtime.scalars import as_vector, require_number
 
 _NAME = "moving_average_"
@@ -28,7 +31,7 @@ _ASSIGNED_TYPES = (ms.bool_, ms.uint32, ms.uint64)
 #: Short of 1, the narrowest type first. aot_kernels/moving_average/moving_average.h says why.
 _LARGEST_DECAYS = {ms.bfloat16: 1 - 2**-6, ms.float16: 1 - 2**-9}
 
-launch = launcher(Operator(lambda kernels: {}))
+launch = launcher(Operator(lambda kernels: {}, comes_in_bursts=True))
 
 
 @state.takes_exact_floats
@@ -76,9 +79,11 @@ def moving_average_(
     if has_unusual_types:
         targets, sources = _for_the_kernel(targets, sources)
     most = members_per_launch("MovingAverage", "averages", 2)
-    for start in range(0, len(targets), most):
+    burst, starts = start_burst(), range(0, len(targets), most)
+    for start in starts:
         operands = targets[start : start + most] + sources[start : start + most] + (wide_decay,)
         launch("MovingAverage", _NAME, {}, *operands)
+    end_burst(burst, len(starts))
 
 
 def _as_tuple(argument: str, members: Any) -> tuple[Any, ...]:
@@ -142,34 +147,9 @@ def _for_the_kernel(targets: Any, sources: Any) -> tuple[Any, Any]:
     return kept_targets, kept_sources
 
 
-# A member's shape and type, or None if it is not the kind of tensor that it must be.
-Layout = Optional[tuple[tuple[int, ...], Any]]
-
-
-class _CheckMembers(CompileTimeStep):
+def _check_layouts(averages: Layouts, values: Layouts) -> tuple[bool, Any]:
     """Raises for a bad member before anything is written. Returns whether types are unusual, and
     the narrowest half type among the averages, or float32."""
-
-    def __call__(self, averages: Sequence[Any], values: Sequence[Any]) -> tuple[bool, Any]:
-        return _check_layouts(
-            tuple([(x.shape, x.dtype) if isinstance(x, Parameter) else None for x in averages]),
-            tuple([(x.shape, x.dtype) if isinstance(x, Tensor) else None for x in values]),
-        )
-
-    def evaluate(self, *arguments: dict[str, Any]) -> tuple[bool, Any]:
-        kinds = (state.describes_parameter, lambda dtype: isinstance(dtype, ms.dtype.TensorType))
-        return _check_layouts(*(
-            tuple((tuple(shape), dtype.element_type()) if is_right_kind(dtype) else None
-                  for shape, dtype in zip(members["shape"], members["dtype"]))
-            for members, is_right_kind in zip(arguments, kinds)
-        ))  # fmt: skip
-
-
-_check_members = _CheckMembers("check_members")
-
-
-@functools.lru_cache(maxsize=16)
-def _check_layouts(averages: tuple[Layout, ...], values: tuple[Layout, ...]) -> tuple[bool, Any]:
     if len(averages) != len(values):
         raise ValueError(
             f"{_NAME}: values must have one entry for each of the {len(averages)} averages, "
@@ -186,7 +166,7 @@ def _check_layouts(averages: tuple[Layout, ...], values: tuple[Layout, ...]) -> 
             raise TypeError(
                 f"{_NAME}: averages[{index}] must have a float, integer or bool type, got {dtype}"
             )
-        if value_shape != shape and min(value_shape, default=0) >= 0:
+        if shapes_differ(shape, value_shape):
             raise ValueError(
                 f"{_NAME}: values[{index}] must have its average's shape {shape}, got {value_shape}"
             )
@@ -200,6 +180,9 @@ def _check_layouts(averages: tuple[Layout, ...], values: tuple[Layout, ...]) -> 
         )
     types = {average[1] for average in averages if average}
     return has_unusual_types, next((x for x in _LARGEST_DECAYS if x in types), ms.float32)
+
+
+_check_members = MemberCheck("check_members", _check_layouts)
 
 
 def _average_once(start: Tensor, value: Tensor) -> Tensor:

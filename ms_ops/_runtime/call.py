@@ -30,6 +30,8 @@ class Operator:
     batched_kernels: tuple[str, ...] = ()
     #: By option, the values that may be written in upper or lower case, as the built-ins allow.
     in_any_case: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+    #: Whether its launches stand between `start_burst` and `end_burst` of members.py.
+    comes_in_bursts: bool = False
 
     def usual_spelling(self, option: str, value: Any) -> Any:
         choices = self.in_any_case.get(option, ()) if isinstance(value, str) else ()

@@ -53,3 +53,17 @@ def fail(kind: str, *parts: Any) -> None:
 def has_unknown_rank(shape: Any) -> bool:
     """Eagerly, MindSpore would run its test as an operator, and wait for all those before it."""
     return is_compiling() and ops.is_sequence_shape_unknown(shape)
+
+
+_map = ops.Map()
+
+
+def _member(members: Any, index: int) -> Any:
+    return members[index]
+
+
+def picked(members: Any, indices: tuple[int, ...]) -> Any:
+    """A graph compiles Map thirty times as fast as a comprehension."""
+    if is_compiling():
+        return _map(ops.partial(_member, members), indices)
+    return tuple([members[index] for index in indices])

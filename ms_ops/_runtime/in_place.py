@@ -5,21 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import mindspore as ms
 from mindspore import Parameter, Tensor
 
 from .._mindspore import autograd, memory
 from .compiling import CompileTimeStep, is_compiling
-from .devices import kernel_of
 
 #: Ends the message for a target that is not a Parameter.
 PLAIN_TENSOR = (
     "a plain Tensor, such as a view or a cast by to_float, to which a write would be lost"
 )
-
-# MindSpore's time for an eager launch grows with the square of its operands. So many take the
-# least for each.
-_EAGER_OPERANDS = 96
 
 
 class _SideEffect(CompileTimeStep):
@@ -51,17 +45,6 @@ def prepare_writes(
     return targets
 
 
-@ms.constexpr(check=False)
-def _most_members(kernel_name: str, argument: str) -> int:
-    return kernel_of(kernel_name).arguments[argument].most
-
-
-def members_per_launch(kernel_name: str, argument: str, lists: int) -> int:
-    """For a kernel that takes so many lists of tensors, which are all as long as `argument`."""
-    most = _most_members(kernel_name, argument)
-    return most if is_compiling() else min(most, _EAGER_OPERANDS // lists)
-
-
 def _prepare_eager_writes(
     display_name: str, targets: Sequence[Parameter], sources: Sequence[Tensor] | None
 ) -> None:
@@ -77,4 +60,4 @@ def _prepare_eager_writes(
         address = sources is not None and memory.address(target)
         if address and owners.setdefault(address, target) is not target:
             memory.move_to_new_memory(target)
-        memory.announce_write(target)
+    memory.announce_writes(targets)

@@ -27,7 +27,7 @@ from ..bprop import Rule
 from ..bprop.cast import rules as cast_rules
 from . import autodiff, composition, scratch, tape
 from .call import KernelCall, Launch, Operator, Options
-from .compiling import CompileTimeStep, is_compiling
+from .compiling import CompileTimeStep, is_compiling, picked
 from .devices import native
 from .primitive import KernelPrimitive, KnownShapes, Shapes
 from .siblings import Siblings
@@ -77,7 +77,7 @@ def bind(call: KernelCall) -> Launch:
 def _launch_in_graph(kernel: GraphKernel, operands: Any) -> Any:
     function, header, result_count, indices = kernel
     # By index, since under vmap a filter would count as control flow.
-    given = operands if indices is None else tuple([operands[index] for index in indices])
+    given = operands if indices is None else picked(operands, indices)
     if header is None:
         return function(given)
     return scratch.results_of(function(header, *given), result_count)
@@ -142,6 +142,8 @@ class BoundCall:
 
     def without_gaps(self, operands: tuple[Any, ...]) -> tuple[Tensor, ...]:
         is_none = tuple([each is None for each in operands])
+        if not any(is_none):
+            return operands
         return tuple([operands[index] for index in self._given_indices(is_none)])
 
     def eagerly(self, operands: tuple[Tensor, ...]) -> Any:
@@ -156,11 +158,11 @@ class BoundCall:
     def run(self, *operands: Tensor) -> Any:
         """Calls ops.Custom."""
         layouts: list[Any] = [(each.shape, each.dtype, type(each)) for each in operands]
-        primitive, result_count, is_long_cpu_kernel = self._eager_plan(*layouts)
-        finished = native.finished_kernels() if is_long_cpu_kernel else 0
+        primitive, result_count, sleeps = self._eager_plan(*layouts)
+        finished = native.finished_kernels() if sleeps else 0
         outputs = call_uncast(primitive, primitive.header, *operands)
-        if is_long_cpu_kernel:
-            native.sleep_through_kernel(finished)
+        if sleeps:
+            native.sleep_through_kernels(finished, 1)
         return scratch.results_of(outputs, result_count)
 
     def _make_eager_plan(
@@ -173,7 +175,8 @@ class BoundCall:
         primitive = self._primitive(dtypes, False, known)
         is_long = max(map(math.prod, shapes)) >= _LONG_KERNEL_ELEMENTS
         on_cpu = self.call.library.device == "CPU"
-        return primitive, primitive.count_results(shapes), is_long and on_cpu
+        sleeps = is_long and on_cpu and not self.call.operator.comes_in_bursts
+        return primitive, primitive.count_results(shapes), sleeps
 
     def _rule(self, wanted: tuple[bool, ...]) -> Rule:
         return autodiff.find_rule(self._siblings(wanted))

@@ -90,18 +90,16 @@ def is_rerun_with_writes() -> bool:
     return any(is_rerun and _WRITES in notes for notes, is_rerun in recomputed_blocks())
 
 
-def _before_write(tensor: Tensor) -> None:
+def _before_writes(tensors: Sequence[Tensor]) -> None:
     if has_saved_tensor_hooks():
         for notes, _ in recomputed_blocks():
             notes[_WRITES] = True
     while _ungrouped:
         _ungrouped.pop().join_groups()
-    if not _groups:
-        return
-    address = memory.storage_address(tensor)
-    group, copies = _groups.pop(address, _Group()), dict[int, Tensor]()
-    for watch in list(group.watches):
-        watch.take_snapshots(address, copies)
+    for address in map(memory.storage_address, tensors if _groups else ()):
+        group, copies = _groups.pop(address, _Group()), dict[int, Tensor]()
+        for watch in list(group.watches):
+            watch.take_snapshots(address, copies)
 
 
-memory.listeners.append(_before_write)
+memory.listeners.append(_before_writes)

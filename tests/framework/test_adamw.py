@@ -125,13 +125,26 @@ def test_training_goes_on_from_a_checkpoint(tmp_path):
         np.testing.assert_array_equal(got.asnumpy(), want.asnumpy())
 
 
-@pytest.mark.parametrize("mode", ["pynative"], indirect=True)
 def test_mints_own_class_under_patch_with_more_than_one_launch(launched):
-    weights = _parameters(np.ones((300, 2)))
+    weights = _parameters(np.arange(120).reshape(60, 2))
+    signs = np.where(np.arange(120).reshape(60, 2) % 7 < 3, 1, -1)
     with ms_ops.patch():
-        _stepper(mint.optim.AdamW(weights, 0.25, weight_decay=0.0))(np.ones((300, 2)))
-    assert set(launched) == {"AdamW"} and 1 < len(launched) < 20
-    np.testing.assert_allclose([each.asnumpy() for each in weights], 0.75, 1e-6)
+        _stepper(mint.optim.AdamW(weights, 0.25, weight_decay=0.0))(signs)
+    assert set(launched) == {"AdamW"} and 1 < len(launched) < 5
+    expected = np.arange(120).reshape(60, 2) - 0.25 * signs
+    np.testing.assert_allclose([each.asnumpy() for each in weights], expected, 1e-6)
+
+
+@pytest.mark.parametrize(("own", "given"), [("float32", "float64"), ("float64", "float16")])
+def test_gradients_of_another_float_type(own, given):
+    weights = _parameters([[1], [2]], own)
+    _stepper(ms_ops.mint.optim.AdamW(weights, 0.25, weight_decay=0.0))([[3], [-3]], given)
+    assert [each.item() for each in weights] == pytest.approx([0.75, 2.25])
+
+
+def test_an_integer_gradient():
+    with pytest.raises(TypeError, match=r"gradients\[0\] must be a Tensor of a float type"):
+        _stepper(ms_ops.mint.optim.AdamW(_parameters([[1]])))([[1]], "int32")
 
 
 def test_too_few_gradients():
@@ -139,10 +152,9 @@ def test_too_few_gradients():
         _stepper(ms_ops.mint.optim.AdamW(_parameters()))(GRADIENTS[0, :2])
 
 
-@pytest.mark.parametrize("mode", ["pynative"], indirect=True)
 def test_a_bad_gradient_among_many_is_named_before_any_update():
     weights = _parameters(np.ones((100, 2)))
     gradients = [ms.Tensor([1.0] * (3 if index == 90 else 2)) for index in range(100)]
     with pytest.raises(ValueError, match=r"gradients\[90\] must have its parameter's shape"):
-        ms_ops.mint.optim.AdamW(weights)(tuple(gradients))
+        _Step(ms_ops.mint.optim.AdamW(weights))(*gradients)
     assert weights[0].tolist() == [1, 1]

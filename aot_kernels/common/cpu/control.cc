@@ -17,4 +17,6 @@ const char* ms_ops_supported_isa(int index) {
 bool ms_ops_select_isa(const char* name) { return ms_ops::select_isa(name); }
 
 uint32_t ms_ops_finished_kernels() { return ms_ops::finished_kernels(); }
-void ms_ops_sleep_through_kernel(uint32_t finished) { ms_ops::sleep_through_kernel(finished); }
+void ms_ops_sleep_through_kernels(uint32_t finished, uint32_t count) {
+  ms_ops::sleep_through_kernels(finished, count);
+}

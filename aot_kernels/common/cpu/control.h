@@ -15,6 +15,6 @@ MS_OPS_EXPORT const char* ms_ops_active_isa();
 MS_OPS_EXPORT const char* ms_ops_supported_isa(int index);
 MS_OPS_EXPORT bool ms_ops_select_isa(const char* name);
 
-/// See finished_kernels and sleep_through_kernel in scope.h.
+/// See finished_kernels and sleep_through_kernels in scope.h.
 MS_OPS_EXPORT uint32_t ms_ops_finished_kernels();
-MS_OPS_EXPORT void ms_ops_sleep_through_kernel(uint32_t finished);
+MS_OPS_EXPORT void ms_ops_sleep_through_kernels(uint32_t finished, uint32_t count);

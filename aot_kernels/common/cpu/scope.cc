@@ -37,14 +37,17 @@ KernelScope::~KernelScope() {
 
 uint32_t finished_kernels() { return finished_count; }
 
-void sleep_through_kernel(uint32_t finished) {
-  // The first timeout is several times what MindSpore takes to start a kernel when nothing is
-  // queued before it.
-  const timespec start_timeout{0, 300'000}, run_timeout{0, 20'000'000};
+void sleep_through_kernels(uint32_t finished, uint32_t count) {
+  // Several times what MindSpore takes to start a kernel when nothing is queued before it. Kernels
+  // that come in numbers have many operands, and take longer.
+  const timespec start_timeout{0, count > 1 ? 1'000'000 : 300'000}, run_timeout{0, 20'000'000};
   ++sleeping;
-  syscall(SYS_futex, &finished_count, FUTEX_WAIT_PRIVATE, finished, &start_timeout);
-  while (running > 0 && finished_count == finished) {
-    syscall(SYS_futex, &finished_count, FUTEX_WAIT_PRIVATE, finished, &run_timeout);
+  for (uint32_t seen = finished_count; seen - finished < count; seen = finished_count) {
+    syscall(SYS_futex, &finished_count, FUTEX_WAIT_PRIVATE, seen, &start_timeout);
+    while (running > 0 && finished_count == seen) {
+      syscall(SYS_futex, &finished_count, FUTEX_WAIT_PRIVATE, seen, &run_timeout);
+    }
+    if (finished_count == seen) break;
   }
   --sleeping;
 }

@@ -7,7 +7,7 @@
 namespace ms_ops {
 
 /// Lives for one kernel call. It sets IEEE arithmetic, asks for huge pages under the outputs, and
-/// at the end wakes the threads in sleep_through_kernel.
+/// at the end wakes the threads in sleep_through_kernels.
 class KernelScope {
  public:
   explicit KernelScope(const Call& call);
@@ -20,10 +20,10 @@ class KernelScope {
 /// How many kernel calls have finished in this process.
 uint32_t finished_kernels();
 
-/// Sleeps until more than `finished` kernels have finished. Returns early if no kernel starts soon.
+/// Sleeps until `count` more than `finished` kernels have finished, or until none starts soon.
 ///
 /// In eager mode MindSpore runs a kernel on a separate thread, and the Python thread spins while it
 /// waits for the result. That would take a core from the workers, so Python sleeps here first.
-void sleep_through_kernel(uint32_t finished);
+void sleep_through_kernels(uint32_t finished, uint32_t count);
 
 }  // namespace ms_ops

@@ -79,7 +79,7 @@ def _is_whole(tensor: Tensor) -> bool:
 
 def _write_memory(target: Tensor, values: Tensor) -> None:
     target, values = ops.stop_gradient(target), ops.stop_gradient(values)
-    memory.announce_write(target)
+    memory.announce_writes([target])
     if _is_whole(target) and not targets_gpu():
         _copy(target, values)
     elif not memory.is_view(target):
