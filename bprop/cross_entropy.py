@@ -42,9 +42,9 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
         if not wants_weight:
             return None
         slopes = linear_gradient(logs, target, smoothing, ignored, dy)
-        # A class with no share adds nothing, even if its logit is -inf.
-        is_masked = ops.logical_and(ops.equal(slopes, 0), ops.equal(logs, float("-inf")))
-        return sum_by_class(ops.select(is_masked, slopes, logs), smoothing, slopes)[1]
+        # A class with no share adds nothing, even if its log is -inf, or NaN in an ignored sample.
+        counts = ops.logical_or(ops.not_equal(slopes, 0), ops.greater(logs, float("-inf")))
+        return sum_by_class(ops.select(counts, logs, slopes), smoothing, slopes)[1]
 
     def of_loss(
         x: Tensor, target: Tensor, smoothing: Tensor, ignored: Tensor, weight: Tensor | None,

@@ -75,3 +75,12 @@ def test_a_masked_class_adds_nothing_to_the_other_gradients():
     by_target, by_weight = Net(ms.grad(loss, (0, 1)))(tensor([[1, 0, 0]]), tensor([2, 1, 0]))
     assert_close(array(by_target), [[2 * quarter, np.log(4 / 3), 0]])
     assert_close(array(by_weight), [quarter, 0, 0])
+
+
+def test_an_ignored_sample_of_masked_logits_adds_nothing_to_the_weights_gradient():
+    logits, labels = tensor([[0, 0], [-np.inf, -np.inf]]), tensor([0, -100], "int32")
+
+    def loss(weight):
+        return ms_ops.cross_entropy(logits, labels, weight, reduction="sum")
+
+    assert_close(array(Net(ms.grad(loss))(tensor([1, 1]))), [np.log(2), 0])
