@@ -63,7 +63,8 @@ def _member(members: Any, index: int) -> Any:
 
 
 def picked(members: Any, indices: tuple[int, ...]) -> Any:
-    """A graph compiles Map thirty times as fast as a comprehension."""
+    """The members at `indices`, as a tuple. A graph compiles Map thirty times as fast as a
+    comprehension."""
     if is_compiling():
         return _map(ops.partial(_member, members), indices)
     return tuple([members[index] for index in indices])

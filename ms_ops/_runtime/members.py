@@ -21,9 +21,9 @@ from .devices import kernel_of, native
 #: Each member's shape and type, or None if it is not the kind of tensor that it must be.
 Layouts = tuple[Optional[tuple[tuple[int, ...], Any]], ...]
 
-# MindSpore's time for a launch grows with the square of its operands. So many take the least for
-# each.
-_OPERANDS_PER_LAUNCH = 96
+# MindSpore's time for a launch grows with the square of its operands. This many give the least time
+# per operand.
+_EAGER_OPERANDS = 96
 
 
 class MemberCheck(CompileTimeStep):
@@ -55,14 +55,20 @@ def shapes_differ(target: tuple[int, ...], source: tuple[int, ...]) -> bool:
 
 
 @ms.constexpr(check=False)
+def _most_members(kernel_name: str, argument: str) -> int:
+    return kernel_of(kernel_name).arguments[argument].most
+
+
 def members_per_launch(kernel_name: str, argument: str, lists: int) -> int:
-    """For a kernel that takes so many lists of tensors, which are all as long as `argument`."""
-    return min(kernel_of(kernel_name).arguments[argument].most, _OPERANDS_PER_LAUNCH // lists)
+    """For a kernel that takes so many lists of tensors, which are all as long as `argument`. A
+    graph takes all that it can, since the kernel checks its variables before that launch writes."""
+    most = _most_members(kernel_name, argument)
+    return most if is_compiling() else min(most, _EAGER_OPERANDS // lists)
 
 
 def start_burst() -> int:
-    """Python sleeps through a long CPU kernel. In a burst of launches it prepares the next instead,
-    which takes as long as a millisecond. Give the result to `end_burst`."""
+    """For an Operator that `comes_in_bursts`. Python then prepares each launch while the last one
+    runs, and sleeps through all the CPU kernels at once, in `end_burst`, which takes the result."""
     return 0 if is_compiling() else native.finished_kernels()
 
 

@@ -125,12 +125,12 @@ def test_training_goes_on_from_a_checkpoint(tmp_path):
         np.testing.assert_array_equal(got.asnumpy(), want.asnumpy())
 
 
-def test_mints_own_class_under_patch_with_more_than_one_launch(launched):
+def test_mints_own_class_under_patch_with_many_parameters(mode, launched):
     weights = _parameters(np.arange(120).reshape(60, 2))
     signs = np.where(np.arange(120).reshape(60, 2) % 7 < 3, 1, -1)
     with ms_ops.patch():
         _stepper(mint.optim.AdamW(weights, 0.25, weight_decay=0.0))(signs)
-    assert set(launched) == {"AdamW"} and 1 < len(launched) < 5
+    assert launched == ["AdamW"] * (3 if mode == "pynative" else 1)
     expected = np.arange(120).reshape(60, 2) - 0.25 * signs
     np.testing.assert_allclose([each.asnumpy() for each in weights], expected, 1e-6)
 

@@ -229,15 +229,18 @@ def test_a_bad_decay_is_refused_before_anything_is_written(dtype, decay, message
 
 @BAD_DECAYS
 def test_a_bad_decay_that_only_the_running_graph_knows(dtype, decay, message):
-    net = Averager([tensor([1], dtype)], [tensor([2])])
+    # The narrow average comes after more members than an eager launch takes.
+    averages = [tensor([1], each) for each in ["float32"] * 60 + [dtype]]
+    net = Averager(averages, [tensor([2]) for _ in averages])
     with graph_mode():
         if TARGET == "GPU":
             net(tensor(decay))
-            assert np.isnan(array(net.averages[0]).values)
+            assert np.isnan(array(net.averages[-1]).values)
         else:
             with pytest.raises(RuntimeError, match=f"moving_average_: {message}"):
                 net(tensor(decay))
                 net.averages[0].asnumpy()
+            assert net.averages[0].item() == 1
 
 
 def test_an_iterator_with_no_members_left_is_refused():

@@ -38,8 +38,8 @@ KernelScope::~KernelScope() {
 uint32_t finished_kernels() { return finished_count; }
 
 void sleep_through_kernels(uint32_t finished, uint32_t count) {
-  // Several times what MindSpore takes to start a kernel when nothing is queued before it. Kernels
-  // that come in numbers have many operands, and take longer.
+  // Several times what MindSpore takes to start a kernel when nothing is queued before it. Those
+  // of a burst have many operands, and take longer.
   const timespec start_timeout{0, count > 1 ? 1'000'000 : 300'000}, run_timeout{0, 20'000'000};
   ++sleeping;
   for (uint32_t seen = finished_count; seen - finished < count; seen = finished_count) {
