@@ -60,4 +60,5 @@ def _with_planes(x: Tensor) -> Tensor:
 
 
 def _like_input(out: Tensor, x: Tensor) -> Tensor:
-    return cast(glue.reshape(channels_last(out), x.shape) if _is_matrix(x) else out, result_type(x))
+    shaped = glue.reshape_result(channels_last(out), x.shape) if _is_matrix(x) else out
+    return cast(shaped, result_type(x))

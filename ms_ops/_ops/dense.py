@@ -109,7 +109,7 @@ def apply_dense(
     # One row, or a rank that only the running graph knows.
     rows = as_matrix(matrix)
     out = apply(x, rows, _for_any_width(bias, rows), activation)
-    return cast(glue.reshape(out, leading_sizes(x) + leading_sizes(matrix)), input.dtype)
+    return cast(glue.reshape_result(out, leading_sizes(x) + leading_sizes(matrix)), input.dtype)
 
 
 def dense_by_columns(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -160,7 +160,9 @@ def _finish(product: Tensor, width: Any, bias: Tensor | None, activation: str | 
     elif _is_shared(bias, width):
         # The whole product is a single channel.
         single, column = glue.reshape(widened(bias), (1,)), glue.reshape(product, (product.size, 1))
-        return glue.reshape(add_bias("dense", column, single, "NHWC", activation), product.shape)
+        return glue.reshape_result(
+            add_bias("dense", column, single, "NHWC", activation), product.shape
+        )
     return add_bias("dense", product, bias, "NHWC", activation)
 
 
@@ -227,7 +229,7 @@ class Dense(nn.Dense):
         if fused is not None or not self.activation_flag:
             return out
         # The base class shows its activation a matrix, which matters to one that has an axis.
-        return from_rows(self.activation(as_rows(out)), out)
+        return from_rows(self.activation(as_rows(out)), out, is_saved=True)
 
 
 def _check_shapes(shape: Any, weight_shape: Any) -> None:

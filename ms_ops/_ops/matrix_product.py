@@ -148,12 +148,14 @@ def _count_rows(shape: tuple[int, ...]) -> int:
     return math.prod(shape[:-1])
 
 
-def from_rows(rows: Tensor, like: Tensor) -> Tensor:
-    """The matrix, with the leading axes of `like` in place of its first."""
+def from_rows(rows: Tensor, like: Tensor, is_saved: bool = False) -> Tensor:
+    """The matrix, with the leading axes of `like` in place of its first. `is_saved` says that a
+    backward pass may read it."""
     if has_rank(like, 2):
         return rows
     shape = _constant_shape(rows, like)
-    return glue.reshape(rows, leading_sizes(like) + (rows.shape[1],) if shape is False else shape)
+    sizes = leading_sizes(like) + (rows.shape[1],) if shape is False else shape
+    return glue.reshape(rows, sizes) if is_saved else glue.reshape_result(rows, sizes)
 
 
 class _ConstantShape(CompileTimeStep):

@@ -47,11 +47,27 @@ def reshape(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
     return ops.reshape(tensor, shape) if is_compiling() else _reshape_eagerly(tensor, shape)
 
 
-def _reshape_eagerly(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
-    def gradients(operands: Any, out: Any, dout: Tensor) -> tuple[Tensor]:
-        return (not_a_view(_reshape_eagerly(dout, operands[0].shape)),)
+def reshape_result(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """For what the caller may write into, as `relu_` does. Autograd refuses that for a view that
+    one of our nodes has made, so this gives an alias. It has its own version, so no backward pass
+    may read `tensor`."""
+    if is_compiling():
+        return ops.reshape(tensor, shape)
+    return _reshape_as_alias(tensor, shape)
 
-    return _eagerly(lambda x: ops.reshape(x, shape), Rule(gradients, reads_operands=False), tensor)
+
+def _reshape_as_alias(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return _eagerly(lambda x: ops.stop_gradient(ops.reshape(x, shape)), _RESHAPE_RULE, tensor)
+
+
+def _reshape_eagerly(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return _eagerly(lambda x: ops.reshape(x, shape), _RESHAPE_RULE, tensor)
+
+
+_RESHAPE_RULE = Rule(
+    lambda operands, out, dout: (not_a_view(_reshape_eagerly(dout, operands[0].shape)),),
+    reads_operands=False,
+)
 
 
 def swap_axes(tensor: Tensor, first: int, second: int) -> Tensor:

@@ -6,6 +6,8 @@ import pytest
 from mindspore import mint, ops
 from mindspore.common.initializer import initializer
 
+import ms_ops
+
 from . import cases
 from .expressions import assert_same, in_mint, in_pytorch, inputs_of
 
@@ -87,3 +89,28 @@ def test_a_clone_is_not_written_with_its_original():
     copies += [mint.roll(x, 0), mint.cat([x]), mint.stack([x])[0]]
     x.zero_()
     np.testing.assert_array_equal([each.asnumpy() for each in copies], 1)
+
+
+_F = mint.nn.functional
+
+
+@pytest.mark.parametrize(
+    ("layer", "shape"),
+    [
+        (lambda x: _F.batch_norm(x, None, None, training=True), (5, 4)),
+        (lambda x: ms_ops.dense(x, ops.ones((3, 4))), (2, 3, 4)),
+        (lambda x: ms_ops.dense(x, ops.ones((3, 4))), (4,)),
+        (lambda x: ms_ops.dense(x, ops.ones(4)), (2, 3, 4)),
+        (lambda x: ms_ops.dense(x, ops.ones((3, 4)), ops.ones(1)), (2, 4)),
+        (lambda x: _F.conv1d(x, ops.ones((3, 4, 2))), (2, 4, 5)),
+        (lambda x: _F.conv2d(x, ops.ones((3, 4, 2, 2))), (4, 5, 5)),
+    ],
+    ids=["batch_norm", "dense", "vector", "one row", "one bias", "conv1d", "no batch"],
+)
+def test_an_activation_writes_into_a_layers_result(layer, shape):
+    x = ms.Tensor(np.random.default_rng(1).standard_normal(shape, np.float32))
+
+    def gradient(activation):
+        return ms.grad(lambda x: (activation(layer(x)) ** 3).sum())(x).asnumpy()
+
+    np.testing.assert_allclose(gradient(_F.relu_), gradient(_F.relu), 1e-6)

@@ -54,7 +54,7 @@ def convolve(
     added = int(len(x.shape) == rank - 1)
     batch = glue.reshape(x, ((1,) + x.shape)[1 - added :])
     out = apply(batch, filters, addend, name, kernel, options)
-    return cast(glue.reshape(out, out.shape[added:]), result_type)
+    return cast(glue.reshape_result(out, out.shape[added:]), result_type)
 
 
 def _on_our_kernels(

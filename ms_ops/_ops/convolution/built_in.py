@@ -42,7 +42,8 @@ def _make_eager_call(call: KernelCall) -> Launch:
     def compute(operands: tuple[Tensor, ...]) -> Tensor:
         # These primitives go on inferring from a Parameter's first shape after it has been resized.
         tensors = [x.reshape(x.shape) if isinstance(x, Parameter) else x for x in operands]
-        return _KERNELS[call.kernel.name](call.options, *tensors)
+        # An alias, for the reason of `glue.reshape_result`.
+        return ops.stop_gradient(_KERNELS[call.kernel.name](call.options, *tensors))
 
     @functools.cache
     def rule(wanted: tape.Wanted) -> Any:
