@@ -126,6 +126,10 @@ def test_a_transform_inside_an_eager_to_float_cell(operator, case, transform):
     assert_close(out, expected.reshape(out.shape))
 
 
+# MindSpore finds a traced graph by its function's id, which a later function could inherit.
+_KEPT_ALIVE = []
+
+
 @pytest.mark.parametrize("capture_mode", ["bytecode", "trace"])
 def test_other_ways_to_capture_a_graph(operator, case, capture_mode, monkeypatch):
     if capture_mode == "bytecode" and sys.version_info >= (3, 12):
@@ -142,6 +146,7 @@ def test_other_ways_to_capture_a_graph(operator, case, capture_mode, monkeypatch
     def after_an_operator(first, *rest):
         return function(ops.Neg()(-first), *rest)
 
+    _KEPT_ALIVE.append(after_an_operator)
     compiled = ms.jit(after_an_operator, capture_mode=capture_mode)
     for _ in range(2):
         # Results of operators, which may still be on their way.
