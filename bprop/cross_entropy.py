@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from mindspore import Tensor, ops
+from mindspore import Tensor
 
 from . import Gradients, Kernels, Rule, norm, softmax
 
@@ -27,6 +27,8 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
         kernels(x, holds="logs") for x in ("CrossEntropy", "CrossEntropyGrad")
     )
     log_softmax = kernels("Softmax", counted="as_classes", form="log_softmax")
+    # A share of 0 must cancel the log of a masked class, and of a masked sample that is ignored.
+    finite_logs = kernels("Softmax", counted="as_classes", form="log_softmax", hidden_is_zero=True)
     centred = kernels("SoftmaxGrad", counted="as_classes", form="centred")
     sum_by_class = kernels("NormGrad", statistics="none", groups=1, has_weight=False)
 
@@ -42,9 +44,7 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
         if not wants_weight:
             return None
         slopes = linear_gradient(logs, target, smoothing, ignored, dy)
-        # A class with no share adds nothing, even if its log is -inf, or NaN in an ignored sample.
-        counts = ops.logical_or(ops.not_equal(slopes, 0), ops.greater(logs, float("-inf")))
-        return sum_by_class(ops.select(counts, logs, slopes), smoothing, slopes)[1]
+        return sum_by_class(logs, smoothing, slopes)[1]
 
     def of_loss(
         x: Tensor, target: Tensor, smoothing: Tensor, ignored: Tensor, weight: Tensor | None,
@@ -53,10 +53,10 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
         dx = None if holds == "nothing" else gradient(x, target, smoothing, ignored, dout, weight)
         if not wants_target and not wants_weight:
             return dx, None, None, None, None
-        logs = widened(x)
-        if holds != "logs":
-            logs = log_softmax(logs) if holds == "logits" else zeros_like(logs) - 1
-        dweight = by_weight(logs, widened(target), smoothing, ignored, dout)
+        logs = zeros_like(widened(x)) - 1 if holds == "nothing" else widened(x)
+        finite = finite_logs(logs) if holds == "logits" and wants_weight else logs
+        logs = log_softmax(logs) if holds == "logits" and wants_target else logs
+        dweight = by_weight(finite, widened(target), smoothing, ignored, dout)
         return dx, by_target(logs, smoothing, ignored, dout, weight), None, None, dweight
 
     def of_gradient(

@@ -3,13 +3,16 @@
 // The gradient reads the input and not the result, whose rounding to a half type would show.
 #pragma once
 
+#include <cfloat>
+
 #include "blocks/rows/exponentials.h"
 #include "common/abi/call.h"
 
 namespace ms_ops::softmax {
 
 /// `axis` counts from the first axis or from the last, which is then 0. Or it is that of
-/// cross_entropy's classes. With `hidden_is_zero`, a slice of nothing but -inf gives zeros.
+/// cross_entropy's classes. With `hidden_is_zero`, a slice of nothing but -inf gives zeros, and
+/// the log of zero is the lowest finite number.
 inline constexpr Option kOptions[] = {
     Option::number("axis", 1 << 16),
     Option::choice("counted", "from_first from_last as_classes"),
@@ -64,8 +67,13 @@ struct Forward {
       slice.for_each([&](auto at)
                          MS_OPS_LAMBDA { slice.write(out, at, powers.recall(at) * inverse); });
     } else {
-      const auto log = logarithm(sum);
-      slice.for_each([&](auto at) MS_OPS_LAMBDA { slice.write(out, at, -(powers.gap(at) + log)); });
+      using C = Compute<T>;
+      const C largest = !problem.hidden_is_zero ? INFINITY : C(sizeof(C) == 4 ? FLT_MAX : DBL_MAX);
+      const auto log = sum == 0 ? sum : logarithm(sum);
+      slice.for_each([&](auto at) MS_OPS_LAMBDA {
+        const auto surprise = powers.gap(at) + log;
+        slice.write(out, at, -(surprise > largest ? splat<typename Walker::V>(largest) : surprise));
+      });
     }
   }
 };
