@@ -83,6 +83,9 @@ def _refuse_inside_grad() -> bool:
 #: `grad`.
 is_recording: Callable[[], bool] = (_function and _requires_grad) or _refuse_inside_grad
 
+#: True while `jit(capture_mode="trace")` makes a graph of the eager operators that run.
+is_tracing: Callable[[], Any] = private("ops.primitive.jit_context") or (lambda: False)
+
 #: The base class of a node with a backward pass of its own, as PyTorch's autograd.Function.
 Function: type = (
     type("Function", (), {"apply": _function}) if isinstance(_function, Missing) else _function

@@ -14,7 +14,7 @@ from typing import Any
 from mindspore import Tensor, ops
 
 from .._mindspore.amp import call_uncast
-from .._mindspore.autograd import is_recording
+from .._mindspore.autograd import is_recording, is_tracing
 from ..bprop import Rule
 from . import tape
 from .compiling import is_compiling
@@ -56,8 +56,13 @@ def reshape_result(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
     return _reshape_as_alias(tensor, shape)
 
 
+def as_alias(view: Tensor) -> Tensor:
+    """Only in a node's forward pass. A traced graph would keep the `stop_gradient`."""
+    return view if is_tracing() else ops.stop_gradient(view)
+
+
 def _reshape_as_alias(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
-    return _eagerly(lambda x: ops.stop_gradient(ops.reshape(x, shape)), _RESHAPE_RULE, tensor)
+    return _eagerly(lambda x: as_alias(ops.reshape(x, shape)), _RESHAPE_RULE, tensor)
 
 
 def _reshape_eagerly(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:

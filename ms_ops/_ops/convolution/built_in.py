@@ -14,7 +14,7 @@ from mindspore import Parameter, Tensor, ops
 from ..._mindspore.amp import call_exempt, exempt_from_auto
 from ..._mindspore.autograd import is_recording
 from ..._mindspore.convolution import GRADIENTS
-from ..._runtime import autodiff, tape
+from ..._runtime import autodiff, glue, tape
 from ..._runtime.call import KernelCall, Launch
 from ..._runtime.launch import cast, widened, zeros_like
 from ..._runtime.siblings import Siblings
@@ -42,8 +42,8 @@ def _make_eager_call(call: KernelCall) -> Launch:
     def compute(operands: tuple[Tensor, ...]) -> Tensor:
         # These primitives go on inferring from a Parameter's first shape after it has been resized.
         tensors = [x.reshape(x.shape) if isinstance(x, Parameter) else x for x in operands]
-        # An alias, for the reason of `glue.reshape_result`.
-        return ops.stop_gradient(_KERNELS[call.kernel.name](call.options, *tensors))
+        # For the reason of `glue.reshape_result`.
+        return glue.as_alias(_KERNELS[call.kernel.name](call.options, *tensors))
 
     @functools.cache
     def rule(wanted: tape.Wanted) -> Any:
