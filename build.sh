@@ -8,7 +8,7 @@
 #                          `generate`; --help for more
 #   bench [ARGS]           time the CPU kernels beside their rivals; --help for more
 #   models [ARGS]          time whole models in PyTorch, on built-ins and on ms_ops; --help for more
-#   architectures [NAMES]  compare mindone's transformers with PyTorch's; all take half an hour
+#   architectures [NAMES]  compare mindone's transformers with PyTorch's; all take a quarter of an hour
 #   traffic [ARGS]         counters of the CUDA kernels on the benchmark's rows; needs nvcc, no GPU
 #   docs                   render the manual and the API reference into build/manual
 #   wheel                  an sdist, and a wheel that needs no compiler to install, in dist/
