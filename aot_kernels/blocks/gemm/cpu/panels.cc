@@ -13,35 +13,55 @@ constexpr int kTilesAhead = 2;
 /// The last rows take lower tiles where that wastes less: 8 rows are two of these.
 constexpr int kLowTileRows = 4;
 
+/// For a matrix whose columns are contiguous.
 template <int kWidth, class T>
-void pack(MatrixView<T> matrix, Panels<T, kWidth> panels) {
-  if (matrix.row_stride == 1) {
-    constexpr int64_t kColumnsAhead = 8;
-    for (int64_t column = 0; column < panels.kc; ++column) {
-      const T* from = matrix.from(0, column).data;
-      for_each_vector<T>(0, panels.rows, [&](int64_t row, auto lanes) MS_OPS_LAMBDA {
-        prefetch(from + row, kColumnsAhead * matrix.column_stride * sizeof(T));
-        store(panels.at(row, column), load(from + row, lanes));
-      });
+void pack_by_copying(MatrixView<T> matrix, Panels<T, kWidth> panels) {
+  constexpr int kVectors = kWidth / kLanes<T>, kColumnsAhead = 8;
+  const int64_t ahead = kColumnsAhead * matrix.column_stride * sizeof(T);
+  const int64_t in_whole_panels = panels.rows / kWidth * kWidth;
+  for (int64_t column = 0; column < panels.kc; ++column) {
+    const T* from = matrix.from(0, column).data;
+    for (int64_t row = 0; row < in_whole_panels; row += kWidth) {
+      T* const to = panels.data + row * panels.kc + column * kWidth;
+      prefetch<kVectors>(from + row, ahead);
+      MS_OPS_UNROLL
+      for (int v = 0; v < kVectors; ++v)
+        store(to + v * kLanes<T>, load(from + row + v * kLanes<T>));
     }
-    return;
+    for_each_vector<T>(in_whole_panels, panels.rows, [&](int64_t row, auto lanes) MS_OPS_LAMBDA {
+      prefetch(from + row, ahead);
+      store(panels.at(row, column), load(from + row, lanes));
+    });
   }
+}
+
+/// For a matrix whose rows are contiguous.
+template <int kWidth, class T>
+void pack_by_transposing(MatrixView<T> matrix, Panels<T, kWidth> panels) {
+  const int64_t ahead = kLanes<T> * matrix.row_stride * sizeof(T);
   for (int64_t row = 0; row < panels.rows; row += kLanes<T>) {
+    T* const to = panels.at(row, 0);
+    const int64_t width = panels.width(row / kWidth * kWidth);
     for_each_vector<T>(0, panels.kc, [&](int64_t column, auto lanes) MS_OPS_LAMBDA {
       Vec<T> square[kLanes<T>];
       MS_OPS_UNROLL
       for (int i = 0; i < kLanes<T>; ++i) {
         const T* from = matrix.from(min(row + i, panels.rows - 1), 0).data + column;
-        prefetch(from, kLanes<T> * matrix.row_stride * sizeof(T));
+        prefetch(from, ahead);
         square[i] = load(from, lanes);
       }
       transpose_squares(square);
       MS_OPS_UNROLL
       for (int i = 0; i < kLanes<T>; ++i) {
-        if (column + i < panels.kc) store(panels.at(row, column + i), square[i]);
+        if (column + i < panels.kc) store(to + (column + i) * width, square[i]);
       }
     });
   }
+}
+
+template <int kWidth, class T>
+void pack(MatrixView<T> matrix, Panels<T, kWidth> panels) {
+  matrix.row_stride == 1 ? pack_by_copying(matrix, panels) : pack_by_transposing(matrix, panels);
 }
 
 /// out = scale * a . panel + addend, for up to kRows rows and kVectors vectors of columns.
@@ -50,7 +70,7 @@ struct Tile {
   int rows, columns;
   int64_t kc;
   MatrixView<T> a;
-  /// How many bytes ahead in `a` the rows of a later tile start.
+  /// How many bytes ahead in `a` the rows of a later tile start, or 0 to prefetch none.
   int64_t a_ahead;
   const T* panel;
   T scale;
@@ -88,12 +108,13 @@ MS_OPS_INLINE void multiply_tile(const Tile<T>& tile) {
   // kc is a few cache lines of each row, too few for the hardware to prefetch.
   constexpr int kStepsPerLine = 64 / sizeof(T);
   int64_t steps = tile.kc;
-  for (; steps >= kStepsPerLine; steps -= kStepsPerLine) {
+  for (; tile.a_ahead && steps >= kStepsPerLine; steps -= kStepsPerLine) {
     MS_OPS_UNROLL
     for (int row = 0; row < kRows; ++row) prefetch_line(a + offsets[row], tile.a_ahead);
 #pragma GCC unroll 4
     for (int step = 0; step < kStepsPerLine; ++step) add_step();
   }
+#pragma GCC unroll 4
   for (; steps > 0; --steps) add_step();
 
   const auto finish = [&, tile](auto last_lanes) MS_OPS_LAMBDA {
@@ -128,10 +149,13 @@ MS_OPS_INLINE void multiply_fitted_tile(const Tile<T>& tile) {
   multiply_tile<kRows, kVectors>(tile);
 }
 
-/// One row of tiles, from the one at its start.
+/// One row of tiles, from the one at its start. Only the last prefetches A: where A's rows are a
+/// multiple of 4 KiB apart, the later ones would push the present ones out of the L1 cache.
 template <int kRows, class T>
 void multiply_tiles(Tile<T> tile, int64_t columns) {
+  const int64_t a_ahead = tile.a_ahead;
   for (; columns > 0; columns -= kTileColumns<T>) {
+    tile.a_ahead = columns <= kTileColumns<T> ? a_ahead : 0;
     tile.columns = min<int64_t>(columns, kTileColumns<T>);
     multiply_fitted_tile<kRows>(tile);
     tile.panel += tile.kc * kTileColumns<T>;
