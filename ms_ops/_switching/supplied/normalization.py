@@ -32,14 +32,17 @@ def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[Tensor, T
     return out, _inverse_root(average(wide * wide, axes, True), epsilon)
 
 
-def _follow(states: tuple[Any, Any], values: tuple[Tensor, Tensor], decay: Any) -> None:
-    """Moves the running statistics. A layer's take one call, in place of eight."""
+def _follow(states: tuple[Any, Any], values: tuple[Tensor, Tensor], decay: Any) -> tuple[Any, Any]:
+    """Moves the running statistics. A layer's take one call, in place of eight. Returns `states`,
+    since a graph's gradient may keep a None that follows a write, as a step in Python."""
     if not is_compiling() and _are_a_layers(states) and 0 <= decay <= 1:
-        return _follow_in_one_call(states, values, decay)
+        _follow_in_one_call(states, values, decay)
+        return states
     for state, value in zip(states, values):
         if state is not None:
             step = scaled(ops.stop_gradient(value), 1 - decay)
             store(state, scaled(like(state, value), decay) + step)
+    return states
 
 
 def _follow_in_one_call(states: Any, values: Any, decay: Any) -> None:
