@@ -16,7 +16,18 @@ from .launch import FLOAT_TYPES, cast, initialise
 
 def require_tensor(display_name: str, argument: str, value: Any) -> None:
     if not isinstance(value, Tensor):
-        fail("TypeError", display_name, ": ", argument, " must be a Tensor, got ", type(value))
+        _refuse_operand(display_name, argument, type(value))
+
+
+@ms.constexpr(check=False)
+def _refuse_operand(display_name: str, argument: str, kind: Any) -> None:
+    # That is how a graph gives the type of what a step in Python has computed.
+    if isinstance(kind, Tensor):
+        raise TypeError(
+            f"{display_name}: the graph does not know the type of {argument}, which comes from a "
+            "step in Python; write Tensor(array, dtype=ms.float32).reshape(shape) there"
+        )
+    raise TypeError(f"{display_name}: {argument} must be a Tensor, got {kind}")
 
 
 def require_float(display_name: str, argument: str, value: Any) -> None:

@@ -29,7 +29,7 @@ from . import autodiff, composition, scratch, tape
 from .call import KernelCall, Launch, Operator, Options
 from .compiling import CompileTimeStep, is_compiling, picked
 from .devices import native
-from .primitive import KernelPrimitive, KnownShapes, Shapes
+from .primitive import KernelPrimitive, KnownShapes, LibraryInfers, Shapes
 from .siblings import Siblings
 from .vmap import make_vmap_rule
 
@@ -136,8 +136,10 @@ class BoundCall:
         indices = places if len(places) < len(operands) else None
         if composed := self._composition(dtypes[0], len(places), False):
             return composed, None, None, indices
-        primitive = self._primitive(dtypes, True)
+        primitive = self._primitive(dtypes, LibraryInfers.EVERYTHING)
         shapes = tuple([tuple(operands[i]["shape"]) for i in places])
+        if primitive.may_give_0_d(shapes):
+            primitive = self._primitive(dtypes, LibraryInfers.SHAPES)
         return primitive, primitive.header, primitive.count_results(shapes), indices
 
     def without_gaps(self, operands: tuple[Any, ...]) -> tuple[Tensor, ...]:
@@ -172,7 +174,7 @@ class BoundCall:
         shapes, dtypes, classes = zip(*layouts)
         # MindSpore goes on inferring from a Parameter's first shape after it has been resized.
         known = tuple((i, x) for i, x in enumerate(shapes) if issubclass(classes[i], Parameter))
-        primitive = self._primitive(dtypes, False, known)
+        primitive = self._primitive(dtypes, LibraryInfers.NOTHING, known)
         is_long = max(map(math.prod, shapes)) >= _LONG_KERNEL_ELEMENTS
         on_cpu = self.call.library.device == "CPU"
         sleeps = is_long and on_cpu and not self.call.operator.comes_in_bursts
@@ -189,12 +191,11 @@ class BoundCall:
         return composition.in_place_of_kernel(siblings, dtype, is_recorded)
 
     def _make_primitive(
-        self, dtypes: tuple[Any, ...], for_graphs: bool, known_shapes: KnownShapes = ()
+        self, dtypes: tuple[Any, ...], infers: LibraryInfers, known_shapes: KnownShapes = ()
     ) -> KernelPrimitive:
-        """Graphs and eager calls never share one: they infer shapes differently."""
         bprop = autodiff.make_bprop(self._siblings((True,) * len(dtypes)))
         vmap_rule = make_vmap_rule(self.call, bind, cast)
-        return KernelPrimitive(self.call, dtypes, for_graphs, known_shapes, bprop, vmap_rule)
+        return KernelPrimitive(self.call, dtypes, infers, known_shapes, bprop, vmap_rule)
 
 
 _bound_calls: dict[str, BoundCall] = {}

@@ -123,6 +123,8 @@ def _relocate(attributes: dict[str, Any], library: Library) -> None:
 def _infer_types_in_library(path: Path, model: Any, primitive: Any, is_dynamic: bool) -> None:
     """A graph infers again if it is dynamic or becomes part of another, and a loaded primitive has
     no Python object to ask."""
+    if any(each.name == "cpp_infer_type" for each in primitive.attribute):
+        return
     shapes = (_attribute(node, "shape") for node in _nodes(model, primitive))
     results = (result for shape in shapes for result in (shape, *shape.values))
     if all(tensor.dims for result in results for tensor in result.tensors):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,10 +18,23 @@ from .call import KernelCall
 
 # Marks our primitives in an exported graph.
 FORMAT_ATTRIBUTE = "ms_ops_format"
+_UNKNOWN_RANK = (-2,)
 
 Shapes = tuple[tuple[int, ...], ...]
 #: Some operands' numbers, each with the shape that it has whatever MindSpore says.
 KnownShapes = tuple[tuple[int, tuple[int, ...]], ...]
+
+
+class LibraryInfers(enum.Enum):
+    """What MindSpore asks the library's InferShape and InferType for, and not `__infer__`."""
+
+    #: For eager calls, which the library's inference would make a third slower.
+    NOTHING = enum.auto()
+    #: Where a result may be 0-d, which InferType would turn into a Python number.
+    SHAPES = enum.auto()
+    #: The part of a graph that follows a step in Python is compiled again while it runs, from
+    #: copies of its primitives that have no `__infer__`.
+    EVERYTHING = enum.auto()
 
 
 class KernelPrimitive(ops.Custom):
@@ -31,19 +45,17 @@ class KernelPrimitive(ops.Custom):
         self,
         call: KernelCall,
         dtypes: Sequence[Any],
-        for_graphs: bool,
+        library_infers: LibraryInfers,
         known_shapes: KnownShapes,
         bprop: Callable[..., Any],
         vmap_rule: Callable[..., Any],
     ) -> None:
         kernel, types = call.kernel, [str(dtype).lower() for dtype in dtypes]
         header = call.header(types)
-        # With no out_shape, MindSpore asks the library's InferShape. Dynamic graphs need that, and
-        # it would make an eager call a third slower. Types always come from __infer__, since
-        # through InferType a 0-d output would become a Python number.
-        out_shape = None if for_graphs else self.__infer__
+        out_shape = self.__infer__ if library_infers is LibraryInfers.NOTHING else None
+        out_type = None if library_infers is LibraryInfers.EVERYTHING else self.__infer__
         path = f"{kernel.library.path}:{kernel.name}"
-        super().__init__(path, out_shape, self.__infer__, func_type="aot", bprop=bprop)
+        super().__init__(path, out_shape, out_type, func_type="aot", bprop=bprop)
         self.header = Tensor(np.empty(header.shape, header.dtype))
         self._call, self._header, self._types, self._vmap_rule = call, header, types, vmap_rule
         self._known_shapes = dict(known_shapes)
@@ -61,6 +73,11 @@ class KernelPrimitive(ops.Custom):
     def count_results(self, shapes: Shapes) -> int | None:
         """Also checks the operands. Left to MindSpore, every bad one would be a RuntimeError."""
         return scratch.results_before_scratch(self._call.kernel, self.infer(shapes)["dtype"])
+
+    def may_give_0_d(self, shapes: Shapes) -> bool:
+        found = self.infer(shapes)["shape"]
+        results = found if scratch.returns_tuple(self._call.kernel) else (found,)
+        return any(shape in ((), _UNKNOWN_RANK) for shape in results)
 
     def __infer__(self, header: Any, *operands: dict[str, Any]) -> dict[str, Any]:
         known = self._known_shapes

@@ -5,7 +5,7 @@ import collections
 import mindspore as ms
 import numpy as np
 import pytest
-from mindspore import ops
+from mindspore import Tensor, ops
 
 import ms_ops
 from ms_ops._ops.bias_add import launch
@@ -133,3 +133,18 @@ def test_vmap_nested_too_deeply_is_refused():
         mapped = ms.vmap(mapped, (0, None))
     with pytest.raises(ValueError, match="vmap may be nested at most 4 deep"):
         mapped(ops.ones((2,) * 7), ops.ones(2))
+
+
+def test_an_operand_whose_type_only_python_knows_is_refused():
+    @ms.jit
+    def untyped(x):
+        return ms_ops.bias_add(Tensor(x.asnumpy()), x[0])
+
+    @ms.jit
+    def typed(x):
+        return ms_ops.bias_add(Tensor(x.asnumpy(), dtype=ms.float32).reshape(x.shape), x[0])
+
+    x = Tensor([[1.0, 2.0]])
+    with pytest.raises(TypeError, match="bias_add: the graph does not know the type of input_x"):
+        untyped(x)
+    assert typed(x).tolist() == [[2, 4]]
