@@ -76,6 +76,8 @@ def training_step(net: Any, loss: Callable[[], Any], jit: bool, optimizer: Any =
 
     def run_and_wait() -> list[np.ndarray]:
         results = run()
+        # The first layer's gradient comes last. A wait for anything else would spin on a core.
+        results[1].asnumpy()
         optimizer.parameters[-1].asnumpy()
         return [each.asnumpy() for each in results]
 
