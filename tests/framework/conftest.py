@@ -8,6 +8,7 @@ import sys
 
 import mindspore as ms
 import pytest
+from mindspore.common.api import _pynative_executor
 
 from ms_ops._runtime.launch import BoundCall
 from tests.harness.framework import TARGET
@@ -15,6 +16,14 @@ from tests.harness.framework import TARGET
 ms.set_device(TARGET)
 # MindSpore's own threads spin, and would starve the tests that run beside this process.
 ms.device_context.cpu.op_tuning.threads_num(1)
+
+
+@pytest.fixture(autouse=True)
+def _no_unfinished_grad():
+    """An exception inside `grad` leaves MindSpore recording, and a second one breaks indexing."""
+    yield
+    if _pynative_executor.grad_flag():
+        _pynative_executor.clear_res()
 
 
 @pytest.fixture(params=["graph", "pynative"])
