@@ -92,10 +92,11 @@ def test_a_checkpoint(folder):
 
 @every_format
 @pytest.mark.parametrize(
-    ("name", "target"), [("network", "CPU"), ("network_gpu", "GPU"), ("network_gpu_static", "GPU")]
+    "name", ["network", "network_gpu", "network_gpu_static", "typed_cpu", "typed_gpu"]
 )
-def test_a_graph(folder, name, target):
-    loaded = _load_graph(folder / f"{name}.mindir", target)
+def test_a_graph(folder, name):
+    """The typed ones ask the library for their types. The others need `load_mindir` for that."""
+    loaded = _load_graph(folder / f"{name}.mindir", "GPU" if "gpu" in name else "CPU")
     assert_close(array(loaded(frames(3))), np.load(folder / "output.npy"))
 
 
@@ -239,6 +240,7 @@ def _write_fixtures(folder, target):
     ms.set_device(target)
     (folder / "calls").mkdir(parents=True, exist_ok=True)
     any_batch = ms.Tensor(shape=ANY_BATCH, dtype=ms.float32)
+    write_graph(folder / f"typed_{target.lower()}.mindir", Network(), any_batch)
     if target == "CPU":
         write(folder / "network.ckpt", lambda path: ms.save_checkpoint(Network(), str(path)))
         write(folder / "output.npy", lambda path: np.save(path, Network()(frames(3)).asnumpy()))
