@@ -108,6 +108,7 @@ def main() -> None:
     arguments.json.write_text(json.dumps(results, indent=1))
     if arguments.sweep:
         print(sweep.worst(entries), sweep.summary(entries), sep="\n\n")
+        report.exit_if_ours_disagree(entries)
         if commit:
             published.publish(commit, results["versions"], {"sweep": entries})
         return

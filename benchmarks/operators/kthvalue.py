@@ -43,6 +43,11 @@ class KthValue(Median):
     def torch(self, row: Row) -> Function:
         return lambda x: x.kthvalue(*_k_and_axis(row))[0]
 
+    def oracle(self, row: Row) -> Function:
+        """Among ties, PyTorch's gradient goes to any element, and ours follows a stable sort."""
+        k, axis = _k_and_axis(row)
+        return lambda x: x.sort(dim=axis, stable=True)[0].select(axis, k - 1)
+
     def numpy(self, row: Row) -> Function:
         k, axis = _k_and_axis(row)
         return lambda x: np.partition(x, k - 1, axis).take(k - 1, axis)
