@@ -19,13 +19,12 @@ GLIMPSE, CHANNELS = 12, 16
 class Straightener(nn.Cell):
     """A spatial transformer: it looks at the digit, then samples it upright and centred."""
 
-    def __init__(self, library: Any) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.pool = nn.AvgPool2d(2, 2)
-        self.hidden = library.nn.Dense((CANVAS // 2) ** 2, 64, activation="relu")
+        self.hidden = ms_ops.nn.Dense((CANVAS // 2) ** 2, 64, activation="relu")
         zoom = Tensor([0.7, 0, 0, 0, 0.7, 0], ms.float32)
-        self.affine = library.nn.Dense(64, 6, weight_init="zeros", bias_init=zoom)
-        self.grid_sample = library.grid_sample
+        self.affine = ms_ops.nn.Dense(64, 6, weight_init="zeros", bias_init=zoom)
         # Multiplies the affine map's six numbers to give the (x, y) of every output pixel.
         y, x = (np.indices((GLIMPSE, GLIMPSE)).reshape(2, -1) * 2 + 1) / GLIMPSE - 1
         points = np.stack([x, y, np.ones_like(x)])
@@ -36,31 +35,27 @@ class Straightener(nn.Cell):
     def construct(self, image: Tensor) -> Tensor:
         affine = self.affine(self.hidden(ops.flatten(self.pool(image))))
         grid = ops.matmul(affine, self.to_grid).reshape(-1, GLIMPSE, GLIMPSE, 2)
-        return self.grid_sample(image, grid)
+        return ms_ops.grid_sample(image, grid)
 
 
 class Reader(nn.Cell):
-    """`library` is ms_ops, or for the benchmark the same names on MindSpore's built-ins."""
-
-    def __init__(self, library: Any = ms_ops) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.median = library.median
-        self.straighten = Straightener(library)
+        self.straighten = Straightener()
         self.conv = nn.Conv2d(1, 2 * CHANNELS, 3)
         self.conv_bias = ms.Parameter(ops.zeros(2 * CHANNELS), name="conv_bias")
-        self.bias_add = library.bias_add
-        self.integrated = library.nn.IntegratedConv2d(CHANNELS, 3)
-        self.blend = library.nn.WeightedSum(2)
+        self.integrated = ms_ops.nn.IntegratedConv2d(CHANNELS, 3)
+        self.blend = ms_ops.nn.WeightedSum(2)
         self.pool = nn.MaxPool2d(2, 2)
-        self.hidden = library.nn.Dense(CHANNELS * (GLIMPSE // 2) ** 2, 64, activation="relu")
-        self.scores = library.nn.Dense(64, 10)
+        self.hidden = ms_ops.nn.Dense(CHANNELS * (GLIMPSE // 2) ** 2, 64, activation="relu")
+        self.scores = ms_ops.nn.Dense(64, 10)
 
     def denoise(self, frames: Tensor) -> Tensor:
-        return self.median(frames, 1, True)[0]
+        return ms_ops.median(frames, 1, True)[0]
 
     def construct(self, frames: Tensor) -> Tensor:
         upright = self.straighten(self.denoise(frames))
-        features = self.bias_add(self.conv(upright), self.conv_bias)
+        features = ms_ops.bias_add(self.conv(upright), self.conv_bias)
         blended = self.blend([self.integrated(features), ops.relu(features[:, :CHANNELS])])
         return self.scores(self.hidden(ops.flatten(self.pool(blended))))
 
