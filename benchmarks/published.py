@@ -99,10 +99,14 @@ def _rows(results: Results, *names: str) -> list[Any]:
     return [row for name in names for row in results["parts"].get(name, ())]
 
 
+def _rated(entries: list[report.Entry]) -> list[report.Entry]:
+    """The other rows have tables of their own."""
+    return [each for each in entries if each["group"] not in ("large", "tiny")]
+
+
 def page(results: Results) -> str:
     entries, swept = _rows(results, *_OTHER_OPERATORS), _rows(results, "sweep")
-    rated = [each for each in entries if each["group"] not in ("large", "tiny")]
-    transformer = _rows(results, *_TRANSFORMER)
+    rated, transformer = _rated(entries), _rated(_rows(results, *_TRANSFORMER))
     own, composed = report.by_kind_of_rival(rated)
     return Template(Path(__file__).with_name("page.md").read_text()).substitute(
         processor=results["processor"],
@@ -115,7 +119,7 @@ def page(results: Results) -> str:
         own=report.summary(own),
         composed=report.summary(composed),
         worst=report.table(report.worst_of_each(rated)),
-        tiny_calls=report.tiny_calls(entries),
+        tiny_calls=report.tiny_calls(_rows(results, *WORKLOADS)),
         sweep_summary=sweep.summary(swept),
         growth=report.growth(entries),
     )
