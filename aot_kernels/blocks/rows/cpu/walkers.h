@@ -15,6 +15,10 @@
 namespace ms_ops {
 inline namespace MS_OPS_ISA {
 
+/// The most elements of a tensor that stay in a core's cache while as many more are prefetched.
+template <class T>
+inline constexpr int64_t kMostCached = (256 << 10) / sizeof(T);
+
 template <class Count>
 struct At {
   int64_t position;
@@ -108,10 +112,9 @@ struct Row {
   /// A later pass over a row finds it in the cache, and would leave the memory idle.
   template <class T, class Count>
   MS_OPS_INLINE void prefetch_next(const T* data, At<Count> at) const {
-    constexpr int64_t kLongestCachedRow = 256 << 10;
     const int64_t bytes = length * sizeof(T);
     prefetch(data + start + at.position,
-             bytes <= kLongestCachedRow ? max(bytes, kPrefetchBytes) : kPrefetchBytes);
+             length <= kMostCached<T> ? max(bytes, kPrefetchBytes) : kPrefetchBytes);
   }
 
   template <class Get>
@@ -143,8 +146,8 @@ struct Columns {
   /// If there is a `copy` of these slices of the tensor `copied`, it is read in their place.
   const void* copied = nullptr;
   const C* copy = nullptr;
-  /// How many slices are copied at a time.
-  int64_t band = 0;
+  /// `prefetch_next` starts at `next_copied` in `copied` and at `next` in other tensors.
+  int64_t next_copied = 0, next = start + 2 * kLanes<C>, next_stride = stride;
 
   template <class Body>
   MS_OPS_INLINE void for_each(Body body) const {
@@ -208,8 +211,7 @@ struct Columns {
   }
   template <class T>
   MS_OPS_INLINE void prefetch_next(const T* data, int64_t at) const {
-    const int64_t ahead = data == copied ? band : 2 * kLanes<C>;
-    prefetch_line(data + start + at * stride, ahead * sizeof(T));
+    prefetch_line(data, ((data == copied ? next_copied : next) + at * next_stride) * sizeof(T));
   }
 
   template <class Get>
@@ -269,12 +271,17 @@ void for_each_slice(int64_t vmap_items, const Slices& slices, Items<const T> x, 
   const int64_t width = kLanes<C> * clamp<int64_t>(kBandElements / max<int64_t>(elements, 1), 1,
                                                    kWidestBand / kLanes<C>);
   const int64_t across = ceil_div(slices.inner, width);
+  // A block is the slices of one outer index. Prefetching the next band would leave a block's first
+  // band cold. So a small block prefetches a later block, in the order of memory.
+  const int64_t block = slices.length * slices.inner;
+  const bool is_small = block <= kMostCached<T> / 2;
   for_each_piece(
       vmap_items, slices.outer * across, slices.length * min(width, slices.inner),
       [&] { return Buffer<C>(remembers ? elements + slices.length * width : 0); },
       [&](int64_t vmap_item, int64_t piece, const Buffer<C>& memory) {
         const int64_t first = piece % across * width, count = min(slices.inner - first, width);
         const int64_t number = piece / across * slices.inner + first, start = slices.start(number);
+        const int64_t later_block = start - first + max<int64_t>(block, kPrefetchBytes / sizeof(T));
         for (int64_t at = 0; remembers && at < slices.length; ++at) {
           const T* from = x[vmap_item] + start + at * slices.inner;
           for_each_vector<T>(0, count, [&](int64_t i, auto lanes) {
@@ -286,9 +293,13 @@ void for_each_slice(int64_t vmap_items, const Slices& slices, Items<const T> x, 
                              static_cast<int>(min<int64_t>(count - i, kLanes<C>))};
           if (remembers) {
             columns.memory = memory.data();
-            columns.band = width;
+            columns.next_copied = start + i + width;
             columns.copied = x[vmap_item];
             columns.copy = columns.memory + elements + i * slices.length;
+          }
+          if (is_small) {
+            columns.next_copied = columns.next = later_block + (first + i) * slices.length;
+            columns.next_stride = kLanes<C>;
           }
           body(vmap_item, columns);
         }
