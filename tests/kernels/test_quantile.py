@@ -156,10 +156,10 @@ def test_thousands_of_shares_of_one_element_do_not_drift(backend, dtype):
     np.testing.assert_array_equal(dx.values, expected.values)
 
 
-@pytest.mark.parametrize("axis", [0, 1])
-def test_as_many_quantiles_as_elements_take_one_sort(cpu_backend, axis):
+@pytest.mark.parametrize(("slices", "axis"), [(1, 1), (2, 0), (2, 1)])
+def test_as_many_quantiles_as_elements_take_one_sort(cpu_backend, slices, axis):
     rng = np.random.default_rng(0)
-    rows, q = normal(rng, (2, 100_000), "float32").values, np.linspace(0, 1, 100_000)
+    rows, q = normal(rng, (slices, 100_000), "float32").values, np.linspace(0, 1, 100_000)
     operands = [Array.of(rows if axis else rows.T, "float32"), Array.of(q, "float64")]
     with watch_paths(cpu_backend.library) as log:
         values = cpu_backend.run("Quantile", kernel_options(axis, method="linear"), operands)[0]

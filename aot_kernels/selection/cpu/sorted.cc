@@ -76,15 +76,16 @@ class SortedSlice {
   const Element<Key>* sorted_ = nullptr;
 };
 
-/// Writes every quantile of a slice.
+/// Writes some quantiles of a slice.
 template <class T>
-void look_up(const Selection& problem, int64_t result, const SortedSlice<KeyOf<T>>& slice) {
+void look_up(const Selection& problem, int64_t result, Range numbers,
+             const SortedSlice<KeyOf<T>>& slice) {
   const T* x = problem.x.as<T>().data + problem.layout.results.offset(result);
   const auto element = [&](int64_t position) {
     return x[problem.layout.positions.offset(position)];
   };
-  int64_t output = problem.output_index(result, 0);
-  for (int64_t number = 0; number < problem.statistics.count; ++number) {
+  int64_t output = problem.output_index(result, numbers.first);
+  for (int64_t number = numbers.first; number < numbers.end(); ++number) {
     const Statistic wanted = problem.statistic(result, number);
     const int64_t lower = slice.position(wanted, 0);
     const int64_t upper = wanted.interpolation_points() == 1 ? lower : slice.position(wanted, 1);
@@ -103,15 +104,22 @@ void look_up(const Selection& problem, int64_t result, const SortedSlice<KeyOf<T
 
 template <class Key>
 void search_sorted(const Search<Key>& search) {
-  const int64_t length = search.layout.length();
+  constexpr int64_t kLookupsPerTask = 4 << 10, kCostPerLookup = 256;
+  const int64_t length = search.layout.length(), count = search.problem.statistics.count;
+  // A single slice leaves the other threads free for its lookups.
+  const int64_t shared_cost = search.layout.results.size == 1 ? count * kCostPerLookup : 0;
   search.share_groups(
       1, 2 * length * sizeof(Element<Key>), [&] { return SortedSlice<Key>(length); },
       [&](Range results, SortedSlice<Key>& slice) {
         slice.sort(search.reader, results.first);
         dispatch(AllTypes{}, search.problem.x.type, [&](auto tag) {
           using T = TypeOf<decltype(tag)>;
-          if constexpr (std::is_same_v<KeyOf<T>, Key>)
-            look_up<T>(search.problem, results.first, slice);
+          if constexpr (std::is_same_v<KeyOf<T>, Key>) {
+            parallel_for(ceil_div(count, kLookupsPerTask), shared_cost, [&](int64_t task) {
+              look_up<T>(search.problem, results.first, Range::part(task, kLookupsPerTask, count),
+                         slice);
+            });
+          }
         });
       });
 }
