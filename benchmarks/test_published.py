@@ -25,6 +25,13 @@ def test_no_time_rests_on_a_few_calls() -> None:
     assert min(calls) >= measure.MIN_CALLS
 
 
+def test_our_answer_is_right_on_every_row() -> None:
+    parts = published.load()["parts"]
+    report.exit_if_ours_disagree(
+        row for name in (*WORKLOADS, "sweep") for row in parts.get(name, ())
+    )
+
+
 def test_a_row_that_contradicts_itself_is_marked() -> None:
     for name in WORKLOADS:
         entries = published.load()["parts"].get(name, [])
