@@ -129,20 +129,23 @@ class LongSearch {
 
   /// Into the row of each slice's first target.
   void take_samples() {
-    constexpr int64_t kSamplesPerTask = 256, kCacheMissCost = 512;
+    constexpr int64_t kSamplesPerTask = 64, kCacheMissCost = 512;
     const int64_t stride = length_ / plan_.samples;
-    parallel_for(ceil_div(plan_.samples, kSamplesPerTask),
-                 use_all_threads_ ? plan_.samples * kCacheMissCost : 0, [&](int64_t task) {
-                   const Range task_samples = Range::part(task, kSamplesPerTask, plan_.samples);
-                   Key line[kMaxSlices + kLanes<Key>];
-                   for (int64_t sample = task_samples.first; sample < task_samples.end();
-                        ++sample) {
-                     const Range position{sample_position(sample, stride), 1};
-                     search_.reader.read({results_, position}, line, 0);
-                     for (int64_t i = 0; i < results_.size; ++i)
-                       kept(i * numbers_.size)[sample] = line[i];
-                   }
-                 });
+    parallel_for(
+        ceil_div(plan_.samples, kSamplesPerTask),
+        use_all_threads_ ? plan_.samples * kCacheMissCost : 0, [&](int64_t task) {
+          const Range task_samples = Range::part(task, kSamplesPerTask, plan_.samples);
+          Key line[kMaxSlices + kLanes<Key>];
+          // Each sample misses the cache, and a read is too long for the misses to overlap.
+          for (int64_t sample = task_samples.first; sample < task_samples.end(); ++sample) {
+            search_.reader.prefetch(results_, sample_position(sample, stride));
+          }
+          for (int64_t sample = task_samples.first; sample < task_samples.end(); ++sample) {
+            const Range position{sample_position(sample, stride), 1};
+            search_.reader.read({results_, position}, line, 0);
+            for (int64_t i = 0; i < results_.size; ++i) kept(i * numbers_.size)[sample] = line[i];
+          }
+        });
   }
 
   void choose_pivots(int64_t target) {

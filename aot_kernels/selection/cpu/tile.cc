@@ -19,6 +19,7 @@ MS_OPS_INLINE Vec<KeyOf<T>> load_keys(const T* from, Count count = {}) {
 int64_t prefetch_distance(const Block& block, int64_t element_bytes) {
   constexpr int64_t kFewLines = 32, kLinesAhead = 16;
   const int64_t stride = block.stride * element_bytes;
+  if (block.lines == 1 && block.width * element_bytes <= kCacheLine) return 0;
   if (block.lines == 1 || stride < kPrefetchBytes / kLinesAhead) return kPrefetchBytes;
   return block.lines <= kFewLines ? 2 * block.width * element_bytes : kLinesAhead * stride;
 }

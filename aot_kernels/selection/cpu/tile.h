@@ -94,6 +94,13 @@ class TileReader {
     return layout.in_rows() ? read_transposed(tile, keys, pitch) : read(tile, keys, pitch);
   }
 
+  /// Prefetches one position of the first and the last of `results`.
+  MS_OPS_INLINE void prefetch(Range results, int64_t position) const {
+    const char* data = data_ + layout.positions.offset(position) * element_bytes_;
+    __builtin_prefetch(data + layout.results.offset(results.first) * element_bytes_);
+    __builtin_prefetch(data + layout.results.offset(results.end() - 1) * element_bytes_);
+  }
+
   int64_t element_bytes() const { return element_bytes_; }
 
   const Layout& layout;
