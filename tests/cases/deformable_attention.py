@@ -44,6 +44,8 @@ class DeformableAttention(Operator):
         make_case(2, 3, 2, 4, ((2, 2),), 0),
         make_case(2, 3, 2, 4, (), 2, spare_rows=3),
         make_case(1, 4, 3, 70, ((5, 7), (1, 9)), 1),
+        # A row that ends in two narrower vectors, and neighbours that share their pixels.
+        make_case(1, 9, 2, 27, ((2, 3),), 5),
         make_case(1, 150, 1, 5, ((2, 1),), 4),
         make_case(
             2,

@@ -42,8 +42,14 @@ MS_OPS_INLINE IfVector<V> mul_add(V a, V b, V c) {
 MS_OPS_INLINE VecN<float, 4> mul_add(VecN<float, 4> a, VecN<float, 4> b, VecN<float, 4> c) {
   return _mm_fmadd_ps(a, b, c);
 }
+MS_OPS_INLINE VecN<double, 2> mul_add(VecN<double, 2> a, VecN<double, 2> b, VecN<double, 2> c) {
+  return _mm_fmadd_pd(a, b, c);
+}
 #endif
 #ifdef __AVX512F__
+MS_OPS_INLINE VecN<float, 8> mul_add(VecN<float, 8> a, VecN<float, 8> b, VecN<float, 8> c) {
+  return _mm256_fmadd_ps(a, b, c);
+}
 MS_OPS_INLINE VecN<double, 4> mul_add(VecN<double, 4> a, VecN<double, 4> b, VecN<double, 4> c) {
   return _mm256_fmadd_pd(a, b, c);
 }

@@ -6,6 +6,7 @@
 #include "blocks/rows/compensated_sum.h"
 #include "blocks/rows/cpu/long_sum.h"
 #include "common/cpu/parallel.h"
+#include "common/math/simd_lanes.h"
 #include "deformable_attention/cpu/chunk.h"
 
 namespace ms_ops::deformable_attention::MS_OPS_ISA {
@@ -18,9 +19,6 @@ struct Share {
   uint32_t number;
 
   int64_t count() const { return int64_t{1} << bits; }
-  MS_OPS_INLINE bool has(uint32_t row) const {
-    return row != kOutside && (row & (count() - 1)) == number;
-  }
 };
 
 /// Enough tasks for the threads. A task's sums take twice its rows in the compute type, and all
@@ -47,6 +45,41 @@ bool choose_packed_head(const Attention& attention) {
   return choose_path(pays, {{"value_in_place"}, {"packed_head"}});
 }
 
+/// The corners of a chunk's samples that lie in one share of the rows.
+template <class T>
+class Taps {
+  using Integers = MaskOf<Vec<T>>;
+  using Integer = Lane<Integers>;
+
+ public:
+  MS_OPS_INLINE Taps(const Chunk<T>& chunk, Share share) {
+    Vec<T> factors[kCorners];
+    chunk.find_factors(factors);
+    const Integers one = splat<Integers>(1);
+    // Corner by corner, since the corners of one sample are often those of the next.
+    MS_OPS_UNROLL
+    for (int corner = 0; corner < kCorners; ++corner) {
+      const auto rows = chunk.sample.rows[corner];
+      const auto other_share = (rows & static_cast<uint32_t>(share.count() - 1)) ^ share.number;
+      const auto left_out = __builtin_convertvector(
+          rows == kOutside ? splat<decltype(other_share)>(1) : other_share, Integers);
+      append_where_less(bit_cast<Integers>(factors[corner]), left_out, one, factors_ + count);
+      count = append_where_less(__builtin_convertvector(rows >> share.bits, Integers), left_out,
+                                one, rows_ + count) -
+              rows_;
+    }
+  }
+
+  /// Numbered within the share.
+  MS_OPS_INLINE int64_t row(int64_t tap) const { return static_cast<uint32_t>(rows_[tap]); }
+  MS_OPS_INLINE Compute<T> factor(int64_t tap) const { return bit_cast<Compute<T>>(factors_[tap]); }
+
+  int64_t count = 0;
+
+ private:
+  Integer rows_[kCorners * kLanes<T>], factors_[kCorners * kLanes<T>];
+};
+
 /// The sums of one task's rows, side by side. A row that has taken many terms moves its sum into a
 /// second one, and keeps only what that addition rounded away, so no sum drifts.
 template <class T>
@@ -56,15 +89,32 @@ class RowSums {
 
  public:
   RowSums(int64_t rows, int64_t channels)
-      : channels_(channels), recent_(rows * channels), settled_(rows * channels), terms_(rows) {
-    std::fill_n(recent_.data(), rows * channels, C{});
+      : channels_(channels), pitch_(round_up(channels, kNarrowest)), recent_(rows * pitch_),
+        settled_(rows * channels), terms_(rows) {
+    std::fill_n(recent_.data(), rows * pitch_, C{});
     std::fill_n(terms_.data(), rows, 0);
   }
 
-  MS_OPS_INLINE C* recent(int64_t row) const { return &recent_[row * channels_]; }
-
-  MS_OPS_INLINE void count_term(int64_t row) {
-    if (__builtin_expect(++terms_[row] % kTermsBeforeSettling == 0, false)) settle(row);
+  /// Adds `dout` times its factor to the row of each tap.
+  MS_OPS_INLINE void add(const Taps<T>& taps, const T* dout) {
+    for_each_unrolled<T, 2>(0, channels_,
+                            [&](int64_t channel, auto vectors, auto lanes) MS_OPS_LAMBDA {
+                              constexpr int kVectors = decltype(vectors)::value;
+                              V gradients[kVectors];
+                              MS_OPS_UNROLL
+                              for (int v = 0; v < kVectors; ++v)
+                                gradients[v] = load(dout + channel + v * kLanes<T>, lanes);
+                              if constexpr (std::is_same_v<decltype(lanes), Whole>) {
+                                add_vectors(taps, channel, gradients);
+                              } else {
+                                add_rest(taps, channel, gradients[0]);
+                              }
+                            });
+    uint8_t* const terms = terms_.data();
+    for (int64_t i = 0, count = taps.count; i < count; ++i) {
+      if (__builtin_expect(++terms[taps.row(i)] % kTermsBeforeSettling == 0, false))
+        settle(taps.row(i));
+    }
   }
 
   /// Leaves the row at zero for the next task.
@@ -81,6 +131,40 @@ class RowSums {
 
  private:
   static constexpr uint8_t kTermsBeforeSettling = kLongestNarrowSum / 2;
+  /// Rows are padded to whole vectors of this many lanes.
+  static constexpr int kNarrowest = 16 / sizeof(C);
+
+  MS_OPS_INLINE C* recent(int64_t row) const { return &recent_[row * pitch_]; }
+
+  template <class Vector, int kVectors>
+  MS_OPS_INLINE void add_vectors(const Taps<T>& taps, int64_t channel,
+                                 const Vector (&gradients)[kVectors]) const {
+    C* const first_row = recent(0) + channel;
+    const int64_t pitch = pitch_;
+    for (int64_t i = 0, count = taps.count; i < count; ++i) {
+      C* to = first_row + taps.row(i) * pitch;
+      const Vector factor = splat<Vector>(taps.factor(i));
+      MS_OPS_UNROLL
+      for (int v = 0; v < kVectors; ++v, to += sizeof(Vector) / sizeof(C))
+        store_raw(to, mul_add(factor, gradients[v], load_raw<Vector>(to)));
+    }
+  }
+
+  /// The end of a row, in ever narrower vectors. After a masked store, the next tap on that row or
+  /// its neighbours would stall on store forwarding.
+  template <class Vector>
+  MS_OPS_INLINE void add_rest(const Taps<T>& taps, int64_t channel, Vector gradient) const {
+    constexpr int kCount = sizeof(Vector) / sizeof(C);
+    if (pitch_ - channel >= kCount) return add_vectors<Vector, 1>(taps, channel, {gradient});
+    if constexpr (kCount > kNarrowest) {
+      struct Halves {
+        VecN<C, kCount / 2> low, high;
+      };
+      const auto halves = bit_cast<Halves>(gradient);
+      add_rest(taps, channel, halves.low);
+      if (pitch_ - channel > kCount / 2) add_rest(taps, channel + kCount / 2, halves.high);
+    }
+  }
 
   __attribute__((noinline)) void settle(int64_t row) {
     C* settled = &settled_[row * channels_];
@@ -94,7 +178,7 @@ class RowSums {
     });
   }
 
-  int64_t channels_;
+  int64_t channels_, pitch_;
   Buffer<C> recent_, settled_;
   /// Below kTermsBeforeSettling, the row has never settled.
   Buffer<uint8_t> terms_;
@@ -126,44 +210,6 @@ MS_OPS_INLINE void find_dots(const T* const (&pixels)[kCorners][kLanes<T>], cons
 }
 
 template <class T>
-MS_OPS_INLINE void spread(const Chunk<T>& chunk, const T* dout, int64_t channels, Share share,
-                          RowSums<T>& sums) {
-  using V = Vec<T>;
-  V factors[kCorners];
-  chunk.find_factors(factors);
-  struct Tap {
-    uint32_t row;
-    Compute<T> factor;
-  } taps[kCorners * kLanes<T>];
-  int count = 0;
-  // Corner by corner, since the corners of one sample are often those of the next.
-  for (int corner = 0; corner < kCorners; ++corner) {
-    for (int lane = 0; lane < chunk.count; ++lane) {
-      const uint32_t row = chunk.sample.rows[corner][lane];
-      taps[count] = {row >> share.bits, factors[corner][lane]};
-      count += share.has(row);
-    }
-  }
-  for_each_unrolled<T, 2>(0, channels,
-                          [&](int64_t channel, auto vectors, auto lanes) MS_OPS_LAMBDA {
-                            constexpr int kVectors = decltype(vectors)::value;
-                            V gradients[kVectors];
-                            MS_OPS_UNROLL
-                            for (int v = 0; v < kVectors; ++v)
-                              gradients[v] = load(dout + channel + v * kLanes<T>, lanes);
-                            Compute<T>* const first_row = sums.recent(0) + channel;
-                            for (int i = 0; i < count; ++i) {
-                              Compute<T>* to = first_row + taps[i].row * channels;
-                              const V factor = splat<V>(taps[i].factor);
-                              MS_OPS_UNROLL
-                              for (int v = 0; v < kVectors; ++v, to += kLanes<T>)
-                                store(to, mul_add(factor, gradients[v], load(to, lanes)), lanes);
-                            }
-                          });
-  for (int i = 0; i < count; ++i) sums.count_term(taps[i].row);
-}
-
-template <class T>
 struct Scratch {
   SlotLayout<T> layout;
   RowSums<T> sums;
@@ -173,25 +219,6 @@ struct Scratch {
 
 // One head's part of an operand is a little of every row, which no hardware prefetcher follows.
 constexpr int64_t kQueriesAhead = 2, kRowsAhead = 16;
-
-template <class T>
-MS_OPS_INLINE void prefetch_elements(const T* data, int64_t first, int64_t count) {
-  for (int64_t byte = 0; byte < count * int64_t{sizeof(T)} + kCacheLine / 2; byte += kCacheLine) {
-    __builtin_prefetch(
-        reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(data) + first * sizeof(T) + byte));
-  }
-}
-
-/// Of an operand with `width` elements for each sample.
-template <class Void>
-MS_OPS_INLINE void prefetch_samples(const Attention& attention, const Operand<Void>& operand,
-                                    int width, int64_t vmap_item, int64_t slot) {
-  const int bytes = is_half(operand.type) ? 2 : operand.type == DType::kFloat32 ? 4 : 8;
-  const int64_t count = width * attention.samples;
-  prefetch_elements(static_cast<const char*>(operand.data),
-                    (operand.map(vmap_item) * operand.item_size + slot * count) * bytes,
-                    count * bytes);
-}
 
 template <class T>
 void differentiate_head(const DeformableAttentionGrad& problem, int64_t image, int64_t head,
@@ -227,7 +254,7 @@ void differentiate_head(const DeformableAttentionGrad& problem, int64_t image, i
         find_dots(pixels, dout, channels, dots);
         chunk.store_gradients(dots, problem.dlocations, problem.dweights);
       }
-      spread(chunk, dout, channels, share, scratch.sums);
+      scratch.sums.add(Taps<T>(chunk, share), dout);
     }
   }
   T* dvalue = problem.dvalue.as<T>()[vmap_item] + offset;

@@ -148,6 +148,25 @@ class Chunk {
   const V weight;
 };
 
+template <class T>
+MS_OPS_INLINE void prefetch_elements(const T* data, int64_t first, int64_t count) {
+  for (int64_t byte = 0; byte < count * int64_t{sizeof(T)} + kCacheLine / 2; byte += kCacheLine) {
+    __builtin_prefetch(
+        reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(data) + first * sizeof(T) + byte));
+  }
+}
+
+/// Of an operand with `width` elements for each sample.
+template <class Void>
+MS_OPS_INLINE void prefetch_samples(const Attention& attention, const Operand<Void>& operand,
+                                    int width, int64_t vmap_item, int64_t slot) {
+  const int bytes = is_half(operand.type) ? 2 : operand.type == DType::kFloat32 ? 4 : 8;
+  const int64_t count = width * attention.samples;
+  prefetch_elements(static_cast<const char*>(operand.data),
+                    (operand.map(vmap_item) * operand.item_size + slot * count) * bytes,
+                    count * bytes);
+}
+
 /// In parallel_for's units.
 inline int64_t cost_of(const Attention& attention) {
   return attention.vmap_items * attention.slots() * attention.samples * kCorners *

@@ -9,6 +9,8 @@ namespace ms_ops::deformable_attention::MS_OPS_ISA {
 namespace {
 
 constexpr int64_t kSlotsPerTask = 128;
+/// The loads of pixels keep the hardware prefetcher from following the other operands.
+constexpr int64_t kSlotsAhead = 8;
 
 template <class T>
 struct Scratch {
@@ -85,6 +87,10 @@ void run(const DeformableAttention& problem) {
           for (int64_t slot = begin; slot < min(begin + kSlotsPerTask, attention.slots()); ++slot) {
             const T* head =
                 value + attention.head_offset(slot / slots_per_image, slot % attention.heads);
+            const int64_t ahead = slot + kSlotsAhead;
+            prefetch_samples(attention, attention.locations, 2, vmap_item, ahead);
+            prefetch_samples(attention, attention.weights, 1, vmap_item, ahead);
+            prefetch_elements(out[vmap_item], ahead * attention.channels, attention.channels);
             attend(attention, scratch, slot, head, out[vmap_item] + slot * attention.channels);
           }
         });
