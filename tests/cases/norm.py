@@ -58,7 +58,7 @@ class Norm(Operator):
         norm_case("layer", (2300, 24), 1, 2, dtypes=("float32",)),
         norm_case("rms", (70, 600), 1, 1),
         # Rows in tiles of columns.
-        norm_case("layer", (35, 8300), 1, 2, dtypes=("float32",)),
+        norm_case("layer", (35, 33_000), 1, 2, dtypes=("float32",)),
         norm_case("group", (2, 4, 50, 41), 1, 2, dtypes=("bfloat16", "float64")),
     )
 

@@ -122,7 +122,7 @@ struct ColumnSums {
 template <class T>
 void differentiate_rows(const NormGrad& problem) {
   using C = Compute<T>;
-  constexpr int64_t kLongestWholeRow = 8192, kTileWidth = 2048, kWantedTasks = 64;
+  constexpr int64_t kLongestWholeRow = 32768, kTileWidth = 2048, kWantedTasks = 64;
   const int64_t rows = problem.layout.rows(), length = problem.layout.length();
   const bool is_tiled = length > kLongestWholeRow;
   const int64_t width = is_tiled ? kTileWidth : max<int64_t>(length, 1),
