@@ -25,6 +25,32 @@ inline constexpr Argument kSmoothing = Argument::number("label_smoothing"),
                           kIgnored = Argument::number("ignore_index"),
                           kWeight = Argument::optional("weight");
 
+/// The classes of one vmap item's samples.
+struct Labels {
+  static constexpr int64_t kIsIgnored = -1, kOutOfRange = -2;
+
+  /// One of the two, or neither if the target holds probabilities.
+  const int32_t* narrow;
+  const int64_t* wide;
+  int64_t ignored, classes;
+
+  MS_OPS_INLINE int64_t as_given(int64_t sample) const {
+    return wide ? wide[sample] : narrow[sample];
+  }
+  MS_OPS_INLINE int64_t class_of(int64_t sample) const {
+    if (!narrow && !wide) return 0;
+    const int64_t found = as_given(sample);
+    const int64_t checked =
+        static_cast<uint64_t>(found) < static_cast<uint64_t>(classes) ? found : kOutOfRange;
+    return found == ignored ? kIsIgnored : checked;
+  }
+};
+
+template <class Element>
+MS_OPS_INLINE const Element* item_of(const Input& operand, int64_t item) {
+  return static_cast<const Element*>(operand.data) + operand.map(item) * operand.item_size;
+}
+
 /// The loss has the compute type.
 struct CrossEntropy {
   static constexpr auto kSignature =
@@ -34,19 +60,11 @@ struct CrossEntropy {
   static Shapes shapes(const Call& call);
   explicit CrossEntropy(const Call& call);
 
-  /// For `class_of`.
-  static constexpr int64_t kIsIgnored = -1, kOutOfRange = -2;
-
-  MS_OPS_INLINE int64_t label(int64_t item, int64_t sample) const {
-    const int64_t index = target.map(item) * target.item_size + sample;
-    return target.type == DType::kInt32 ? static_cast<const int32_t*>(target.data)[index]
-                                        : static_cast<const int64_t*>(target.data)[index];
-  }
-  MS_OPS_INLINE int64_t class_of(int64_t item, int64_t sample) const {
-    if (has_probabilities) return 0;
-    const int64_t found = label(item, sample);
-    if (static_cast<double>(found) == *ignore_index[item]) return kIsIgnored;
-    return found >= 0 && found < samples.length ? found : kOutOfRange;
+  MS_OPS_INLINE Labels labels(int64_t item) const {
+    return {target.type == DType::kInt32 ? item_of<int32_t>(target, item) : nullptr,
+            target.type == DType::kInt64 ? item_of<int64_t>(target, item) : nullptr,
+            static_cast<int64_t>(clamp(*ignore_index[item], -0x1p63, 0x1.fffffffffffffp62)),
+            samples.length};
   }
 
   Slices samples;
@@ -80,11 +98,11 @@ class Shares {
 
  public:
   MS_OPS_INLINE Shares(const CrossEntropy& problem, int64_t item, const Walker& sample)
-      : sample_(sample),
-        classes_(
-            sample.gather([&](int64_t number) { return Index(problem.class_of(item, number)); })),
-        probabilities_(problem.has_probabilities ? items_of<T>(problem.target)[item] : nullptr),
-        weight_(problem.weight.data ? items_of<C>(problem.weight)[item] : nullptr),
+      : sample_(sample), classes_(sample.gather([labels = problem.labels(item)](int64_t number) {
+          return Index(labels.class_of(number));
+        })),
+        probabilities_(problem.has_probabilities ? item_of<T>(problem.target, item) : nullptr),
+        weight_(problem.weight.data ? item_of<C>(problem.weight, item) : nullptr),
         kept_(1 - *problem.smoothing[item]), spread_(*problem.smoothing[item] / sample.length) {}
 
   template <class At>
@@ -108,17 +126,12 @@ class Shares {
   /// 0 for a sample that is ignored, and NaN for one whose class is out of range.
   template <class Value>
   MS_OPS_INLINE Value checked(Value value) const {
-    return classes_ >= 0                                 ? value
-           : classes_ == Index{CrossEntropy::kIsIgnored} ? Value{}
-                                                         : splat<Value>(NAN);
+    return classes_ >= 0                           ? value
+           : classes_ == Index{Labels::kIsIgnored} ? Value{}
+                                                   : splat<Value>(NAN);
   }
 
  private:
-  template <class Element>
-  static MS_OPS_INLINE Items<const Element> items_of(const Input& operand) {
-    return {static_cast<const Element*>(operand.data), operand.item_size, operand.map};
-  }
-
   const Walker& sample_;
   decltype(std::declval<Walker>().gather(std::declval<Index (*)(int64_t)>())) classes_;
   const T* probabilities_;
@@ -159,9 +172,9 @@ struct Losses {
         return problem.holds == Holds::kLogs ? times(shares(at), -sample.read(x, at)) : shares(at);
       });
     }
-    sample.scatter(shares.checked(loss), [&](int64_t number, Compute<T> own) {
-      losses[item * problem.samples.count() + number] = own;
-    });
+    Compute<T>* out = losses + item * problem.samples.count();
+    sample.scatter(shares.checked(loss),
+                   [&](int64_t number, Compute<T> own) { out[number] = own; });
   }
 };
 
@@ -177,9 +190,10 @@ struct Gradients {
   template <class Walker>
   MS_OPS_INLINE void operator()(int64_t item, const Walker& sample) const {
     const Shares<T, Walker> shares(problem, item, sample);
-    const auto dloss = sample.gather([&](int64_t number) -> Compute<T> {
-      return dout[item][problem.reduction == Reduction::kNone ? number : 0] / divisors[item];
-    });
+    const Compute<T>* dy = dout[item];
+    const auto dloss = problem.reduction == Reduction::kNone
+                           ? sample.gather([&](int64_t number) { return dy[number]; })
+                           : splat<typename Walker::Value>(Compute<T>(*dy / divisors[item]));
     T* dx = outputs[item];
     const auto write = [&](auto at, typename Walker::V slope) {
       sample.write(dx, at, shares.checked(slope * dloss));

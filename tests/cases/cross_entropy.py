@@ -29,6 +29,10 @@ class CrossEntropy(Operator):
         loss_case((3, 4, 2, 11), "int32", "none", 0.2, True, quick=True),
         loss_case((6,), "int64", "sum", 0.5, quick=True),
         loss_case((0, 3), "int32", "sum", quick=True),
+        # More samples than lanes, of few classes or in few columns.
+        loss_case((37, 4, 3), "int64", "none", 0.1, True),
+        loss_case((37, 10), "probabilities", "none"),
+        loss_case((5, 70, 2), "int32", "none", 0.1, True),
         loss_case((40, 1100), "int32", "sum", 0.1, True),
         loss_case((3, 2, 7000), "int32", "mean", dtypes=("float32",)),
         loss_case((2, 21, 700), "int64", "mean", dtypes=("float32",)),

@@ -27,6 +27,7 @@ class Softmax(Operator):
         _case("log_softmax", (3, 0, 2), 1),
         _case("softmax", (70, 600), 1),
         _case("softmax", (37, 21), 1, quick=True),
+        _case("softmax", (37, 4, 3), 1),
         # Several bands of columns, and columns too long to copy.
         _case("softmax", (2, 5, 531), 1),
         _case("softmax", (5, 83, 2), 1),

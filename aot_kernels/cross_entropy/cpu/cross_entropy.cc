@@ -1,6 +1,6 @@
 #include "cross_entropy/cross_entropy.h"
 
-#include "blocks/rows/cpu/walkers.h"
+#include "blocks/rows/cpu/for_each_slice.h"
 
 namespace ms_ops::cross_entropy::MS_OPS_ISA {
 namespace {
@@ -11,27 +11,32 @@ std::vector<double> divisors_of(const CrossEntropy& problem) {
   const int64_t count = problem.samples.count();
   std::vector<double> divisors;
   for (int64_t item = 0; item < problem.vmap_items; ++item) {
+    const Labels labels = problem.labels(item);
     std::atomic<int64_t> counted{0};
     std::atomic<bool> is_in_range{true};
     parallel_for(ceil_div(count, kSamplesPerTask), count * kCostPerSample, [&](int64_t task) {
-      const CrossEntropy own = problem;
       int64_t own_count = 0, lowest = 0;
       for (int64_t i = task * kSamplesPerTask; i < min((task + 1) * kSamplesPerTask, count); ++i) {
-        const int64_t found = own.class_of(item, i);
+        const int64_t found = labels.class_of(i);
         own_count += found >= 0;
         lowest = min(lowest, found);
       }
       counted += own_count;
-      if (lowest == CrossEntropy::kOutOfRange) is_in_range = false;
+      if (lowest == Labels::kOutOfRange) is_in_range = false;
     });
     for (int64_t sample = 0; !is_in_range; ++sample) {
-      require(problem.class_of(item, sample) != CrossEntropy::kOutOfRange,
-              "target must hold classes from 0 to ", problem.samples.length - 1,
-              " or ignore_index, got ", problem.label(item, sample));
+      require(labels.class_of(sample) != Labels::kOutOfRange, "target must hold classes from 0 to ",
+              problem.samples.length - 1, " or ignore_index, got ", labels.as_given(sample));
     }
     divisors.push_back(problem.reduction == Reduction::kMean ? counted.load() : 1);
   }
   return divisors;
+}
+
+template <class T>
+Walked<T> tensors_of(const CrossEntropy& problem, Items<T> out) {
+  return {problem.x.as<T>(), problem.has_probabilities ? problem.target.as<T>() : Items<const T>{},
+          out};
 }
 
 }  // namespace
@@ -45,7 +50,7 @@ void run(const CrossEntropy& problem) {
     const int64_t count = problem.samples.count();
     const Buffer<C> scratch(reduces ? problem.vmap_items * count : 0);
     C *const out = problem.out.as<C>().data, *const losses = reduces ? scratch.data() : out;
-    for_each_slice(problem.vmap_items, problem.samples, problem.x.as<T>(),
+    for_each_slice(problem.vmap_items, problem.samples, tensors_of<T>(problem, {}),
                    Losses<T>{problem, losses});
     for (int64_t item = 0; reduces && item < problem.vmap_items; ++item) {
       const Row<C> own{item, item * count, count};
@@ -58,7 +63,7 @@ void run(const CrossEntropyGrad& problem) {
   const std::vector<double> divisors = divisors_of(problem);
   dispatch(FloatTypes{}, problem.x.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
-    for_each_slice(problem.vmap_items, problem.samples, problem.x.as<T>(),
+    for_each_slice(problem.vmap_items, problem.samples, tensors_of(problem, problem.out.as<T>()),
                    Gradients<T>{problem, divisors.data()});
   });
 }

@@ -10,11 +10,12 @@ constexpr int kThreads = 256;
 
 /// A block for each vmap item.
 __global__ void __launch_bounds__(kThreads) divisor_kernel(CrossEntropy problem, double* divisors) {
+  const Labels labels = problem.labels(blockIdx.x);
   long long counted = 0;
   const bool is_mean = problem.reduction == Reduction::kMean;
   for (int64_t sample = threadIdx.x; is_mean && sample < problem.samples.count();
        sample += kThreads) {
-    counted += problem.class_of(blockIdx.x, sample) != CrossEntropy::kIsIgnored;
+    counted += labels.class_of(sample) != Labels::kIsIgnored;
   }
   counted = block_sum(counted);
   if (threadIdx.x == 0) divisors[blockIdx.x] = is_mean ? counted : 1;

@@ -148,6 +148,8 @@ struct Columns {
   const C* copy = nullptr;
   /// `prefetch_next` starts at `next_copied` in `copied` and at `next` in other tensors.
   int64_t next_copied = 0, next = start + 2 * kLanes<C>, next_stride = stride;
+  /// From the number of one lane's slice to that of the next.
+  int64_t number_step = 1;
 
   template <class Body>
   MS_OPS_INLINE void for_each(Body body) const {
@@ -216,13 +218,13 @@ struct Columns {
 
   template <class Get>
   MS_OPS_INLINE auto gather(Get get) const {
-    VecN<decltype(get(number)), kLanes<C>> values{};
-    for (int lane = 0; lane < lanes; ++lane) values[lane] = get(number + lane);
-    return values;
+    decltype(get(number)) values[kLanes<C>] = {};
+    for (int lane = 0; lane < lanes; ++lane) values[lane] = get(number + lane * number_step);
+    return load_raw<VecN<decltype(get(number)), kLanes<C>>>(values);
   }
   template <class Put>
   MS_OPS_INLINE void scatter(V value, Put put) const {
-    for (int lane = 0; lane < lanes; ++lane) put(number + lane, value[lane]);
+    for (int lane = 0; lane < lanes; ++lane) put(number + lane * number_step, value[lane]);
   }
 };
 
@@ -255,54 +257,6 @@ void for_each_row(int64_t vmap_items, int64_t rows, int64_t length, Body body) {
       [&] { return Buffer<C>(remembers ? round_up(length, kLanes<C>) : 0); },
       [&](int64_t vmap_item, int64_t row, const Buffer<C>& memory) {
         body(vmap_item, Row<C>{row, row * length, length, remembers ? memory.data() : nullptr});
-      });
-}
-
-/// Calls `body(vmap_item, walker)` in parallel, until every slice has been walked. A stride is
-/// often a power of two, which puts all of a column into one set of the cache. So a band of columns
-/// of `x`, which `body` reads several times, is first copied, in long runs.
-template <class T, class Body>
-void for_each_slice(int64_t vmap_items, const Slices& slices, Items<const T> x, Body body) {
-  using C = Compute<T>;
-  if (slices.inner == 1) return for_each_row<C>(vmap_items, slices.outer, slices.length, body);
-  constexpr int64_t kBandElements = 4 << 10, kWidestBand = 256;
-  const int64_t elements = slices.length * kLanes<C>;
-  const bool remembers = elements <= kMostRemembered;
-  const int64_t width = kLanes<C> * clamp<int64_t>(kBandElements / max<int64_t>(elements, 1), 1,
-                                                   kWidestBand / kLanes<C>);
-  const int64_t across = ceil_div(slices.inner, width);
-  // A block is the slices of one outer index. Prefetching the next band would leave a block's first
-  // band cold. So a small block prefetches a later block, in the order of memory.
-  const int64_t block = slices.length * slices.inner;
-  const bool is_small = block <= kMostCached<T> / 2;
-  for_each_piece(
-      vmap_items, slices.outer * across, slices.length * min(width, slices.inner),
-      [&] { return Buffer<C>(remembers ? elements + slices.length * width : 0); },
-      [&](int64_t vmap_item, int64_t piece, const Buffer<C>& memory) {
-        const int64_t first = piece % across * width, count = min(slices.inner - first, width);
-        const int64_t number = piece / across * slices.inner + first, start = slices.start(number);
-        const int64_t later_block = start - first + max<int64_t>(block, kPrefetchBytes / sizeof(T));
-        for (int64_t at = 0; remembers && at < slices.length; ++at) {
-          const T* from = x[vmap_item] + start + at * slices.inner;
-          for_each_vector<T>(0, count, [&](int64_t i, auto lanes) {
-            store(&memory[elements + i * slices.length + at * kLanes<C>], load(from + i, lanes));
-          });
-        }
-        for (int64_t i = 0; i < count; i += kLanes<C>) {
-          Columns<C> columns{number + i, start + i, slices.length, slices.inner,
-                             static_cast<int>(min<int64_t>(count - i, kLanes<C>))};
-          if (remembers) {
-            columns.memory = memory.data();
-            columns.next_copied = start + i + width;
-            columns.copied = x[vmap_item];
-            columns.copy = columns.memory + elements + i * slices.length;
-          }
-          if (is_small) {
-            columns.next_copied = columns.next = later_block + (first + i) * slices.length;
-            columns.next_stride = kLanes<C>;
-          }
-          body(vmap_item, columns);
-        }
       });
 }
 
