@@ -30,6 +30,8 @@ class Rule(NamedTuple):
     reads_operands: bool = True
     #: If False, the result may be absent.
     reads_out: bool = False
+    #: The float results that are constants to whatever follows them. Their gradients may be None.
+    constant_results: tuple[int, ...] = ()
     #: Whether each gradient has a costly kernel to itself, which the rule runs only if it is
     #: `wanted`. For kernels with one result.
     has_separate_kernels: bool = False

@@ -39,7 +39,6 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
         out: Gradients,
         dout: Gradients,
     ) -> Gradients:
-        """The statistics are constants to whatever follows them."""
         return of_norm(x, eps, weight, bias, x, dout[0])
 
     def of_frozen(
@@ -73,7 +72,7 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
 
     return {
         "Norm": Rule(of_norm),
-        "BatchNorm": Rule(of_batch_norm),
+        "BatchNorm": Rule(of_batch_norm, constant_results=(1, 2)),
         "FrozenNorm": Rule(of_frozen),
         "NormGrad": Rule(of_gradient),
         "NormMean": Rule(of_mean),

@@ -8,6 +8,7 @@ outputs with zeros, which leaks memory and, on a GPU, waits for the stream.
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any, NamedTuple
 
 import mindspore as ms
@@ -133,11 +134,15 @@ class _Node(Function):
         out = function.run(*operands)
         _save(node, call, tuple(node.needs_input_grad[1:]), out)
         if isinstance(out, tuple):
-            indices = [each for each in out if not each.is_floating_point()]
-            node.mark_non_differentiable(*indices)
+            constant = [
+                index in node.rule.constant_results or not each.is_floating_point()
+                for index, each in enumerate(out)
+            ]
+            node.mark_non_differentiable(*compress(out, constant))
             # With one float result, the backward pass runs only if that has a gradient.
             node.set_materialize_grads(False)
-            node.zeros, node.results = function.zeros_like, [_Layout(x.shape, x.dtype) for x in out]
+            node.zeros = function.zeros_like
+            node.results = [None if c else _Layout(x.shape, x.dtype) for x, c in zip(out, constant)]
         return out
 
     @staticmethod
@@ -145,7 +150,8 @@ class _Node(Function):
         if len(dout) == 1:
             return (None, *_gradients(node, dout[0]))
         filled = [
-            node.zeros(like) if each is None else each for each, like in zip(dout, node.results)
+            node.zeros(like) if each is None and like else each
+            for each, like in zip(dout, node.results)
         ]
         return (None, *_gradients(node, tuple(filled)))
 
