@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 _ERRORS = {error.__name__: error for error in (TypeError, ValueError, RuntimeError)}
 _LITERALS = {"None": None, "False": False, "True": True}
+_ADDS_AXIS = 1 << 16
 #: The option of a kernel with a result mask: a bool for each result. By default all are wanted.
 RESULT_MASK = "wanted_results"
 
@@ -93,7 +94,14 @@ class Kernel:
         inputs = [argument for argument, count in self.bind(header) for _ in range(count)]
         return [index for index, argument in enumerate(inputs) if argument.is_written]
 
-    def header(self, options: Mapping[str, Any], vmap_axes: int, inputs: int, dtype: str) -> Spec:
+    def header(
+        self,
+        options: Mapping[str, Any],
+        vmap_axes: int,
+        inputs: int,
+        dtype: str,
+        adds_axis: bool = False,
+    ) -> Spec:
         """The empty tensor whose shape carries the options, as common/abi/header.h lays it out.
 
         Options that the kernel does not declare are its siblings', and those not given are 0.
@@ -105,7 +113,7 @@ class Kernel:
         start = (
             0,
             self.library.format_version,
-            vmap_axes,
+            vmap_axes + adds_axis * _ADDS_AXIS,
             inputs,
             self.library.types.index(dtype),
         )

@@ -17,7 +17,7 @@ import mindspore as ms
 from mindspore import Tensor, ops
 
 from ..bprop import Rule
-from . import composition, scratch
+from . import added_axis, composition, scratch
 from .call import KernelCall
 from .compiling import fail
 from .siblings import Cast, Siblings
@@ -89,10 +89,12 @@ def _sum_over_sharing_items(
     return ops.ReduceSum(keep_dims=True)(summed, shared)
 
 
-def make_bprop(siblings: Siblings) -> Callable[..., Any]:
+def make_bprop(siblings: Siblings, adds_axis: bool) -> Callable[..., Any]:
     """The function that a graph calls to differentiate the primitive."""
     zeros_like, of_results = siblings.zeros_like, find_rule(siblings).gradients
     assert of_results
+    if adds_axis:
+        of_results = added_axis.hide_from_gradients(of_results)
     gradients = scratch.hide_from_gradients(siblings.call.kernel, of_results)
 
     def of_inputs(header: Tensor, operands: tuple[Tensor, ...], out: Any, dout: Any) -> Any:

@@ -86,10 +86,10 @@ class KernelCall:
     def vmapped(self) -> KernelCall:
         return dataclasses.replace(self, vmap_axes=self.vmap_axes + 1)
 
-    def header(self, types: Sequence[str]) -> Spec:
+    def header(self, types: Sequence[str], adds_axis: bool = False) -> Spec:
         """The empty first input, whose shape carries the options to the kernel."""
         with self._errors_renamed():
-            return self.kernel.header(self.options, self.vmap_axes, len(types), types[0])
+            return self.kernel.header(self.options, self.vmap_axes, len(types), types[0], adds_axis)
 
     def gaps(self, operand_count: int) -> tuple[int, ...]:
         """Where a None stands for each optional operand that is absent, among a rule's arguments.

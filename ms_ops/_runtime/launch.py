@@ -25,20 +25,21 @@ from .._mindspore.amp import call_uncast, enclosing_float_type
 from .._mindspore.autograd import is_recording
 from ..bprop import Rule
 from ..bprop.cast import rules as cast_rules
-from . import autodiff, composition, scratch, tape
+from . import added_axis, autodiff, composition, scratch, tape
 from .call import KernelCall, Launch, Operator, Options
 from .compiling import CompileTimeStep, is_compiling, picked
 from .devices import native
-from .primitive import KernelPrimitive, KnownShapes, LibraryInfers, Shapes
+from .primitive import KernelPrimitive, KnownShapes, Shapes, Use
 from .siblings import Siblings
 from .vmap import make_vmap_rule
 
 HALF_TYPES = (ms.float16, ms.bfloat16)
 FLOAT_TYPES = (ms.float16, ms.bfloat16, ms.float32, ms.float64)
 
-# A primitive, its header, how many of its outputs are results, and, if some operand is None, the
-# indices of the others. A composition may stand in place of the primitive, with no header.
-GraphKernel = tuple[Launch, Optional[Tensor], Optional[int], Optional[tuple[int, ...]]]
+# A primitive, its header, how many of its outputs are results, whether it adds an axis to them,
+# and, if some operand is None, the indices of the others. A composition may stand in place of the
+# primitive, with no header.
+GraphKernel = tuple[Launch, Optional[Tensor], Optional[int], bool, Optional[tuple[int, ...]]]
 
 # From here on a CPU kernel takes longer than waking Python's thread (common/cpu/scope.h).
 _LONG_KERNEL_ELEMENTS = 1 << 18
@@ -75,12 +76,17 @@ def bind(call: KernelCall) -> Launch:
 
 
 def _launch_in_graph(kernel: GraphKernel, operands: Any) -> Any:
-    function, header, result_count, indices = kernel
+    function, header, result_count, adds_axis, indices = kernel
     # By index, since under vmap a filter would count as control flow.
     given = operands if indices is None else picked(operands, indices)
     if header is None:
         return function(given)
-    return scratch.results_of(function(header, *given), result_count)
+    results = scratch.results_of(function(header, *given), result_count)
+    if not adds_axis:
+        return results
+    if isinstance(results, tuple):
+        return tuple([added_axis.removed(results[index]) for index in range(len(results))])
+    return added_axis.removed(results)
 
 
 def _launch_eagerly(bound: BoundCall, operands: tuple[Tensor, ...]) -> Any:
@@ -135,12 +141,12 @@ class BoundCall:
         dtypes = tuple([operands[i]["dtype"].element_type() for i in places])
         indices = places if len(places) < len(operands) else None
         if composed := self._composition(dtypes[0], len(places), False):
-            return composed, None, None, indices
-        primitive = self._primitive(dtypes, LibraryInfers.EVERYTHING)
+            return composed, None, None, False, indices
+        primitive = self._primitive(dtypes, Use.GRAPH)
         shapes = tuple([tuple(operands[i]["shape"]) for i in places])
-        if primitive.may_give_0_d(shapes):
-            primitive = self._primitive(dtypes, LibraryInfers.SHAPES)
-        return primitive, primitive.header, primitive.count_results(shapes), indices
+        if adds_axis := primitive.may_give_0_d(shapes):
+            primitive = self._primitive(dtypes, Use.GRAPH_WITH_ADDED_AXIS)
+        return primitive, primitive.header, primitive.count_results(shapes), adds_axis, indices
 
     def without_gaps(self, operands: tuple[Any, ...]) -> tuple[Tensor, ...]:
         is_none = tuple([each is None for each in operands])
@@ -174,7 +180,7 @@ class BoundCall:
         shapes, dtypes, classes = zip(*layouts)
         # MindSpore goes on inferring from a Parameter's first shape after it has been resized.
         known = tuple((i, x) for i, x in enumerate(shapes) if issubclass(classes[i], Parameter))
-        primitive = self._primitive(dtypes, LibraryInfers.NOTHING, known)
+        primitive = self._primitive(dtypes, Use.EAGER, known)
         is_long = max(map(math.prod, shapes)) >= _LONG_KERNEL_ELEMENTS
         on_cpu = self.call.library.device == "CPU"
         sleeps = is_long and on_cpu and not self.call.operator.comes_in_bursts
@@ -191,11 +197,12 @@ class BoundCall:
         return composition.in_place_of_kernel(siblings, dtype, is_recorded)
 
     def _make_primitive(
-        self, dtypes: tuple[Any, ...], infers: LibraryInfers, known_shapes: KnownShapes = ()
+        self, dtypes: tuple[Any, ...], use: Use, known_shapes: KnownShapes = ()
     ) -> KernelPrimitive:
-        bprop = autodiff.make_bprop(self._siblings((True,) * len(dtypes)))
-        vmap_rule = make_vmap_rule(self.call, bind, cast)
-        return KernelPrimitive(self.call, dtypes, infers, known_shapes, bprop, vmap_rule)
+        adds_axis = use is Use.GRAPH_WITH_ADDED_AXIS
+        bprop = autodiff.make_bprop(self._siblings((True,) * len(dtypes)), adds_axis)
+        vmap_rule = make_vmap_rule(self.call, bind, cast, adds_axis)
+        return KernelPrimitive(self.call, dtypes, use, known_shapes, bprop, vmap_rule)
 
 
 _bound_calls: dict[str, BoundCall] = {}
@@ -268,7 +275,7 @@ def cast(tensor: Tensor, dtype: Any) -> Tensor:
         return ops.cast(tensor, dtype)
     if not is_compiling():
         return _find_cast.bound(kernel_name, "cast", {}).eagerly((tensor,))
-    # A loaded dynamic graph would turn our 0-d result into a Python number.
+    # The built-in needs no added axis.
     if ops.isconstant(tensor.shape) and tensor.shape == ():
         return ops.cast(tensor, dtype)
     return _launch_in_graph(_find_cast(kernel_name, "cast", {}, tensor), (tensor,))
@@ -296,7 +303,5 @@ def zeros_like(tensor: Tensor) -> Tensor:
     return ops.zeros_like(tensor)
 
 
-def _zeros(like: Any) -> Tensor | None:
-    if like.dtype not in FLOAT_TYPES:
-        return None
+def _zeros(like: Any) -> Tensor:
     return cast(ops.zeros(like.shape, ms.float32), like.dtype)

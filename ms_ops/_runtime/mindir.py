@@ -37,7 +37,8 @@ def load_mindir(file_name: str | os.PathLike[str]) -> nn.GraphCell:
 
     Raises:
         ValueError: If the file is not MindIR, is from a newer release of ms_ops, was exported
-            for another device target, or has both dynamic shapes and a 0-d result of ours.
+            for another device target, or is from an earlier release and has both dynamic shapes
+            and a 0-d result of ours.
 
     Supported Platforms:
         ``GPU`` ``CPU``
@@ -132,8 +133,7 @@ def _infer_types_in_library(path: Path, model: Any, primitive: Any, is_dynamic: 
     elif is_dynamic:
         raise ValueError(
             f"load_mindir: {path} has dynamic shapes and an ms_ops operator with a 0-d result, "
-            "which MindSpore would turn into a Python number; export it with static shapes, or "
-            "keep an axis, as with keepdims=True"
+            "which MindSpore would turn into a Python number; export it again with this release"
         )
 
 

@@ -25,16 +25,14 @@ Shapes = tuple[tuple[int, ...], ...]
 KnownShapes = tuple[tuple[int, tuple[int, ...]], ...]
 
 
-class LibraryInfers(enum.Enum):
-    """What MindSpore asks the library's InferShape and InferType for, and not `__infer__`."""
-
-    #: For eager calls, which the library's inference would make a third slower.
-    NOTHING = enum.auto()
-    #: Where a result may be 0-d, which InferType would turn into a Python number.
-    SHAPES = enum.auto()
-    #: The part of a graph that follows a step in Python is compiled again while it runs, from
-    #: copies of its primitives that have no `__infer__`.
-    EVERYTHING = enum.auto()
+class Use(enum.Enum):
+    #: MindSpore asks `__infer__`, since the library's inference would make a call a third slower.
+    EAGER = enum.auto()
+    #: It asks the library's InferShape and InferType. The part of a graph that follows a step in
+    #: Python is compiled again while it runs, from copies of its primitives without `__infer__`.
+    GRAPH = enum.auto()
+    #: Likewise, for results that may be 0-d. See added_axis.py.
+    GRAPH_WITH_ADDED_AXIS = enum.auto()
 
 
 class KernelPrimitive(ops.Custom):
@@ -45,17 +43,16 @@ class KernelPrimitive(ops.Custom):
         self,
         call: KernelCall,
         dtypes: Sequence[Any],
-        library_infers: LibraryInfers,
+        use: Use,
         known_shapes: KnownShapes,
         bprop: Callable[..., Any],
         vmap_rule: Callable[..., Any],
     ) -> None:
         kernel, types = call.kernel, [str(dtype).lower() for dtype in dtypes]
-        header = call.header(types)
-        out_shape = self.__infer__ if library_infers is LibraryInfers.NOTHING else None
-        out_type = None if library_infers is LibraryInfers.EVERYTHING else self.__infer__
+        header = call.header(types, use is Use.GRAPH_WITH_ADDED_AXIS)
+        infer = self.__infer__ if use is Use.EAGER else None
         path = f"{kernel.library.path}:{kernel.name}"
-        super().__init__(path, out_shape, out_type, func_type="aot", bprop=bprop)
+        super().__init__(path, infer, infer, func_type="aot", bprop=bprop)
         self.header = Tensor(np.empty(header.shape, header.dtype))
         self._call, self._header, self._types, self._vmap_rule = call, header, types, vmap_rule
         self._known_shapes = dict(known_shapes)
@@ -65,7 +62,8 @@ class KernelPrimitive(ops.Custom):
         self.add_prim_attr(FORMAT_ATTRIBUTE, kernel.library.format_version)
         # MindSpore's caches compare attributes and never closures, so two primitives that differ
         # only in their rules would silently get each other's gradients.
-        self.add_prim_attr("ms_ops_identity", f"{call.key} {types} {known_shapes or ''}".rstrip())
+        variant = use.name if use is Use.GRAPH_WITH_ADDED_AXIS else known_shapes or ""
+        self.add_prim_attr("ms_ops_identity", f"{call.key} {types} {variant}".rstrip())
         if kernel.is_in_place:
             written = {1 + index for index in kernel.written_inputs(header)}
             declare_writes(self, written, 1 + len(types))

@@ -15,13 +15,15 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, ops
 
-from . import scratch
+from . import added_axis, scratch
 from .call import KernelCall, Launch
 from .compiling import fail
 from .siblings import Cast
 
 
-def make_vmap_rule(call: KernelCall, bind: Callable[[KernelCall], Launch], cast: Cast) -> Launch:
+def make_vmap_rule(
+    call: KernelCall, bind: Callable[[KernelCall], Launch], cast: Cast, adds_axis: bool
+) -> Launch:
     unmapped, mapped = bind(call), bind(call.vmapped())
     display_name, in_place = call.display_name, call.kernel.is_in_place
     has_batch, first_batch_axis = call.kernel.name in call.operator.batched_kernels, call.vmap_axes
@@ -47,7 +49,9 @@ def make_vmap_rule(call: KernelCall, bind: Callable[[KernelCall], Launch], cast:
             pairs += ((result, axis),)
         return pairs
 
-    return scratch.add_to_vmap_rule(call.kernel, rule)
+    return scratch.add_to_vmap_rule(
+        call.kernel, added_axis.add_to_vmap_rule(rule) if adds_axis else rule
+    )
 
 
 def _move_axis(tensor: Tensor, axis: int | None, place: int, cast: Cast) -> Tensor:

@@ -84,3 +84,23 @@ def test_an_ignored_sample_of_masked_logits_adds_nothing_to_the_weights_gradient
         return ms_ops.cross_entropy(logits, labels, weight, reduction="sum")
 
     assert_close(array(Net(ms.grad(loss))(tensor([1, 1]))), [np.log(2), 0])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_0d_results_beside_a_step_in_python(dtype):
+    """MindSpore would take them for Python numbers, and could end the process."""
+
+    def loss_of(logits):
+        return ms_ops.cross_entropy(logits, ms.Tensor([1]))
+
+    @ms.jit
+    def beside_python(x, logits):
+        zero = ms.Tensor(np.zeros_like(logits.asnumpy(), shape=()))
+        loss, slopes = ms.value_and_grad(loss_of)(logits)
+        return (*ms_ops.median(x, None), loss + zero, slopes)
+
+    median, index, loss, slopes = beside_python(tensor([9, 2, 5], dtype), tensor([[3, 3]]))
+    assert (median.shape, index.shape, array(median).dtype) == ((), (), dtype)
+    assert (array(median).values, array(index).values) == (5, 2)
+    assert_close(array(loss), np.log(2))
+    assert_close(array(slopes), [[0.5, -0.5]])

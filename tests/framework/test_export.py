@@ -43,14 +43,14 @@ def test_a_dynamic_graph_keeps_every_type(tmp_path):
         assert (values.values.tolist(), indices.values.tolist()) == ([5], [2])
 
 
-def test_a_0d_result_loads_with_static_shapes_and_is_refused_with_dynamic_ones(tmp_path):
+@pytest.mark.parametrize("length", [3, None], ids=["static", "dynamic"])
+def test_a_0d_result_stays_a_tensor(tmp_path, length):
     def median(x):
         return ms_ops.median(x, None)[0]
 
-    x, any_length = tensor([9, 2, 5]), ms.Tensor(shape=[None], dtype=ms.float32)
-    assert_close(array(ms_ops.load_mindir(export(Net(median), tmp_path / "static", x))(x)), 5)
-    with pytest.raises(ValueError, match=r"0-d result.*keepdims=True"):
-        ms_ops.load_mindir(export(Net(median), tmp_path / "dynamic", any_length))
+    x = tensor([9, 2, 5])
+    example = x if length else ms.Tensor(shape=[None], dtype=ms.float32)
+    assert_close(array(ms_ops.load_mindir(export(Net(median), tmp_path / "net", example))(x)), 5)
 
 
 def test_a_model_whose_parameters_lie_beside_it(tmp_path, monkeypatch):

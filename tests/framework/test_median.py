@@ -101,6 +101,20 @@ def test_a_scalar_is_its_own_median():
     _assert_equal(Net(each_axis)(tensor(7)), [7, 0] * 3)
 
 
+@pytest.mark.parametrize(("axis", "method"), [(0, "lower"), (None, "midpoint"), (0, "midpoint")])
+def test_second_derivatives_of_two_0d_medians(axis, method):
+    def product(x, y):
+        first = ms_ops.median(x, axis, method=method)[0]
+        return first * ms_ops.median(y, axis, method=method)[0]
+
+    def penalty(x, y):
+        by_x, by_y = ms.grad(product, (0, 1))(x, y)
+        return (by_x * by_x).sum() + (by_y * by_y).sum()
+
+    found = ms.jit(ms.grad(penalty, (0, 1)))(tensor([3, 9, 5]), tensor([4, 8, 2]))
+    assert [each.asnumpy().tolist() for each in found] == [[0, 0, 10], [8, 0, 0]]
+
+
 def test_negative_axes_under_dynamic_rank():
     net = _net((0, -1), True)
     net.set_inputs(ms.Tensor(shape=None, dtype=ms.float32))

@@ -123,6 +123,15 @@ def test_a_graph_computes_what_it_did(record):
         assert_close(array(got), want, f"result {index}")
 
 
+def test_a_dynamic_graph_with_a_0d_result_and_no_added_axis_is_refused(tmp_path):
+    path = _graph_for(FIXTURES[0] / "calls" / "classes.npz", TARGET)
+    model = ModelProto.FromString(path.read_bytes())
+    model.graph.input[0].tensor[0].dims[0] = -1
+    (tmp_path / "dynamic.mindir").write_bytes(model.SerializeToString())
+    with pytest.raises(ValueError, match=r"0-d result.*export it again"):
+        ms_ops.load_mindir(tmp_path / "dynamic.mindir")
+
+
 def test_every_entry_point_is_in_a_stored_graph():
     graphs = FIXTURES[-1].glob(f"calls/*_{TARGET.lower()}.mindir")
     primitives = (x for path in graphs for x in ModelProto.FromString(path.read_bytes()).primitives)

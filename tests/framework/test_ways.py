@@ -130,14 +130,12 @@ def test_a_graph_with_a_step_in_python(operator, case):
     """MindSpore compiles what follows such a step while the graph runs."""
     operands = operator.inputs(case, case.rng(), "float32")
     function = operator.function(ms_ops, case.options)
-    # It cannot do that for a 0-d result, which the mapped axis avoids.
-    mapped = ms.vmap(Net(function), (0, *[None] * (len(operands) - 1)))
 
     @ms.jit
     def beside_python(first, *rest):
-        return mapped(first[None], *rest) + ms.Tensor(first.asnumpy().ravel()[:1] * 0)
+        return function(first, *rest) + ms.Tensor(np.zeros_like(first.asnumpy(), shape=()))
 
-    assert_close(array(beside_python(*tensors(operands))[0]), operator.forward(case, operands))
+    assert_close(array(beside_python(*tensors(operands))), operator.forward(case, operands))
 
 
 # MindSpore finds a traced graph by its function's id, which a later function could inherit.

@@ -150,6 +150,7 @@ def calls():
         "batch_norm": (_two_derivatives(_batch_norm), [(3, 2, 5), (2,), (2,)]),
         "median": (_two_derivatives(_median), [(6, 3)]),
         "quantile_methods": (Net(_quantile_methods), [(3, 8)]),
+        "added_axis": (_two_derivatives(_classes), [(3, 4)]),
     }
     rng = np.random.default_rng(0)
     found = {

@@ -75,13 +75,17 @@ bool Call::sizes_are_known() const {
          });
 }
 
+Shape Call::full_shape(const Shape& result) const {
+  return Shape(header_.adds_axis() ? 1 : 0, 1) + vmap_shape_ + result;
+}
+
 void Call::bind_outputs(const Shapes& shapes, const Types& types) {
   for (size_t output = 0; output < shapes.size(); ++output) {
     void* data = nullptr;
     if (raw_.data) {
       const int position = 1 + inputs() + static_cast<int>(output);
       require(position < raw_.count, "the kernel has ", shapes.size(), " outputs, got ", output);
-      ms_ops::require_shape("an output", raw_.shape(position), vmap_shape_ + shapes[output]);
+      ms_ops::require_shape("an output", raw_.shape(position), full_shape(shapes[output]));
       require_type("an output", parse_type(raw_.types[position]), {types.at(output)});
       data = raw_.data[position];
     }

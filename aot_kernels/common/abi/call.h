@@ -60,6 +60,8 @@ class Call : public Binding {
   // For entry points.
 
   const Shape& vmap_axes() const { return vmap_shape_; }
+  /// From the shape of one item's result to that of its tensor.
+  Shape full_shape(const Shape& result) const;
   bool ranks_are_known() const { return ranks_are_known_; }
   bool sizes_are_known() const;
   /// Takes the outputs that the rules ask for. With data, checks that the caller made those.

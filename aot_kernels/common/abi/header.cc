@@ -18,8 +18,8 @@ Header::Header(const Signature& signature, Shape fields)
           "the first tensor must carry the options, got shape ", fields_);
   require(fields_[kVersion] == kFormatVersion, "the graph has format version ", fields_[kVersion],
           " and this library reads version ", kFormatVersion, "; upgrade ms_ops");
-  require(fields_[kVmapAxes] <= kMaxVmapAxes, "vmap may be nested at most ", kMaxVmapAxes,
-          " deep, got ", fields_[kVmapAxes]);
+  const int64_t depth = fields_[kVmapAxes] & ~kAddsAxis;
+  require(depth <= kMaxVmapAxes, "vmap may be nested at most ", kMaxVmapAxes, " deep, got ", depth);
   require(fields_[kDataType] < static_cast<int64_t>(std::size(kTypeNames)), "unknown type code ",
           fields_[kDataType]);
 
@@ -38,7 +38,9 @@ Header::Header(const Signature& signature, Shape fields)
   }
 }
 
-int Header::vmap_axes() const { return static_cast<int>(fields_[kVmapAxes]); }
+int Header::vmap_axes() const { return static_cast<int>(fields_[kVmapAxes] & ~kAddsAxis); }
+
+bool Header::adds_axis() const { return fields_[kVmapAxes] & kAddsAxis; }
 
 int64_t Header::inputs() const { return fields_[kInputs]; }
 

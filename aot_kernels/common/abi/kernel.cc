@@ -90,7 +90,7 @@ Shapes Kernel::infer_shapes(const RawCall& raw) const {
     if (call.ranks_are_known()) {
       outputs = result_shapes(call);
       if (kHasScratchOutput && call.sizes_are_known()) scratch = scratch_bytes(call, outputs);
-      for (Shape& shape : outputs) shape = call.vmap_axes() + shape;
+      for (Shape& shape : outputs) shape = call.full_shape(shape);
     }
     if (kHasScratchOutput) outputs.push_back({scratch});
     return outputs;
