@@ -25,10 +25,11 @@ void multiply_rows(const T* matrix, int64_t first, int64_t end, const Compute<T>
   const T* rows[kRows];
   for (int i = 0; i < kRows; ++i) rows[i] = matrix + min(first + i, end - 1) * width;
   const auto dots = along.template sums<kRows>([&](auto at) {
+    // The next rows, in the order of memory, which serves one stream faster than several.
+    prefetch<kRows>(rows[0] + at.position * kRows, kRows * width * sizeof(T));
     Several<Vec<T>, kRows> products;
     MS_OPS_UNROLL
     for (int i = 0; i < kRows; ++i) {
-      prefetch(rows[i] + at.position, kRows * width * sizeof(T));
       products.of[i] = along.read(vector, at) * along.read(rows[i], at);
     }
     return products;

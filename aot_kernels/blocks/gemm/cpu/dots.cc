@@ -17,6 +17,8 @@ MS_OPS_INLINE void multiply_tile(MatrixView<T> narrow, MatrixView<T> wide, int w
   for (int j = 0; j < kWide; ++j) rows[j] = wide.from(min(j, wide_rows - 1), 0).data;
   constexpr int64_t kFloat64Chunk = kLongestNarrowSum * kLanes<T>;
   const int64_t next_tile = kWide * wide.row_stride * sizeof(T);
+  // Memory serves one stream faster than several, which counts where there is little arithmetic.
+  const bool in_order = kRows <= 2 && wide.row_stride == k;
   double totals[kRows][kWide] = {};
   for (int64_t begin = 0; begin < k; begin += kFloat64Chunk) {
     Vec<T> sums[kRows][kWide] = {};
@@ -27,7 +29,8 @@ MS_OPS_INLINE void multiply_tile(MatrixView<T> narrow, MatrixView<T> wide, int w
       for (int i = 0; i < kRows; ++i) shared[i] = load(narrow.from(i, 0).data + step, lanes);
       MS_OPS_UNROLL
       for (int j = 0; j < kWide; ++j) {
-        prefetch(rows[j] + step, next_tile);
+        in_order ? prefetch(rows[0], next_tile + (step * kWide + j * kLanes<T>)*sizeof(T))
+                 : prefetch(rows[j] + step, next_tile);
         const Vec<T> own = load(rows[j] + step, lanes);
         MS_OPS_UNROLL
         for (int i = 0; i < kRows; ++i) sums[i][j] = mul_add(shared[i], own, sums[i][j]);
