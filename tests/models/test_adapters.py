@@ -54,7 +54,7 @@ def test_a_fingerprint_is_that_of_its_example(code):
         ),
         *(
             (each, {"Attention", "Norm", "Rotary"})
-            for each in ("llama", "mistral", "qwen2", "gemma")
+            for each in ("llama", "mistral", "qwen2", "qwen3", "gemma")
         ),
         ("convnext", {"MoveChannels", "Norm"}),
     ],
@@ -67,7 +67,7 @@ def test_with_padding_as_pytorchs(architecture, kernels, launched):  # noqa: F81
     if "input_ids" in pair.inputs:
         pair.inputs["attention_mask"] = np.ones_like(pair.inputs["input_ids"])
         pair.inputs["attention_mask"][0, -2:] = 0
-    pair.options = WITHOUT_CACHE if architecture == "gpt2" else {}
+    pair.options = WITHOUT_CACHE if architecture in ("gpt2", "qwen3") else {}
     assert pair.output_error() < TOLERANCE
     assert kernels <= set(launched)
     assert pair.gradient_error() < TOLERANCE

@@ -69,6 +69,7 @@ def _weights_of(layer: Any) -> tuple[list[Tensor], list[Tensor]] | None:
     gated = mlp.gate_proj, mlp.up_proj, mlp.down_proj
     is_as_published = (
         is_eager(attention)
+        and type(attention).query_and_key is RotaryAttention.query_and_key
         and not attention.training
         and _is_known("activation", mlp.act_fn)
         and all(isinstance(each, RmsNorm) for each in norms)

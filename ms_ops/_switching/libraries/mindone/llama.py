@@ -30,21 +30,29 @@ def dropout_in(is_training: bool, share: float) -> Callable[[Tensor], Tensor] | 
     return drop if is_training and share > 0 else None
 
 
+def _unpacked(x: Tensor, width: int) -> Tensor:
+    return glue.reshape(x, x.shape[:-1] + (x.shape[-1] // width, width))
+
+
 def _by_head(x: Tensor, width: int) -> Tensor:
-    return glue.swap_axes(glue.reshape(x, x.shape[:-1] + (x.shape[-1] // width, width)), 1, 2)
+    return glue.swap_axes(_unpacked(x, width), 1, 2)
 
 
 class RotaryAttention(Adapter):
     def score_scale(self) -> float:
         return float(self.scaling)
 
+    def query_and_key(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return self.q_proj(x), self.k_proj(x)
+
     def attend_to(
         self, x: Tensor, tables: Any, mask: Any, cache: Any, cache_position: Any
     ) -> tuple[Tensor, None]:
         """The heads stay packed, but for those that go into a cache."""
         (cos, sin), width = tables, self.head_dim
-        query = rotary_embedding(self.q_proj(x), cos, sin)
-        key, value = rotary_embedding(self.k_proj(x), cos, sin), self.v_proj(x)
+        query, key = self.query_and_key(x)
+        query, key = rotary_embedding(query, cos, sin), rotary_embedding(key, cos, sin)
+        value = self.v_proj(x)
         heads, key_heads = query.shape[-1] // width, key.shape[-1] // width
         if cache is not None:
             notes = {"sin": sin, "cos": cos, "cache_position": cache_position}
@@ -125,3 +133,33 @@ class Qwen2Attention(RotaryAttention):
             return self.their_construct(*first, *last, **kwargs)
         rest = (position_embeddings, attention_mask, past_key_values, cache_position)
         return self.attend_to(hidden_states, *rest)
+
+
+@stands_for(PACKAGE, {"82c376fc2912": "models.qwen3.modeling_qwen3:Qwen3Attention"})
+class Qwen3Attention(RotaryAttention):
+    """It normalizes each head of the queries and keys, and gives its cache as a third result."""
+
+    def query_and_key(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        query, key = self.q_proj(x), self.k_proj(x)
+        return (
+            glue.reshape(self.q_norm(_unpacked(query, self.head_dim)), query.shape),
+            glue.reshape(self.k_norm(_unpacked(key, self.head_dim)), key.shape),
+        )
+
+    def construct(
+        self,
+        hidden_states: Tensor,
+        position_embeddings: Any,
+        attention_mask: Any,
+        past_key_value: Any = None,
+        cache_position: Any = None,
+        **kwargs: Any,
+    ) -> Any:
+        rest = (position_embeddings, attention_mask, past_key_value, cache_position)
+        if (
+            kwargs.get("output_attentions", False)
+            or not is_eager(self)
+            or past_key_value is not None
+        ):
+            return self.their_construct(hidden_states, *rest, **kwargs)
+        return self.attend_to(hidden_states, *rest)[0], None, None
