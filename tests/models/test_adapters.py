@@ -21,6 +21,7 @@ EXAMPLES = {code: name for code, (_, name) in adapter.TABLE.items()} | {
     for each in BYPASSED.values()
     for code, name in each.items()
 }
+MORE_ENCODERS = ("xlm-roberta", "electra", "dinov2", "deit", "clip", "hubert", "m2m_100")
 WITH_LOGITS = {"output_logits": True, "return_dict_in_generate": True}
 
 
@@ -50,11 +51,11 @@ def test_a_fingerprint_is_that_of_its_example(code):
     [
         *(
             (each, {"Attention", "Norm"})
-            for each in ("bert", "roberta", "distilbert", "vit", "gpt2")
+            for each in ("bert", "roberta", "distilbert", "vit", "gpt2", *MORE_ENCODERS)
         ),
         *(
             (each, {"Attention", "Norm", "Rotary"})
-            for each in ("llama", "mistral", "qwen2", "qwen3", "gemma")
+            for each in ("llama", "mistral", "qwen2", "qwen3", "gemma", "mixtral", "granite")
         ),
         ("convnext", {"MoveChannels", "Norm"}),
     ],
@@ -67,7 +68,7 @@ def test_with_padding_as_pytorchs(architecture, kernels, launched):  # noqa: F81
     if "input_ids" in pair.inputs:
         pair.inputs["attention_mask"] = np.ones_like(pair.inputs["input_ids"])
         pair.inputs["attention_mask"][0, -2:] = 0
-    pair.options = WITHOUT_CACHE if architecture in ("gpt2", "qwen3") else {}
+    pair.options = WITHOUT_CACHE if architecture in ("gpt2", "qwen3", "m2m_100") else {}
     assert pair.output_error() < TOLERANCE
     assert kernels <= set(launched)
     assert pair.gradient_error() < TOLERANCE
@@ -98,7 +99,7 @@ def test_a_hook_on_a_child_still_runs_while_generating():
     assert len(calls) == 3
 
 
-@pytest.mark.parametrize("architecture", ["bert", "vit"])
+@pytest.mark.parametrize("architecture", ["bert", "vit", "dinov2", "hubert", "granite"])
 def test_the_attention_weights_can_still_be_asked_for(architecture):
     import torch
 

@@ -90,6 +90,8 @@ class LlamaAttention(RotaryAttention):
     {
         "370a1a362d6f": "models.mistral.modeling_mistral:MistralAttention",
         "c46ce3857072": "models.gemma.modeling_gemma:GemmaAttention",
+        "4b31cbe461eb": "models.mixtral.modeling_mixtral:MixtralAttention",
+        "be86d98ed742": "models.granite.modeling_granite:GraniteAttention",
     },
 )
 class MistralAttention(RotaryAttention):

@@ -19,20 +19,39 @@ from .llama import dropout_in, is_eager
 from .norms import PACKAGE
 
 
+class PatchAttention(Adapter):
+    def attend_to(self, x: Tensor) -> Tensor:
+        query, key, value = self.query(x), self.key(x), self.value(x)
+        heads, drop = self.num_attention_heads, dropout_in(self.training, self.dropout_prob)
+        return attend(query, key, value, None, heads, heads, False, self.scaling, drop)
+
+
 @stands_for(PACKAGE, {"56859e2a217e": "models.vit.modeling_vit:ViTSelfAttention"})
-class VitAttention(Adapter):
+class VitAttention(PatchAttention):
     def construct(self, hidden_states: Tensor, head_mask: Any = None) -> Any:
         # That is how the model collects the weights, for `output_attentions`.
         is_watched = not is_compiling() and has_wrapped_construct(self)
         if is_watched or head_mask is not None or not is_eager(self):
             return self.their_construct(hidden_states, head_mask)
-        query, key, value = (
-            self.query(hidden_states),
-            self.key(hidden_states),
-            self.value(hidden_states),
-        )
-        heads, drop = self.num_attention_heads, dropout_in(self.training, self.dropout_prob)
-        return attend(query, key, value, None, heads, heads, False, self.scaling, drop), None
+        return self.attend_to(hidden_states), None
+
+
+@stands_for(
+    PACKAGE,
+    {
+        "1692978168f9": "models.dinov2.modeling_dinov2:Dinov2SelfAttention",
+        "8bd39a85d75d": "models.deit.modeling_deit:DeiTSelfAttention",
+    },
+)
+class DeitAttention(PatchAttention):
+    """It gives its weights only when asked."""
+
+    def construct(
+        self, hidden_states: Tensor, head_mask: Any = None, output_attentions: bool = False
+    ) -> Any:
+        if output_attentions or head_mask is not None or not is_eager(self):
+            return self.their_construct(hidden_states, head_mask, output_attentions)
+        return (self.attend_to(hidden_states),)
 
 
 @stands_for(PACKAGE, {"d31cb50841c3": "models.convnext.modeling_convnext:ConvNextLayerNorm"})
