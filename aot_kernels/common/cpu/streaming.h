@@ -97,10 +97,7 @@ class Writer {
     if constexpr (sizeof value <= kStoreBytes) {
       store_raw(to, value, Streamed{});
     } else {
-      struct Halves {
-        VecN<Lane<V>, sizeof value / sizeof(T) / 2> low, high;
-      };
-      const auto halves = bit_cast<Halves>(value);
+      const auto halves = bit_cast<VectorHalves<V>>(value);
       stream(to, halves.low);
       stream(to + sizeof halves.low / sizeof(T), halves.high);
     }

@@ -280,6 +280,11 @@ MS_OPS_INLINE bool all_lanes(Mask mask) {
   return mask_bits(mask) == ~0ull >> (64 - sizeof mask / sizeof(Lane<Mask>));
 }
 
+template <class V>
+struct VectorHalves {
+  VecN<Lane<V>, sizeof(V) / sizeof(Lane<V>) / 2> low, high;
+};
+
 /// Reduces the lanes pairwise, in a fixed order. `combine` must take scalars and vectors of any
 /// width.
 template <class V, class Combine>
@@ -288,10 +293,7 @@ MS_OPS_INLINE Lane<V> reduce_lanes(V value, Combine combine) {
   if constexpr (kCount == 2) {
     return combine(value[0], value[1]);
   } else {
-    struct Halves {
-      VecN<Lane<V>, kCount / 2> low, high;
-    };
-    const auto halves = bit_cast<Halves>(value);
+    const auto halves = bit_cast<VectorHalves<V>>(value);
     return reduce_lanes(combine(halves.low, halves.high), combine);
   }
 }

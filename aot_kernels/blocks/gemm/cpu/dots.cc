@@ -29,7 +29,8 @@ MS_OPS_INLINE void multiply_tile(MatrixView<T> narrow, MatrixView<T> wide, int w
       for (int i = 0; i < kRows; ++i) shared[i] = load(narrow.from(i, 0).data + step, lanes);
       MS_OPS_UNROLL
       for (int j = 0; j < kWide; ++j) {
-        in_order ? prefetch(rows[0], next_tile + (step * kWide + j * kLanes<T>)*sizeof(T))
+        const int64_t read = step * kWide + j * kLanes<T>;
+        in_order ? prefetch(rows[0], next_tile + read * sizeof(T))
                  : prefetch(rows[j] + step, next_tile);
         const Vec<T> own = load(rows[j] + step, lanes);
         MS_OPS_UNROLL
