@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import functools
 import inspect
+import types
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from mindspore import Parameter, Tensor
 
 from . import Missing, private
@@ -44,6 +46,18 @@ def storage_address(tensor: Tensor) -> int:
 
 def is_shared(tensor: Tensor, other: Tensor) -> bool:
     return storage_address(tensor) == storage_address(other)
+
+
+def borrow(tensor: Tensor, shape: tuple[int, ...], dtype: Any) -> Tensor:
+    """On CPU, a plain tensor on the memory from `tensor`'s first element on. ops.Custom would copy
+    a view, even one whose elements are in order. Keep both until `wait_for` a result returns."""
+    layout = {"shape": shape, "typestr": np.dtype(dtype).str, "data": (address(tensor), False)}
+    return Tensor.from_numpy(np.asarray(types.SimpleNamespace(__array_interface__=layout)))
+
+
+def wait_for(tensor: Tensor) -> None:
+    """Until the kernel that makes it has ended."""
+    address(tensor)
 
 
 def announce_writes(tensors: Sequence[Tensor]) -> None:

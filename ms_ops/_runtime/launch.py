@@ -15,17 +15,18 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
+from operator import is_not
 from typing import Any, Optional
 
 import mindspore as ms
 from mindspore import Parameter, Tensor, ops
 
-from .._mindspore import context, onnx
+from .._mindspore import context, memory, onnx
 from .._mindspore.amp import call_uncast, enclosing_float_type
 from .._mindspore.autograd import is_recording
 from ..bprop import Rule
 from ..bprop.cast import rules as cast_rules
-from . import added_axis, autodiff, composition, scratch, tape
+from . import added_axis, autodiff, composition, scratch, strided, tape
 from .call import KernelCall, Launch, Operator, Options
 from .compiling import CompileTimeStep, is_compiling, picked
 from .devices import native
@@ -158,6 +159,8 @@ class BoundCall:
         for operand in operands:
             if operand.has_init:
                 initialise(self.call.display_name, operand)
+        if not all(map(Tensor.is_contiguous, operands)) and not self.call.kernel.is_in_place:
+            operands = tuple(map(in_order, operands))
         is_recorded = is_recording()
         if composed := self._composition(operands[0].dtype, len(operands), is_recorded):
             return composed(operands)
@@ -166,11 +169,16 @@ class BoundCall:
     def run(self, *operands: Tensor) -> Any:
         """Calls ops.Custom."""
         layouts: list[Any] = [(each.shape, each.dtype, type(each)) for each in operands]
-        primitive, result_count, sleeps = self._eager_plan(*layouts)
-        finished = native.finished_kernels() if sleeps else 0
-        outputs = call_uncast(primitive, primitive.header, *operands)
-        if sleeps:
-            native.sleep_through_kernels(finished, 1)
+        primitive, result_count, is_long = self._eager_plan(*layouts)
+        if not is_long:
+            outputs = call_uncast(primitive, primitive.header, *operands)
+            return scratch.results_of(outputs, result_count)
+        given = operands if self.call.kernel.is_in_place else tuple(map(strided.as_plain, operands))
+        finished = native.finished_kernels()
+        outputs = call_uncast(primitive, primitive.header, *given)
+        native.sleep_through_kernels(finished, 1)
+        if any(map(is_not, given, operands)):
+            memory.wait_for(outputs[0] if isinstance(outputs, tuple) else outputs)
         return scratch.results_of(outputs, result_count)
 
     def _make_eager_plan(
@@ -252,7 +260,7 @@ class _FindForCall(CompileTimeStep):
         return self.bound.for_graph(arguments)
 
 
-# The one operator that the runtime itself launches.
+# The two operators that the runtime itself launches.
 
 _CAST_KERNELS = dict(
     zip(FLOAT_TYPES, ("CastToFloat16", "CastToBFloat16", "CastToFloat32", "CastToFloat64"))
@@ -305,3 +313,14 @@ def zeros_like(tensor: Tensor) -> Tensor:
 
 def _zeros(like: Any) -> Tensor:
     return cast(ops.zeros(like.shape, ms.float32), like.dtype)
+
+
+_find_copy = _FindByName(Operator(lambda kernels: {}))
+
+
+def _strided_copy(*operands: Tensor) -> Tensor:
+    return _find_copy.bound("StridedCopy", "strided", {}).run(*operands)
+
+
+#: Only in eager mode.
+in_order = strided.Copier(_strided_copy, cast)

@@ -136,7 +136,8 @@ def test_every_entry_point_is_in_a_stored_graph():
     graphs = FIXTURES[-1].glob(f"calls/*_{TARGET.lower()}.mindir")
     primitives = (x for path in graphs for x in ModelProto.FromString(path.read_bytes()).primitives)
     names = (x.s.decode() for each in primitives for x in each.attribute if x.name == "func_name")
-    assert {name.rpartition(":")[2] for name in names} == set(devices.current_library().kernels)
+    expected = set(devices.current_library().kernels) - stored_calls.NEVER_IN_A_GRAPH
+    assert {name.rpartition(":")[2] for name in names} == expected
 
 
 def _unpickle(path):

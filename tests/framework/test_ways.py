@@ -1,8 +1,5 @@
 """Every operator, on every kind of operand, in every way of running."""
 
-import inspect
-import sys
-
 import mindspore as ms
 import numpy as np
 import pytest
@@ -20,11 +17,6 @@ pytestmark = pytest.mark.parametrize(("operator", "case"), examples(on_every_tar
 @pytest.mark.parametrize("kind", ways.KINDS)
 @pytest.mark.parametrize("way", ways.WAYS)
 def test_value_and_gradients(operator, case, way, kind, tmp_path, monkeypatch):
-    if (
-        way == "recomputed-by-hooks"
-        and "use_reentrant" not in inspect.signature(ms.recompute).parameters
-    ):
-        pytest.skip(f"MindSpore {ms.__version__} has one way to recompute")
     monkeypatch.chdir(tmp_path)
     rng = case.rng()
     operands = operator.inputs(case, rng, "float32")
@@ -138,17 +130,8 @@ def test_a_graph_with_a_step_in_python(operator, case):
     assert_close(array(beside_python(*tensors(operands))), operator.forward(case, operands))
 
 
-# MindSpore finds a traced graph by its function's id, which a later function could inherit.
-_KEPT_ALIVE = []
-
-
 @pytest.mark.parametrize("capture_mode", ["bytecode", "trace"])
 def test_other_ways_to_capture_a_graph(operator, case, capture_mode, monkeypatch):
-    if capture_mode == "bytecode" and sys.version_info >= (3, 12):
-        pytest.skip("MindSpore reads no bytecode of Python 3.12")
-    # Tracing reads the source of every caller, and xdist's workers start from code that has none.
-    stack = inspect.stack
-    monkeypatch.setattr(inspect, "stack", lambda: [each for each in stack() if each.code_context])
     rng = case.rng()
     operands = operator.inputs(case, rng, "float32")
     expected = operator.forward(case, operands)
@@ -158,8 +141,7 @@ def test_other_ways_to_capture_a_graph(operator, case, capture_mode, monkeypatch
     def after_an_operator(first, *rest):
         return function(ops.Neg()(-first), *rest)
 
-    _KEPT_ALIVE.append(after_an_operator)
-    compiled = ms.jit(after_an_operator, capture_mode=capture_mode)
+    compiled = ways.captured(after_an_operator, capture_mode, monkeypatch)
     for _ in range(2):
         # Results of operators, which may still be on their way.
         assert_close(array(compiled(*(each * 1 for each in tensors(operands)))), expected)

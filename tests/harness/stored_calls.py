@@ -13,6 +13,7 @@ import ms_ops
 from ms_ops._ops import grid_sample as sampling
 from ms_ops._ops.batch_norm import over_batch, with_statistics
 from ms_ops._ops.decoding import attention_half, mlp_half
+from ms_ops._ops.hardtanh import clamp
 from ms_ops._ops.move_channels import channels_first, channels_last
 from ms_ops._ops.rotary import rotary_embedding
 from ms_ops._runtime.launch import cast
@@ -122,12 +123,18 @@ def _batch_norm(x, weight, bias):
     return with_statistics(out, ms.Tensor([0.5, -1.0]), ms.Tensor([2.0, 0.25]), weight, bias, 0.25)
 
 
+def _hardtanh(x):
+    return clamp(x, 0.0, 0.5) * x
+
+
 def _classes(x):
     return ms_ops.cross_entropy(x, ms.Tensor([2, -100, 0]), label_smoothing=0.25)
 
 
 #: Their kernels are the CPU's alone, and nothing else takes their place.
-CPU_ONLY = ("decoding",)
+CPU_ONLY = ("decoding", "hardtanh")
+#: The kernels that only eager mode launches.
+NEVER_IN_A_GRAPH = {"StridedCopy", "Arithmetic", "SumToShape"}
 
 
 def calls():
@@ -144,6 +151,7 @@ def calls():
         "optimizers": (_Optimizers(), [(5,)]),
         "rotary": (_two_derivatives(rotary_embedding), [(2, 3, 8), (1, 3, 4), (1, 3, 4)]),
         "channels": (_two_derivatives(_channels), [(2, 3, 4)]),
+        "hardtanh": (_two_derivatives(_hardtanh), [(4, 5)]),
         "decoding": (Net(_decoding), decoding),
         "masked_attention": (_two_derivatives(_masked_attention), masked),
         "classes": (_two_derivatives(_classes), [(3, 4)]),

@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import sys
 
 import mindspore as ms
 import numpy as np
@@ -153,7 +154,24 @@ WAYS = {
 }
 
 
+# MindSpore finds a traced graph by its function's id, which a later function could inherit.
+_KEPT_ALIVE = []
+
+
+def captured(function, capture_mode, monkeypatch):
+    if capture_mode == "bytecode" and sys.version_info >= (3, 12):
+        pytest.skip("MindSpore reads no bytecode of Python 3.12")
+    # Tracing reads the source of every caller, and xdist's workers start from code that has none.
+    stack = inspect.stack
+    monkeypatch.setattr(inspect, "stack", lambda: [each for each in stack() if each.code_context])
+    _KEPT_ALIVE.append(function)
+    return ms.jit(function, capture_mode=capture_mode)
+
+
 def run(way, kind, function, operands, dout):
+    has_hooks = "use_reentrant" in inspect.signature(ms.recompute).parameters
+    if way == "recomputed-by-hooks" and not has_hooks:
+        pytest.skip(f"MindSpore {ms.__version__} has one way to recompute")
     made = [KINDS[kind](each, f"operand{index}") for index, each in enumerate(operands)]
     net = Holder(function, made)
     inputs = [ops.zeros(dout.shape, tensor(dout).dtype), *(() if net.weights else made)]

@@ -11,6 +11,7 @@ from . import (  # noqa: F401 (importing them fills the table)
     creation,
     einsum,
     elementwise,
+    faster,
     in_place,
     indexing,
     losses,

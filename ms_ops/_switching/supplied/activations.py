@@ -7,15 +7,20 @@ from typing import Any
 from mindspore import Tensor, mint, ops
 
 from ..._mindspore.autograd import needs_gradient
+from ..._ops.hardtanh import clamp
+from ..._ops.matrix_product import has_own_product
+from ..._runtime.arguments import is_float
 from ..._runtime.compiling import fail
 from ..._runtime.launch import widened
 from ...mint.nn.functional import softmax
-from .common import fill, like, log_of_one_plus_exp, scaled
+from .common import fill, is_variable, like, log_of_one_plus_exp, scaled
+from .faster.common import trying
+from .faster.silu import silu as faster_silu
 from .higher_order import is_nested
 from .table import supplies
 from .writing import deliver, operand
 
-_relu, _silu = mint.nn.functional.relu, mint.nn.functional.silu
+_relu, _silu = mint.nn.functional.relu, trying(faster_silu, mint.nn.functional.silu)
 _call_softmax = ops.Softmax.__call__
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
@@ -35,6 +40,16 @@ def silu(input: Tensor, inplace: bool = False) -> Tensor:
     return deliver(_silu(operand(input, inplace)), input, inplace)
 
 
+def _clamp(x: Tensor, min_val: Any, max_val: Any) -> Tensor:
+    if is_float(x) and _is_constant(min_val) and _is_constant(max_val) and has_own_product():
+        return clamp(x, min_val, max_val)
+    return fill(fill(x, x <= min_val, min_val), x >= max_val, max_val)
+
+
+def _is_constant(limit: Any) -> bool:
+    return not isinstance(limit, Tensor) and not is_variable(limit)
+
+
 @supplies("F.hardtanh")
 def hardtanh(
     input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
@@ -42,8 +57,7 @@ def hardtanh(
     """Unlike a clamp, it has a gradient of 0 at its limits."""
     if min_val > max_val:
         fail("ValueError", "hardtanh: min_val is above max_val: ", min_val, " and ", max_val)
-    x = widened(operand(input, inplace))
-    clamped = fill(fill(x, x <= min_val, min_val), x >= max_val, max_val)
+    clamped = _clamp(widened(operand(input, inplace)), min_val, max_val)
     return deliver(like(clamped, input), input, inplace)
 
 

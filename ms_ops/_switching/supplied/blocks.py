@@ -12,9 +12,11 @@ import numpy as np
 from mindspore import Tensor, mint, ops
 
 from .common import axes_of, axis_of, is_empty
+from .faster import arithmetic
+from .faster.common import trying
 from .higher_order import is_nested
 
-_sum = mint.sum
+_sum = trying(arithmetic.total, mint.sum)
 
 
 def reduced(reduce: Callable[..., Tensor], x: Tensor, dim: Any, keepdim: bool) -> Tensor:

@@ -11,10 +11,13 @@ from mindspore import Tensor
 
 from . import elementwise, indexing, ordering, products, reductions, shapes
 from .common import as_bool
+from .faster import arithmetic
+from .faster.common import Faster, trying
 from .table import supplies
 
 #: Of the tensor, the other arguments, and the keyword arguments.
 Condition = Callable[[Tensor, tuple[Any, ...], dict[str, Any]], bool]
+_FASTER: dict[str, Faster] = {"div": arithmetic.divide, "sum": arithmetic.total}
 
 
 def _supply_when(is_lacking: Condition, *stand_ins: Callable[..., Any]) -> None:
@@ -27,8 +30,9 @@ def _supply_when(is_lacking: Condition, *stand_ins: Callable[..., Any]) -> None:
         return method
 
     for ours in stand_ins:
-        method = method_for(ours, getattr(Tensor, ours.__name__))
-        supplies(f"Tensor.{ours.__name__}", partly=True)(method)
+        name, built_in = ours.__name__, getattr(Tensor, ours.__name__)
+        method = method_for(ours, trying(_FASTER[name], built_in) if name in _FASTER else built_in)
+        supplies(f"Tensor.{name}", partly=True)(method)
 
 
 def _has_mints_keywords(x: Tensor, args: Any, kwargs: Any) -> bool:

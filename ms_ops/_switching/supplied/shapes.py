@@ -12,7 +12,7 @@ from mindspore import Tensor, mint, ops
 from ..._mindspore.autograd import needs_gradient
 from ..._runtime.arguments import targets_gpu
 from ..._runtime.compiling import fail, is_compiling
-from ..._runtime.launch import cast
+from ..._runtime.launch import cast, in_order
 from .blocks import narrow, positions_in, total
 from .common import (
     axis_of,
@@ -36,7 +36,11 @@ from .indexing import gather, select
 from .slicing import getitem
 from .table import supplies
 
-_concatenate, _split, _gpu_roll = mint.cat, mint.split, mint.roll
+_cat, _split, _gpu_roll = mint.cat, mint.split, mint.roll
+
+
+def _concatenate(parts: Any, dim: int) -> Tensor:
+    return _cat(parts if is_compiling() else list(map(in_order, parts)), dim)
 
 
 def _in_one_type(tensors: Any) -> list[Tensor]:
