@@ -113,6 +113,13 @@ _SMOL = _Model(
     _llama(30, 576, (9, 3), 1536, vocab_size=49_152, eos_token_id=None),
     (1, _PROMPT),
 )
+#: A label, a family, settings that drop nothing, and whether it compiles.
+_WITHOUT_ADAPTERS: list[tuple[str, str, dict[str, float], bool]] = [
+    ("Swin-T", "Swin", {"drop_path_rate": 0.0}, False),
+    ("SegFormer-B0", "Segformer", {"drop_path_rate": 0.0}, True),
+    ("MobileNetV2", "MobileNetV2", {"classifier_dropout_prob": 0.0}, True),
+    ("MobileViT-S", "MobileViT", {"hidden_dropout_prob": 0, "classifier_dropout_prob": 0}, False),
+]
 
 JOBS = [
     _training("BERT-base's first 4 layers, training on 8x128 tokens", _bert(0.0)),
@@ -141,5 +148,13 @@ JOBS = [
     ),
     _training(
         "ConvNeXt-T, training on 8 images", _Model("ConvNextForImageClassification", {}, _IMAGES)
+    ),
+    *(
+        _training(
+            f"{label}, training on 8 images",
+            _Model(f"{family}ForImageClassification", config, _IMAGES),
+            compiles=compiles,
+        )
+        for label, family, config, compiles in _WITHOUT_ADAPTERS
     ),
 ]
