@@ -111,12 +111,12 @@ def test_every_way_to_run_them(way, kind, kernels, tmp_path, monkeypatch):
 @pytest.mark.parametrize("capture_mode", ["bytecode", "trace"])
 def test_a_captured_graph_reads_each_calls_own_views(capture_mode, kernels, monkeypatch):
     def function(x):
-        return ms_ops.bias_add(x.T.contiguous() / 2, x[:, 0]) + x[:, 0]
+        return ms_ops.bias_add(x.T.contiguous() / 2, x.sum(1)) + x.sum(1)
 
     compiled = ways.captured(function, capture_mode, monkeypatch)
     for seed in range(3):
         x = np.random.default_rng(seed).integers(-9, 9, (3, 4)).astype(np.float32)
-        np.testing.assert_array_equal(compiled(ms.Tensor(x)).asnumpy(), x.T / 2 + 2 * x[:, 0])
+        np.testing.assert_array_equal(compiled(ms.Tensor(x)).asnumpy(), x.T / 2 + 2 * x.sum(1))
 
 
 def test_mixed_precision_casts_as_without_the_kernels(kernels):
