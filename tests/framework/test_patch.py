@@ -125,3 +125,17 @@ def test_a_supplied_function_is_replaced_in_a_module_that_imported_it(monkeypatc
     with ms_ops.patch():
         assert module.count_to(2).tolist() == [0, 1]
     assert module.count_to is original
+
+
+def test_a_write_to_a_reshaped_view_reaches_its_base():
+    """Here, and not only among the supplied calls, so that every release of MindSpore runs it."""
+    with ms_ops.patch():
+        base = tensor(np.ones((2, 2)), "float32") * 1
+        base.reshape(4).mul_(3)
+    assert base.tolist() == [[3, 3], [3, 3]]
+
+
+def test_each_eager_draw_is_new():
+    generator = ms.Generator().manual_seed(0)
+    with ms_ops.patch():
+        assert len({mint.rand(1, generator=generator).item() for _ in range(3)}) == 3

@@ -12,7 +12,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
-from ..._mindspore.generator import advance
+from ..._mindspore.generator import advance, advance_eagerly
 from ..._runtime.compiling import fail, is_compiling
 from ..._runtime.launch import cast, widened
 from .common import (
@@ -59,11 +59,12 @@ def _draw(is_normal: bool, shape: tuple[int, ...], generator: Any, dtype: Any) -
     """Standard normal numbers, or uniform ones from [0, 1): in float64 if `dtype` is that, and
     else in float32."""
     wide, digits = (ms.float64, 53) if dtype == ms.float64 else (ms.float32, 24)
-    seed, offset = advance(ms.default_generator if generator is None else generator)
+    source = ms.default_generator if generator is None else generator
     if not is_compiling():
-        host = np.random.default_rng([int(seed) % 2**64, int(offset)])
+        host = np.random.default_rng([each % 2**64 for each in advance_eagerly(source)])
         sample: Any = host.standard_normal if is_normal else host.random
         return Tensor(sample(shape, str(wide).lower()))
+    seed, offset = advance(source)
     start = _mixed(_add_once()(_mixed(seed + _STEP), offset)).reshape(())
     counter = ops.CumSum()(ops.broadcast_to(_STEP, (product(shape),)), 0) + start
     centred = ops.cast(_shifted(_mixed(counter), 64 - digits), wide).reshape(shape)

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 import mindspore as ms
 from mindspore import Tensor, ops
+from packaging.version import Version
 
 from ..._mindspore import memory, views
 from ..._mindspore.autograd import (
@@ -26,6 +27,7 @@ from .common import require_eager
 from .creation import clone
 
 _copy = Tensor.copy_
+_COPY_MISSES_EVERY_VIEW = Version(ms.__version__) < Version("2.10")
 _NO_GRADIENT = (
     "On this device target there is no gradient through an in-place write to a reshaped, "
     "transposed or split view, nor through a view that is older than a write to its base. "
@@ -80,7 +82,8 @@ def _is_whole(tensor: Tensor) -> bool:
 def _write_memory(target: Tensor, values: Tensor) -> None:
     target, values = ops.stop_gradient(target), ops.stop_gradient(values)
     memory.announce_writes([target])
-    if _is_whole(target) and not targets_gpu():
+    is_missed = _COPY_MISSES_EVERY_VIEW and memory.is_view(target)
+    if _is_whole(target) and not targets_gpu() and not is_missed:
         _copy(target, values)
     elif not memory.is_view(target):
         ops.assign(target, values)
