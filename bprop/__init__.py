@@ -32,6 +32,8 @@ class Rule(NamedTuple):
     reads_out: bool = False
     #: The float results that are constants to whatever follows them. Their gradients may be None.
     constant_results: tuple[int, ...] = ()
+    #: The operands that no `wanted` gradient reads. Each may arrive as its `shape` and `dtype`.
+    unread_operands: tuple[int, ...] = ()
     #: Whether each gradient has a costly kernel to itself, which the rule runs only if it is
     #: `wanted`. For kernels with one result.
     has_separate_kernels: bool = False

@@ -46,7 +46,11 @@ def rules(kernels: Kernels) -> dict[str, Rule]:
     def of_sum(x: Tensor, sizes: Tensor, out: Tensor, dout: Tensor) -> Gradients:
         return add(ops.zeros(x.shape, x.dtype), dout), None
 
+    # Each factor is read for the other's gradient, and a divisor for both.
+    is_read = (wanted[1], wanted[0] or operation == "divide")
+    unread = tuple(index for index in range(2) if not is_read[index])
+    is_product = operation in ("multiply", "divide")
     return {
-        "Arithmetic": Rule(of_arithmetic, reads_operands=operation in ("multiply", "divide")),
+        "Arithmetic": Rule(of_arithmetic, reads_operands=is_product, unread_operands=unread),
         "SumToShape": Rule(of_sum, reads_operands=False),
     }

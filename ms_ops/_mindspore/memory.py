@@ -50,7 +50,8 @@ def is_shared(tensor: Tensor, other: Tensor) -> bool:
 
 def borrow(tensor: Tensor, shape: tuple[int, ...], dtype: Any) -> Tensor:
     """On CPU, a plain tensor on the memory from `tensor`'s first element on. ops.Custom would copy
-    a view, even one whose elements are in order. Keep both until `wait_for` a result returns."""
+    a view, even one whose elements are in order. The result does not own the memory: keep `tensor`
+    alive, and `wait_for` the output of each kernel that reads it."""
     layout = {"shape": shape, "typestr": np.dtype(dtype).str, "data": (address(tensor), False)}
     return Tensor.from_numpy(np.asarray(types.SimpleNamespace(__array_interface__=layout)))
 

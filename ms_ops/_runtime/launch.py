@@ -167,10 +167,10 @@ class BoundCall:
         return tape.record(self._on_tape, operands) if is_recorded else self.run(*operands)
 
     def run(self, *operands: Tensor) -> Any:
-        """Calls ops.Custom."""
+        """Calls ops.Custom. A long CPU kernel is waited for anyway, so it can borrow its views."""
         layouts: list[Any] = [(each.shape, each.dtype, type(each)) for each in operands]
-        primitive, result_count, is_long = self._eager_plan(*layouts)
-        if not is_long:
+        primitive, result_count, sleeps = self._eager_plan(*layouts)
+        if not sleeps:
             outputs = call_uncast(primitive, primitive.header, *operands)
             return scratch.results_of(outputs, result_count)
         given = operands if self.call.kernel.is_in_place else tuple(map(strided.as_plain, operands))

@@ -32,7 +32,8 @@ def is_large(elements: int) -> bool:
 
 
 def can_launch() -> bool:
-    """A traced graph would keep an address, and a forked process may be unable to."""
+    """Not in a traced graph, which would keep a borrowed address, nor in a forked process that
+    cannot run our operators."""
     return context.device_target() == "CPU" and not is_tracing() and not concurrency.problem
 
 

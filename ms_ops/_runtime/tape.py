@@ -7,7 +7,7 @@ outputs with zeros, which leaks memory and, on a GPU, waits for the stream.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -95,13 +95,22 @@ class _Call:
         self.watch, self.has_hooks = Watch(function.copy), has_saved_tensor_hooks()
 
 
+#: Keeps an unread operand's place among the saved tensors.
+_NOTHING = Tensor([0.0])
+
+
+def _but_for_unread(rule: Rule, operands: Sequence[Any], others: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple([others[i] if i in rule.unread_operands else x for i, x in enumerate(operands)])
+
+
 def _save(node: Any, call: _Call, wanted: Wanted, out: Any) -> None:
     """Through `save_for_backward`, which `recompute` and other hooks on saved tensors rely on."""
     rule, operands = call.function.rule(wanted), call.operands
     results = out if isinstance(out, tuple) else (out,)
     node.rule, node.operand_count = rule, len(operands)
-    if not rule.reads_operands:
+    if not rule.reads_operands or rule.unread_operands:
         node.layouts = tuple([_Layout(each.shape, each.dtype) for each in operands])
+        operands = _but_for_unread(rule, operands, [_NOTHING] * len(operands))
     saved = (*(operands if rule.reads_operands else ()), *(results if rule.reads_out else ()))
     node.watch, node.cast = call.watch, call.function.cast
     node.dtypes = [each.dtype for each in saved] if call.has_hooks else None
@@ -122,6 +131,8 @@ def _gradients(node: Any, dout: Any, fused: Callable[..., Any] | None = None) ->
     saved = _saved_tensors(node)
     count = node.operand_count if node.rule.reads_operands else 0
     operands, out = saved[:count] or node.layouts, saved[count:]
+    if node.rule.unread_operands:
+        operands = _but_for_unread(node.rule, operands, node.layouts)
     return call_uncast(
         fused or node.rule.gradients, operands, out[0] if len(out) == 1 else out, dout
     )

@@ -74,7 +74,7 @@ def test_values_and_gradients(text, dtype, tolerance, kernels):
         ("x.permute(0, 2, 3, 1).contiguous(), F.gelu(t.transpose(0, 2))", "StridedCopy"),
         ("t + v, v - t, t - a, t * v, t / 3, t / (v * v + 1), v / (t * t + 1)", "SumToShape"),
         ("t @ c, a @ b.T", "Dense"),
-        ("m.mean(x, (0, 2)), t.sum(-1), a.mean()", "SumToShape"),
+        ("m.mean(x, (0, 2)), t.mean(-1), a.mean()", "SumToShape"),
         ("F.silu(x), F.relu6(4 * t)", "Hardtanh"),
         ("t @ s", "AttentionScores"),
     ],
@@ -119,6 +119,26 @@ def test_a_captured_graph_reads_each_calls_own_views(capture_mode, kernels, monk
         np.testing.assert_array_equal(compiled(ms.Tensor(x)).asnumpy(), x.T / 2 + 2 * x.sum(1))
 
 
+def test_the_bytecode_tracer_still_compiles_the_methods(monkeypatch):
+    def function(x):
+        return (x * 2).reshape(-1).view(2, 6).flatten().add(1).contiguous().mean(0)
+
+    assert ways.captured(function, "bytecode", monkeypatch)(mint.ones((3, 4))).item() == 3
+    assert ms._c_expression.get_code_extra(function)["stat"] == "GRAPH_CALLABLE"
+
+
+@pytest.mark.parametrize("transpose_b", [False, True])
+def test_the_primitives(transpose_b, kernels):
+    def function(x):
+        rows = ms.ops.Reshape()(x.swapaxes(1, 2), (2, 8, 2)).reshape(2, 4, 4)
+        return ms.ops.BatchMatMul(transpose_b=transpose_b)(rows, x.swapaxes(1, 2))
+
+    x = np.arange(32, dtype=np.float32).reshape(2, 4, 4)
+    out = function(ms.Tensor(x)).asnumpy()
+    np.testing.assert_array_equal(out, x.swapaxes(1, 2) @ (x if transpose_b else x.swapaxes(1, 2)))
+    assert kernels[0] == "StridedCopy" and kernels[-1].startswith("Attention")
+
+
 def test_mixed_precision_casts_as_without_the_kernels(kernels):
     net, x = Net(lambda x: x @ x.T), mint.ones((3, 4))
     ms.amp.auto_mixed_precision(net, "auto", ms.float16)(x)
@@ -133,16 +153,35 @@ def test_mixed_precision_casts_as_without_the_kernels(kernels):
 )
 def test_a_write_to_the_result(call, kernels):
     body = [f"z = {call}", "z.mul_(3)", "z[0] = 1", "return z * z"]
-    names = inputs_of(call)
+    _compare_gradients(body, inputs_of(call), inputs_of(call))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "h / 2",
+        "h * m.ones_like(v)",
+        "h / m.ones_like(v)",
+        "h @ m.ones_like(c)",
+        "h @ m.ones_like(s)",
+        "h + v",
+    ],
+)
+def test_a_write_to_an_operand_that_no_gradient_reads(call, kernels):
+    body = ["h = t * 1", f"z = {call}", "h.add_(1)", "return z * z, h"]
+    _compare_gradients(body, inputs_of(f"t, {call}"), ["t"])
+
+
+def _compare_gradients(body, names, wanted):
     expected, cotangents, gradients = in_pytorch(body, names)
-    results, got = in_mint(body, names, cotangents, names, "float64")
-    for found, want in [(results[0], expected[0]), *((got[x], gradients[x]) for x in names)]:
+    results, got = in_mint(body, names, cotangents, wanted, "float64")
+    for found, want in [(results[0], expected[0]), *((got[x], gradients[x]) for x in wanted)]:
         assert_same(found, want, 1e-12)
 
 
 def test_a_cell_that_stores_them_can_be_pickled():
     net = ms.nn.SequentialCell()
-    net.functions = (mint.matmul, mint.bmm, mint.mean, mint.mul, mint.reshape, mint.flatten)
+    net.functions = (mint.matmul, mint.bmm, mint.mean, mint.mul, mint.flatten)
     assert pickle.loads(pickle.dumps(net)).functions == net.functions
 
 

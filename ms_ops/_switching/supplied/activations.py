@@ -14,13 +14,13 @@ from ..._runtime.compiling import fail
 from ..._runtime.launch import widened
 from ...mint.nn.functional import softmax
 from .common import fill, is_variable, like, log_of_one_plus_exp, scaled
-from .faster.common import trying
+from .faster.common import trying_eagerly
 from .faster.silu import silu as faster_silu
 from .higher_order import is_nested
 from .table import supplies
 from .writing import deliver, operand
 
-_relu, _silu = mint.nn.functional.relu, trying(faster_silu, mint.nn.functional.silu)
+_relu, _silu = mint.nn.functional.relu, trying_eagerly(faster_silu, mint.nn.functional.silu)
 _call_softmax = ops.Softmax.__call__
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 

@@ -13,10 +13,10 @@ from mindspore import Tensor, mint, ops
 
 from .common import axes_of, axis_of, is_empty
 from .faster import arithmetic
-from .faster.common import trying
+from .faster.common import trying_eagerly
 from .higher_order import is_nested
 
-_sum = trying(arithmetic.total, mint.sum)
+_sum = trying_eagerly(arithmetic.total, mint.sum)
 
 
 def reduced(reduce: Callable[..., Tensor], x: Tensor, dim: Any, keepdim: bool) -> Tensor:

@@ -12,10 +12,10 @@ from ..._runtime.arguments import is_float
 from ..._runtime.launch import cast, widened
 from .common import as_float, like, log_of_one_plus_exp, number, promoted, scaled
 from .faster import arithmetic
-from .faster.common import trying
+from .faster.common import trying_eagerly
 from .table import supplies
 
-_div, _floor, _isinf = trying(arithmetic.divide, mint.div), mint.floor, mint.isinf
+_div, _floor, _isinf = trying_eagerly(arithmetic.divide, mint.div), mint.floor, mint.isinf
 _log, _exp, _sin, _cos = mint.log, mint.exp, mint.sin, mint.cos
 _round, _rsqrt, _expm1 = mint.round, mint.rsqrt, mint.expm1
 _LOG_OF_2, _LOG_OF_10 = 0.6931471805599453, 2.302585092994046

@@ -14,6 +14,7 @@ from ...._runtime.launch import launcher
 from ...._runtime.scalars import cached_tensor
 from ...._runtime.strided import is_large
 from ....bprop.strided import rules, sizes_operand
+from ..higher_order import is_nested
 from .common import can_compute, speeds_up
 
 _launch = launcher(Operator(rules))
@@ -30,6 +31,7 @@ def _arithmetic(operation: str, x: Tensor, other: Any) -> Tensor | None:
     if type(other) in (int, float):
         is_slow = is_large(x.size) and (operation == "divide" or not x.is_contiguous())
         return _combine(operation, x, other) if is_slow and can_compute(x) else None
+    # Most calls are small, and the product bounds the result's size cheaply.
     if not isinstance(other, Tensor) or not is_large(x.size * other.size):
         return None
     is_plain = operation != "divide" and (x.shape == other.shape or 1 in (x.size, other.size))
@@ -89,7 +91,9 @@ def _reduced(x: Tensor, dim: Any, keepdim: Any, is_mean: bool) -> Tensor | None:
 def total(
     x: Tensor, /, dim: Any = None, keepdim: Any = False, *rest: Any, dtype: Any = None, **named: Any
 ) -> Tensor | None:
-    return None if rest or named or dtype is not None else _reduced(x, dim, keepdim, False)
+    """In a nested `grad`, the built-in has a guard against lost derivatives (higher_order.py)."""
+    is_plain = not (rest or named or is_nested()) and dtype is None
+    return _reduced(x, dim, keepdim, False) if is_plain else None
 
 
 @speeds_up("mint.mean", "Tensor.mean")

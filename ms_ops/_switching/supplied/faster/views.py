@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from mindspore import Tensor
+from mindspore import Tensor, ops
 
 from ...._runtime.launch import in_order
 from ...._runtime.strided import is_slow_to_read, reshape_copies
@@ -22,12 +22,21 @@ def _reshaped_copy(x: Tensor, sizes: Any) -> Tensor | None:
     return in_order(x).reshape(sizes) if copies else None
 
 
-@speeds_up("mint.reshape", "Tensor.reshape", "Tensor.view")
+@speeds_up("Tensor.reshape", "Tensor.view")
 def reshape(x: Tensor, /, *shape: Any, **named: Any) -> Tensor | None:
     if named or not is_slow_to_read(x):
         return None
     is_sequence = len(shape) == 1 and isinstance(shape[0], (tuple, list))
     return _reshaped_copy(x, shape[0] if is_sequence else shape)
+
+
+@speeds_up("ops.Reshape.__call__")
+def call_reshape(
+    primitive: ops.Reshape, x: Any = None, shape: Any = None, /, *rest: Any, **named: Any
+) -> Tensor | None:
+    """`mint.reshape` and `ops.reshape` call this too."""
+    is_plain = isinstance(x, Tensor) and isinstance(shape, (tuple, list)) and not (rest or named)
+    return _reshaped_copy(x, shape) if is_plain and is_slow_to_read(x) else None
 
 
 @speeds_up("mint.flatten", "Tensor.flatten")
