@@ -47,6 +47,10 @@ CASES = {
 }
 
 
+#: Taken before any patch.
+_RESHAPE = ms.Tensor.reshape
+
+
 @pytest.fixture
 def kernels(monkeypatch, launched):  # noqa: F811
     """Makes the cases' tensors count as large, and gives the names of the kernels that ran."""
@@ -200,7 +204,7 @@ def test_a_reshape_is_a_view_wherever_mindspores_is(kernels):
     views = [base.permute(order) for order in itertools.permutations(range(5))]
     views += [mint.ones((4, 24))[:, ::2], mint.ones((6, 16))[:, :8], base[0].expand(base.shape)]
     for view, shape in itertools.product(views, shapes):
-        theirs = ms.ops.reshape(view, shape)
+        theirs = _RESHAPE(view, shape)
         is_view = theirs.untyped_storage().data_ptr() == view.untyped_storage().data_ptr()
         assert strided.reshape_copies(view, shape) != is_view, (view.stride(), shape)
 
