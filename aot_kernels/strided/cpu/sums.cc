@@ -1,5 +1,5 @@
-// Each pass shortens one axis, by summing runs of it in float64. The runs follow from the shape
-// alone, so the result does not depend on the threads.
+// Each pass shortens one axis, by summing runs of it, and partial sums are float64. The runs follow
+// from the shape alone, so the result does not depend on the threads.
 
 #include <algorithm>
 

@@ -128,8 +128,8 @@ def _expand(x: Tensor, shape: tuple[int, ...]) -> Tensor:
 
 
 def _is_transposed(x: Tensor) -> bool:
-    """Whether it is a view of (*, length, heads, width), as models make of a projection. MindSpore
-    would copy it element by element."""
+    """Whether it is a view of (*, length, heads, width), as models make of a projection. The
+    kernels can read that layout without a copy."""
     if x.ndim < 3 or x.is_contiguous() or x.size == 0:
         return False
     heads, _, width = x.shape[-3:]
