@@ -10,7 +10,7 @@ from typing import Any
 from mindspore import nn, ops
 
 from .. import _twins as twins
-from .._mindspore import context
+from .._mindspore import context, recovery
 from . import supplied
 from .counterparts import SUPPLIED_FUNCTIONS
 
@@ -46,7 +46,7 @@ class _StoredOperator:
 def replacements() -> list[Replacement]:
     found = list(_twins())
     if context.device_target() != "Ascend":
-        found += [*_members_of_classes(), *_supplied_functions()]
+        found += [*_members_of_classes(), *_supplied_functions(), *recovery.replacements()]
     return found
 
 

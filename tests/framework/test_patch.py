@@ -139,3 +139,37 @@ def test_each_eager_draw_is_new():
     generator = ms.Generator().manual_seed(0)
     with ms_ops.patch():
         assert len({mint.rand(1, generator=generator).item() for _ in range(3)}) == 3
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, Net], ids=["function", "cell"])
+def test_a_grad_that_failed_before_the_patch_spoils_no_later_one(wrap):
+    def write(x):
+        z = x * 1
+        z[::2].mul_(3)
+        return z * z[1]
+
+    x = tensor(np.ones(4), "float32")
+    with pytest.raises(ZeroDivisionError):
+        ms.grad(wrap(lambda x: x * 2 + 1 / 0))(x)
+    with ms_ops.patch():
+        value, gradient = ms.value_and_grad(wrap(write))(x)
+    assert (value.tolist(), gradient.tolist()) == ([3, 1, 3, 1], [3, 9, 3, 1])
+
+
+@pytest.mark.usefixtures("mode")
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"maximize": True}, 1.3),
+        ({"momentum": 0.9, "weight_decay": 0.1}, 0.5821),
+        ({"momentum": 0.9, "nesterov": True}, 0.349),
+        ({"momentum": 0.9, "dampening": 0.5}, 0.71),
+    ],
+)
+def test_sgd_takes_its_steps(options, expected):
+    weight = ms.Parameter(tensor([1.0], "float32"), name="weight")
+    with ms_ops.patch():
+        optimizer = mint.optim.SGD([weight], lr=0.1, **options)
+        for gradient in (1.0, 2.0):
+            optimizer((tensor([gradient], "float32"),))
+    assert weight.asnumpy()[0] == pytest.approx(expected)

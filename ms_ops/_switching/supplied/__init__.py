@@ -24,6 +24,7 @@ from . import (  # noqa: F401 (importing them fills the table)
     random,
     reductions,
     resampling,
+    sgd,
     shapes,
     slicing,
 )
