@@ -12,6 +12,14 @@ namespace ms_ops::selection::MS_OPS_ISA {
 template <class Key>
 inline constexpr int kPadding = max(32, 4 * kLanes<Key>);
 
+/// The distance between padded arrays of `size` keys. It is an odd number of cache lines, so that
+/// the rows of a transposed square fall in different cache sets.
+template <class Key>
+constexpr int64_t odd_pitch(int64_t size) {
+  constexpr int64_t kLine = 64 / sizeof(Key);
+  return (ceil_div(size + kPadding<Key>, kLine) | 1) * kLine;
+}
+
 template <class Key>
 MS_OPS_INLINE void pad(Key* keys, int64_t size) {
   MS_OPS_UNROLL

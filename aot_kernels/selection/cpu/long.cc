@@ -10,10 +10,13 @@
 namespace ms_ops::selection::MS_OPS_ISA {
 namespace {
 
-constexpr int64_t kChunkKeys = 16 << 10;
+/// A chunk has so many keys of a whole group, but at least kMinChunk of each slice.
+constexpr int64_t kChunkKeys = 16 << 10, kMinChunk = 1024;
 /// How many positions are read at a time, in a layout of rows and of columns. Their keys then stay
 /// in the first-level cache.
 constexpr int kRowStep = 1024, kColumnStep = 128;
+/// The keys of one position of a group.
+constexpr int64_t kMaxGroupBytes = 256;
 /// The distance from the wanted rank in the sample to each pivot, in standard deviations of its
 /// rank.
 constexpr double kMargin = 4;
@@ -42,7 +45,7 @@ struct Plan {
   Plan(const Layout& layout, int64_t group_size, int64_t batch_size)
       : group(group_size), batch(batch_size) {
     const auto length = static_cast<double>(layout.length());
-    chunk = kChunkKeys / group / kColumnStep * kColumnStep;
+    chunk = max<int64_t>(kChunkKeys / group / kColumnStep * kColumnStep, kMinChunk);
     chunks = ceil_div(layout.length(), chunk);
     step = layout.in_rows() ? kRowStep : kColumnStep;
     samples = clamp<int64_t>(std::cbrt(length * length) / 4, kMinSamples, 1 << 18);
@@ -63,7 +66,8 @@ int64_t partition_cost(const Search<Key>& search, int64_t targets) {
 /// numbered within the group.
 template <class Key>
 class LongSearch {
-  static constexpr int kMaxSlices = 64 / sizeof(Key), kMaxTargets = kMaxSlices * kMaxBatch;
+  static constexpr int kMaxSlices = kMaxGroupBytes / sizeof(Key),
+                       kMaxTargets = kMaxSlices * kMaxBatch;
   static constexpr int kMaxStep = kRowStep + kPadding<Key>;
 
  public:
@@ -75,8 +79,7 @@ class LongSearch {
         counts_(plan.targets() * plan.chunks) {}
 
   static int64_t bytes(const Plan& plan) {
-    return ((plan.targets() + 1) * pitch_for(plan) +
-            plan.targets() * (plan.chunk + kPadding<Key>)) *
+    return ((plan.targets() + 1) * pitch_for(plan) + plan.targets() * odd_pitch<Key>(plan.chunk)) *
                sizeof(Key) +
            plan.targets() * plan.chunks * sizeof(Counts);
   }
@@ -109,7 +112,7 @@ class LongSearch {
   };
 
   static int64_t pitch_for(const Plan& plan) {
-    return round_up(max(plan.capacity, plan.samples) + kPadding<Key>, kPadding<Key>);
+    return odd_pitch<Key>(max(plan.capacity, plan.samples));
   }
   Key* kept(int64_t target) const { return &kept_[target * pitch_]; }
   Key* scratch() const { return kept(plan_.targets()); }
@@ -172,15 +175,15 @@ class LongSearch {
   /// The pass over the input. Fills in each chunk's Counts and keeps the keys between the pivots.
   void partition(Range targets) {
     for (int64_t target = targets.first; target < targets.end(); ++target) pivots_[target].kept = 0;
-    const int64_t pitch = plan_.chunk + kPadding<Key>, per_slice = min(numbers_.size, targets.size);
+    const int64_t pitch = odd_pitch<Key>(plan_.chunk), per_slice = min(numbers_.size, targets.size);
     const Range results{results_.first + slice_of(targets.first), targets.size / per_slice};
     parallel_for(
         plan_.chunks, use_all_threads_ ? partition_cost(search_, targets.size) : 0,
         [&] { return Buffer<Key>(targets.size * pitch); },
         [&](int64_t chunk, Buffer<Key>& inside) {
           const Range positions = Range::part(chunk, plan_.chunk, length_);
-          const int64_t step_pitch = plan_.step + kPadding<Key>;
-          alignas(64) Key keys[max(kMaxStep, kMaxSlices * (kColumnStep + kPadding<Key>))];
+          const int64_t step_pitch = odd_pitch<Key>(plan_.step);
+          alignas(64) Key keys[max<int64_t>(kMaxStep, kMaxSlices * odd_pitch<Key>(kColumnStep))];
           PartitionState running[kMaxTargets];
           for (int64_t i = 0; i < targets.size; ++i)
             running[i] = {Vec<Key>{}, 0, &inside[i * pitch]};
@@ -213,7 +216,7 @@ class LongSearch {
     const KeyInterval<Key> interval(pivots.low, pivots.high);
     const Key low = pivots.low;
     auto [below, at_top, end] = running;
-    pad(keys, size);
+    if (size % kPadding<Key> != 0) pad(keys, size);
     for (int64_t i = 0; i < size; i += 2 * kLanes<Key>) {
       const Vec<Key> first = load(keys + i), second = load(keys + i + kLanes<Key>);
       below = count_where(count_where(below, first < low), second < low);
@@ -311,12 +314,22 @@ class LongSearch {
   Range results_{}, numbers_{};
 };
 
+/// Columns are read as many at a time as leaves each thread a group: memory is slow to give one
+/// cache line here and one there, and the more so when each piece straddles two.
+template <class Key>
+int64_t group_size(const Layout& layout) {
+  if (layout.in_rows()) return 1;
+  const int64_t share =
+      round_up(ceil_div<int64_t>(layout.results.size, thread_count()), min_group_size<Key>(layout));
+  return min<int64_t>(min(share, layout.results.innermost().size), kMaxGroupBytes / sizeof(Key));
+}
+
 }  // namespace
 
 template <class Key>
 void search_long(const Search<Key>& search) {
   const int64_t results = search.layout.results.size;
-  const Plan plan(search.layout, min_group_size<Key>(search.layout),
+  const Plan plan(search.layout, group_size<Key>(search.layout),
                   min(search.problem.statistics.count, kMaxBatch));
   const int64_t groups = ceil_div(results, plan.group);
   // Selection is exact, so the results do not depend on how the work is split among threads.

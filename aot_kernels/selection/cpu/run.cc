@@ -90,10 +90,7 @@ void search_cached(const Search<Key>& search) {
   const Layout& layout = search.layout;
   const KeyFormat& format = search.reader.format;
   const int64_t length = layout.length(), bytes = length * sizeof(Key);
-  // The pitch is an odd number of cache lines, so that the rows of a transposed square fall in
-  // different cache sets.
-  constexpr int64_t kLine = 64 / sizeof(Key);
-  const int64_t pitch = (ceil_div(length + kPadding<Key>, kLine) | 1) * kLine;
+  const int64_t pitch = odd_pitch<Key>(length);
   const int64_t min_group = min_group_size<Key>(layout);
   const int64_t preferred =
       layout.in_rows() ? min(kRowBytes / bytes, kMaxGroup) : min(kColumnBytes / bytes, kMaxColumns);

@@ -7,8 +7,8 @@
 namespace ms_ops::selection::MS_OPS_ISA {
 namespace {
 
-/// Keys are sorted in blocks of this many vectors. Merging two blocks takes 16 registers.
-constexpr int kBlock = 8;
+/// Keys are sorted in blocks of this many vectors. Merging two blocks takes all the registers.
+constexpr int kBlock = kVectorRegisters / 2;
 
 /// The keys of one slice in each lane: vector i is position i.
 template <class Key>
@@ -122,8 +122,9 @@ class AnyLengthSorter {
   /// over all such pairs of prefixes, of their largest key.
   MS_OPS_INLINE V key_of_rank(const V* front, const V* back, int rank) const {
     V key = splat<V>(kHighest<Key>);
-    const int last = min(front_.size, rank + 1);
-    for (int taken = max(0, rank + 1 - back_.size); taken <= last; ++taken) {
+    const int64_t last = min(front_.size, rank + 1);
+#pragma GCC unroll 4
+    for (int64_t taken = max(0, rank + 1 - back_.size); taken <= last; ++taken) {
       key = min(key, max(front[taken - 1], back[rank - taken]));
     }
     return key;
@@ -194,13 +195,15 @@ MS_OPS_INLINE Vec<Key> position_of(const Sorter& sorter, LaneKeys<Key> lanes, Ve
                                    Vec<Key> rank, bool& has_ties) {
   using V = Vec<Key>;
   if (!has_ties) {
-    V seen{}, position = splat<V>(sorter.length);
+    // Each match adds its position, and one in the bits above.
+    constexpr Key kMatch = 1 << 16;
+    V sum{}, addend = splat<V>(kMatch);
     sorter.for_each_position([&](int i) MS_OPS_LAMBDA {
-      seen = count_where(seen, lanes[i] == key);
-      position -= seen;
+      sum += lanes[i] == key ? addend : V{};
+      addend += 1;
     });
-    has_ties = any_lane(seen > 1);
-    if (!has_ties) return position;
+    has_ties = any_lane(sum >= 2 * kMatch);
+    if (!has_ties) return sum - kMatch;
   }
   V last_rank_seen = count_below(sorter, lanes, key) - 1, position{};
   sorter.for_each_position([&](int i) MS_OPS_LAMBDA {
@@ -297,7 +300,6 @@ MS_OPS_INLINE void select_by_length(const Search<Key>& search, const AnyLengthSo
 
 template <class Key>
 void search_short(const Search<Key>& search) {
-  static_assert(kMaxNetworkLength<Key> <= TileReader<Key>::kMaxTransposedLine);
   constexpr int64_t kTileBytes = 8 << 10;
   const auto length = static_cast<int>(search.layout.length());
   const AnyLengthSorter<Key> sorter(length);

@@ -1,5 +1,7 @@
 #include "selection/cpu/tile.h"
 
+#include <algorithm>
+
 #include "common/cpu/parallel.h"
 #include "common/cpu/streaming.h"
 #include "common/math/transpose.h"
@@ -8,10 +10,14 @@ namespace ms_ops::selection::MS_OPS_ISA {
 namespace {
 
 template <class T, class Count = Whole>
+MS_OPS_INLINE Vec<KeyOf<T>> load_bits(const T* from, Count count = {}) {
+  return sign_extend<KeyOf<T>>(load_raw<VecN<BitsOf<T>, kLanes<KeyOf<T>>>>(from, count));
+}
+
+template <class T, class Count = Whole>
 MS_OPS_INLINE Vec<KeyOf<T>> load_keys(const T* from, Count count = {}) {
-  using Key = KeyOf<T>;
   constexpr KeyFormat kFormat = KeyFormat::of<T>();
-  return kFormat.key(sign_extend<Key>(load_raw<VecN<BitsOf<T>, kLanes<Key>>>(from, count)));
+  return kFormat.key(load_bits(from, count));
 }
 
 /// How far ahead of a block's reads to prefetch, in bytes. The hardware prefetcher follows a few
@@ -43,6 +49,9 @@ bool convert_to_keys(const void* data, int64_t elements, const Block& where, Key
   for (int64_t line = 0; line < block.lines; ++line, keys += pitch, room -= block.stride) {
     const T* start = from + line * block.stride;
     const int64_t unmasked_end = min(block.width, room);
+    // Tensors are not aligned to cache lines, so a line may end in one more than its vectors start
+    // in.
+    prefetch_line(start + block.width - 1, ahead);
     int64_t column = 0;
     for (; column + kStep < unmasked_end; column += 2 * kStep) {
       prefetch<(sizeof(T) < 4 ? 1 : 2)>(start + column, ahead);
@@ -61,19 +70,63 @@ bool convert_to_keys(const void* data, int64_t elements, const Block& where, Key
   return any_lane(largest == static_cast<KeyOf<T>>(kHighest<BitsOf<T>>));
 }
 
-/// Transposes a square of keys and stores its first `columns` columns as lines. The compiler drops
-/// the shuffles that only columns from kMaxColumns on would need.
-template <int kMaxColumns, class Key>
-MS_OPS_INLINE void transpose_square(const Key* from, int64_t from_pitch, Key* to, int64_t to_pitch,
-                                    int64_t columns) {
-  Vec<Key> lines[kLanes<Key>];
+/// Stores the first `columns` columns of a square of elements as lines of keys, and returns the
+/// largest keys. The compiler drops the shuffles that only columns from kMaxColumns on would need.
+/// Inlined, its many addresses would be worked out ahead of the caller's loops, and spilled.
+template <int kMaxColumns, class T, class Key>
+__attribute__((noinline)) Vec<Key> transpose_square(const T* from, int64_t stride, int64_t ahead,
+                                                    Key* to, int64_t pitch, int columns) {
+  constexpr KeyFormat kFormat = KeyFormat::of<T>();
+  Vec<Key> square[kLanes<Key>], largest{};
   MS_OPS_UNROLL
-  for (int line = 0; line < kLanes<Key>; ++line) lines[line] = load(from + line * from_pitch);
-  transpose_squares(lines);
-  MS_OPS_UNROLL
-  for (int line = 0; line < kMaxColumns; ++line) {
-    if (line < columns) store(to + line * to_pitch, lines[line]);
+  for (int line = 0; line < kLanes<Key>; ++line, from += stride) {
+    if (line % (kLanes<Key> / kMaxColumns) == 0) prefetch_line(from, ahead);
+    square[line] = load_bits(from);
   }
+  transpose_squares(square);
+  MS_OPS_UNROLL
+  for (int column = 0; column < kMaxColumns; ++column, to += pitch) {
+    if (column == columns) break;
+    const Vec<Key> keys = kFormat.key(square[column]);
+    store(to, keys);
+    largest = max(largest, keys);
+  }
+  return largest;
+}
+
+/// As convert_to_keys, but each of the block's columns becomes a line of keys.
+template <class T>
+bool transpose_to_keys(const void* data, int64_t elements, const Block& where, KeyOf<T>* keys,
+                       int64_t pitch) {
+  constexpr int kStep = kLanes<KeyOf<T>>, kFewColumns = ceil_div(kStep, 4);
+  const Block block = where;
+  const int64_t ahead = max<int64_t>(kPrefetchBytes, kStep * block.stride * sizeof(T));
+  const auto transpose = block.width <= kFewColumns ? transpose_square<kFewColumns, T, KeyOf<T>>
+                                                    : transpose_square<kStep, T, KeyOf<T>>;
+  Vec<KeyOf<T>> largest{};
+  for (int64_t line = 0; line < block.lines; line += kStep) {
+    const int lines = min<int64_t>(kStep, block.lines - line);
+    const T* last_column =
+        static_cast<const T*>(data) + block.offset + line * block.stride + block.width - 1;
+    for (int i = 0; i < lines && block.stride > block.width; ++i)
+      prefetch_line(last_column + i * block.stride, ahead);
+    for (int64_t column = 0; column < block.width; column += kStep) {
+      const int columns = min<int64_t>(kStep, block.width - column);
+      const int64_t corner = block.offset + line * block.stride + column;
+      const T* from = static_cast<const T*>(data) + corner;
+      int64_t stride = block.stride;
+      // A square may reach past the block, but not past the tensor.
+      T copy[kStep * kStep];
+      if (corner + (kStep - 1) * stride + kStep > elements) {
+        memset(static_cast<void*>(copy), 0, sizeof copy);
+        for (int i = 0; i < lines; ++i) std::copy_n(from + i * stride, columns, copy + i * kStep);
+        from = copy, stride = kStep;
+      }
+      largest = max(largest,
+                    transpose(from, stride, ahead, keys + column * pitch + line, pitch, columns));
+    }
+  }
+  return any_lane(largest == static_cast<KeyOf<T>>(kHighest<BitsOf<T>>));
 }
 
 }  // namespace
@@ -121,6 +174,7 @@ TileReader<Key>::TileReader(const Layout& tensor_layout, DType type) : layout(te
     if constexpr (std::is_same_v<KeyOf<T>, Key>) {
       format = KeyFormat::of<T>();
       convert_ = convert_to_keys<T>;
+      transpose_ = transpose_to_keys<T>;
       element_bytes_ = sizeof(T);
     }
   });
@@ -141,34 +195,11 @@ bool TileReader<Key>::read(const Tile& tile, Key* keys, int64_t pitch) const {
 
 template <class Key>
 bool TileReader<Key>::read_transposed(const Tile& tile, Key* keys, int64_t pitch) const {
-  constexpr int kStep = kLanes<Key>;
-  constexpr int64_t kBandKeys = kStep * (kMaxTransposedLine + kStep);
-  alignas(64) Key band[kBandKeys + kStep];
-  const bool rows = layout.in_rows();
-  const Range lines = rows ? tile.results : tile.positions;
-  const int64_t width = rows ? tile.positions.size : tile.results.size;
-  // Contiguous lines need no padding: what a store writes past the end of one line is overwritten
-  // by the next line.
-  const bool whole_lines = (rows ? layout.positions : layout.results).count == 1;
-  const int64_t band_pitch = whole_lines ? width : width + kStep;
-  const int64_t band_lines = kBandKeys / kStep / band_pitch * kStep;
   bool has_top_key = false;
-  for (int64_t first = 0; first < lines.size; first += band_lines) {
-    const Range part{lines.first + first, min(band_lines, lines.size - first)};
+  for_each_block(layout, tile, [&](const Block& block) MS_OPS_LAMBDA {
     has_top_key |=
-        read(rows ? Tile{part, tile.positions} : Tile{tile.results, part}, band, band_pitch);
-    for (int64_t column = 0; column < width; column += kStep) {
-      for (int64_t line = 0; line < part.size; line += kStep) {
-        const Key* from = band + line * band_pitch + column;
-        Key* to = keys + column * pitch + first + line;
-        if (width - column <= kStep / 4) {
-          transpose_square<kStep / 4>(from, band_pitch, to, pitch, width - column);
-        } else {
-          transpose_square<kStep>(from, band_pitch, to, pitch, width - column);
-        }
-      }
-    }
-  }
+        transpose_(data_, layout.stored, block, keys + block.column * pitch + block.line, pitch);
+  });
   return has_top_key;
 }
 

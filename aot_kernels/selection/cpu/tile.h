@@ -70,9 +70,6 @@ void zero_tile(const Layout& layout, const Tile& tile, void* item_data, int64_t 
 template <class Key>
 class TileReader {
  public:
-  /// The longest line that can be read transposed.
-  static constexpr int64_t kMaxTransposedLine = 256;
-
   TileReader(const Layout& layout, DType type);
 
   /// A copy of this reader that reads vmap item `vmap_item` of `x`.
@@ -109,8 +106,9 @@ class TileReader {
  private:
   bool read_transposed(const Tile& tile, Key* keys, int64_t pitch) const;
 
-  bool (*convert_)(const void* data, int64_t elements, const Block& block, Key* keys,
-                   int64_t pitch);
+  using Convert = bool (*)(const void* data, int64_t elements, const Block& block, Key* keys,
+                           int64_t pitch);
+  Convert convert_, transpose_;
   int64_t element_bytes_;
   const char* data_ = nullptr;
 };
