@@ -11,9 +11,6 @@ namespace {
 
 constexpr int64_t kGroup = 1024;
 constexpr int64_t kCostPerResult = 128;
-/// Up to this length, enough cache lines contain a hit that it pays to write zeros and hits
-/// together.
-constexpr int64_t kMaxShortLength = 64;
 
 /// A group of medians of one vmap item, with its operands.
 template <class G>
@@ -98,7 +95,7 @@ template <class G>
 void scatter(const MedianScatter& problem) {
   const Layout& layout = problem.layout;
   const int64_t bytes = problem.vmap_items * layout.elements() * sizeof(G);
-  if (choose_path(layout.length() > kMaxShortLength, {{"zeros_with_hits"}, {"zeros_first"}})) {
+  if (chooses_zeros_first(layout)) {
     zero_in_parallel(problem.out.data, bytes);
     return for_each_group<G>(problem, kGroup, 0, write_hits<G>);
   }

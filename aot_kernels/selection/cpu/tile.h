@@ -2,6 +2,7 @@
 // keys.
 #pragma once
 
+#include "common/core/paths.h"
 #include "common/math/simd_lanes.h"
 #include "selection/selection.h"
 
@@ -56,6 +57,13 @@ MS_OPS_INLINE void for_each_block(const Layout& layout, const Tile& tile, Body b
                                            lines, column, width});
                               });
                });
+}
+
+/// Whether a gradient is all zeroed before its few other elements, the hits, are written. In short
+/// slices, enough cache lines contain a hit that it pays to write zeros and hits together.
+inline bool chooses_zeros_first(const Layout& layout) {
+  constexpr int64_t kMaxShortLength = 64;
+  return choose_path(layout.length() > kMaxShortLength, {{"zeros_with_hits"}, {"zeros_first"}});
 }
 
 /// With `bypass_cache`, long ranges are written with non-temporal stores.
