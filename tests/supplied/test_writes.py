@@ -57,6 +57,14 @@ def test_a_gradient_passes_through_a_write_to_a_slice_with_a_step():
     _compare(["z = a * 1", "z[1::2, ::3].mul_(b[:2, :2])", "return z"], True)
 
 
+@pytest.mark.parametrize("view", ["z[:2]", "z[::2]", "z[::2].T", "z[:, ::2][0]", "z[1:][::2]"])
+def test_a_view_that_is_older_than_a_write_has_no_gradient(view):
+    body = ["z = a * 1", f"old = {view}", "z.mul_(3)", "return old * old"]
+    _compare(body, False)
+    with pytest.raises(RuntimeError, match="view"):
+        _compare(body, True)
+
+
 def test_a_gradient_reaches_what_is_written_into_a_constant():
     _compare(["z = m.zeros_like(mask * five)", "z.index_add_(0, i, b)", "return z"], True)
 

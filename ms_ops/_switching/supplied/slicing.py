@@ -20,7 +20,8 @@ class _Slice(Function):
     @staticmethod
     def forward(context: Any, x: Tensor, index: Any) -> Tensor:
         context.input_shape, context.index = x.shape, index
-        return _getitem(ops.stop_gradient(x), index)
+        # Of `x` itself, so that autograd refuses the view, and its views, after a write to `x`.
+        return _getitem(x, index)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
