@@ -9,8 +9,6 @@
 
 namespace ms_ops::attention {
 
-using ProductTypes = TypeList<float, double>;
-
 /// A tensor is (*, heads, length, width), or just (length, width). If its number of heads is among
 /// the options, it is packed as a projection leaves it: (*, length, heads * width). Values are laid
 /// out as keys, and the result as queries. The scale is 1, or 1 / sqrt(width), or an operand.

@@ -74,12 +74,7 @@ struct Operands {
 int64_t value_width_of(const Call& call) { return Parts(call, "value", "key_heads").heads.width; }
 
 Mask mask_of(const Call& call, const Shape& scores) {
-  const Shape& shape = call.shape("attn_mask");
-  Shape strides(scores.size(), 0);
-  for (int back = 1; back <= shape.rank(); ++back) {
-    if (shape.end()[-back] != 1)
-      strides.end()[-back] = shape.elements(shape.rank() - back + 1, shape.rank());
-  }
+  const Shape strides = broadcast_strides(call.shape("attn_mask"), scores.rank());
   const int leading = scores.rank() - 2;
   return {call.input("attn_mask"), scores.slice(0, leading), strides.slice(0, leading),
           strides[leading], strides.back()};
@@ -87,7 +82,7 @@ Mask mask_of(const Call& call, const Shape& scores) {
 
 /// All but the scale, which is float64, have the query's type.
 DType one_type(const InputTypes& inputs, std::initializer_list<const char*> others) {
-  inputs.require("query", ProductTypes{});
+  inputs.require("query", ComputeTypes{});
   for (const char* name : others) inputs.require(name, {inputs["query"]});
   return inputs["query"];
 }

@@ -6,8 +6,6 @@
 
 namespace ms_ops::convolution {
 
-using ConvolutionTypes = TypeList<float, double>;
-
 /// A call with fewer spatial axes has leading ones of size 1.
 inline constexpr int kAxes = 3;
 /// Coordinates are 32-bit, so this limits an axis with its padding. Offsets are 64-bit.

@@ -98,7 +98,7 @@ Shapes shapes_of_gradient(const Call& call, const char* argument) {
 }
 
 Types one_type(const InputTypes& inputs, const char* first, const char* last) {
-  inputs.require(first, ConvolutionTypes{});
+  inputs.require(first, ComputeTypes{});
   for (const char* argument : {"weight", last}) inputs.require(argument, {inputs[0]});
   return {inputs[0]};
 }

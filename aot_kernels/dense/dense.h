@@ -6,8 +6,6 @@
 
 namespace ms_ops::dense {
 
-using ProductTypes = TypeList<float, double>;
-
 /// An input as a matrix with K columns. One of the two strides is 1.
 struct Matrix {
   Input operand;

@@ -38,7 +38,7 @@ Product::Product(const Call& call, const Matrix& first, const Matrix& second, co
       b(second), bias(addend), out(call.output(0)) {}
 
 Types Product::types(const InputTypes& inputs) {
-  require_type("input", inputs[0], ProductTypes{});
+  require_type("input", inputs[0], ComputeTypes{});
   require_type("weight", inputs[1], {inputs[0]});
   return {inputs[0]};
 }

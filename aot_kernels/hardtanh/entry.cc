@@ -5,7 +5,7 @@
 namespace ms_ops::hardtanh {
 
 Types Hardtanh::types(const InputTypes& inputs) {
-  inputs.require("input", Floats{});
+  inputs.require("input", ComputeTypes{});
   inputs.require("dout", {inputs["input"]});
   return {inputs["input"]};
 }

@@ -5,8 +5,6 @@
 
 namespace ms_ops::hardtanh {
 
-using Floats = TypeList<float, double>;
-
 /// Clamps the input. With `dout` it gives the gradient, which is 0 at the limits too.
 struct Hardtanh {
   static constexpr auto kSignature =

@@ -23,16 +23,6 @@ Shape broadcast_shape(const Shape& a, const Shape& b) {
   return shape;
 }
 
-/// Of a contiguous tensor that is broadcast to `rank` axes.
-Shape broadcast_strides(const Shape& own, int rank) {
-  const Shape shape = with_rank(own, rank);
-  Shape strides;
-  for (int axis = 0; axis < rank; ++axis) {
-    strides.push_back(shape[axis] == 1 ? 0 : shape.elements(axis + 1, rank));
-  }
-  return strides;
-}
-
 Axes fewest_axes(const Call& call, const Shape& shape, const Shape& from, const Shape& other) {
   require(call.vmap_items() == 1, "vmap is not supported");
   Axes axes;
@@ -81,7 +71,7 @@ StridedCopy::StridedCopy(const Call& call) : storage(call.input("storage")), out
 }
 
 Types Arithmetic::types(const InputTypes& inputs) {
-  inputs.require("input", ArithmeticTypes{});
+  inputs.require("input", ComputeTypes{});
   inputs.require("other", {inputs["input"]});
   return {inputs["input"]};
 }
@@ -99,7 +89,7 @@ Arithmetic::Arithmetic(const Call& call)
 }
 
 Types SumToShape::types(const InputTypes& inputs) {
-  inputs.require("input", ArithmeticTypes{});
+  inputs.require("input", ComputeTypes{});
   inputs.require("sizes", {inputs["input"]});
   return {inputs["input"]};
 }

@@ -6,8 +6,6 @@
 
 namespace ms_ops::strided {
 
-using ArithmeticTypes = TypeList<float, double>;
-
 /// An axis of a result, with its stride there and in each operand.
 struct Axis {
   int64_t size, to_stride, from_stride, other_stride;

@@ -14,8 +14,8 @@ from .. import _twins as twins
 from .._runtime.arguments import as_parameter_or_half, is_deterministic, is_int, require_tensor
 from .._runtime.call import Operator
 from .._runtime.compiling import has_unknown_rank, is_compiling
+from .._runtime.constants import cached_tensor
 from .._runtime.launch import launcher
-from .._runtime.scalars import cached_tensor
 from ..bprop.deformable_attention import rules
 
 _NAME = "deformable_attention"

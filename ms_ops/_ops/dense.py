@@ -15,6 +15,7 @@ from .._runtime import glue
 from .._runtime.arguments import as_parameter, compute_type, is_float, require_float, require_tensor
 from .._runtime.call import Operator
 from .._runtime.compiling import fail, has_unknown_rank, is_compiling
+from .._runtime.cpu_only import runs_cpu_kernels
 from .._runtime.launch import cast, cast_float, launcher, result_type, widened
 from .._runtime.mixed_precision import auto_type, autocast, call_in_type
 from ..bprop.dense import rules
@@ -24,7 +25,6 @@ from .matrix_product import (
     as_matrix,
     as_rows,
     from_rows,
-    has_own_product,
     has_rank,
     leading_sizes,
     product_rows,
@@ -100,7 +100,7 @@ def apply_dense(
         input = cast(input, enclosing_float_type() or input.dtype)
 
     # Our product takes no half types, and MindSpore's no bfloat16.
-    is_ours = has_own_product()
+    is_ours = runs_cpu_kernels()
     dtype = compute_type(input) if is_ours or input.dtype == ms.bfloat16 else input.dtype
     x, matrix = cast(input, dtype), cast(cast(weight, input.dtype), dtype)
     apply = _with_own_product if is_ours else _with_built_in_product
@@ -115,7 +115,7 @@ def apply_dense(
 def dense_by_columns(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`x @ weight + bias`, for a weight (in, out). That is dense's gradient by its input."""
     x, weight, bias = autocast("ops.dense", x, weight, bias)
-    if not has_own_product():
+    if not runs_cpu_kernels():
         return apply_dense(x, glue.swap_axes(weight, 0, 1), bias, None)
     wide = compute_type(x)
     product = launch("DenseInputGrad", "dense", {}, cast(x, wide), cast(weight, wide))

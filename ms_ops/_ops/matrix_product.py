@@ -13,7 +13,6 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, ops
 
-from .._mindspore import context, onnx
 from .._mindspore.amp import call_exempt, exempt_from_auto
 from .._mindspore.autograd import is_recording
 from .._runtime import glue, tape
@@ -22,20 +21,6 @@ from .._runtime.launch import cast
 from ..bprop import Rule
 
 _multiply_by_transpose = ops.MatMul(transpose_b=True)
-
-
-class _HasOwnProduct(CompileTimeStep):
-    """A GPU uses MindSpore's products and convolutions, which are cuBLAS and cuDNN. So does ONNX
-    export, which can then hold a convolution, and a dense with no bias or activation."""
-
-    def __call__(self) -> bool:
-        return context.device_target() == "CPU"
-
-    def evaluate(self, *arguments: dict[str, Any]) -> bool:
-        return self() and not onnx.is_exporting()
-
-
-has_own_product = _HasOwnProduct("has_own_product")
 
 
 def product_rows(x: Tensor, weight: Tensor) -> Tensor:

@@ -17,8 +17,9 @@ from .._runtime.arguments import is_float, require_tensor, targets_gpu
 from .._runtime.axes import Axis, axis_options
 from .._runtime.call import Operator
 from .._runtime.compiling import fail, is_compiling
+from .._runtime.constants import cached_tensor
 from .._runtime.launch import launcher, widened
-from .._runtime.scalars import cached_tensor, require_number
+from .._runtime.scalars import require_number
 from ..bprop.quantile import rules
 
 Fractions = Union[float, Sequence[float], Tensor]

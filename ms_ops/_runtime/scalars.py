@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from numbers import Real
 from typing import Any
 
@@ -14,6 +13,7 @@ from .._mindspore.state import takes_exact_floats
 from . import glue
 from .arguments import is_float
 from .compiling import fail
+from .constants import cached_tensor
 from .launch import cast
 
 _NUMBERS = (Tensor, int, float, np.integer, np.floating)
@@ -61,13 +61,3 @@ def float_operand(display_name: str, argument: str, value: Any) -> Tensor:
         got = "None or a variable of the graph" if value is None else type(value)
         raise TypeError(f"{display_name}: {argument} must be a constant number, got {got}")
     return cached_tensor(np.array(value, np.float64))
-
-
-def cached_tensor(values: np.ndarray) -> Tensor:
-    """The same for the same bits, so that eager calls do not copy it to a GPU each time."""
-    return _tensor_of(values.tobytes(), values.dtype, values.shape)
-
-
-@functools.lru_cache(maxsize=128)
-def _tensor_of(data: bytes, dtype: Any, shape: tuple[int, ...]) -> Tensor:
-    return Tensor(np.frombuffer(data, dtype).reshape(shape).copy())

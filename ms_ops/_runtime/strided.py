@@ -20,6 +20,7 @@ from .._mindspore.autograd import is_recording, is_tracing
 from ..bprop import Rule
 from ..bprop.strided import sizes_operand
 from . import tape
+from .constants import cached_tensor
 
 Sizes = tuple[int, ...]
 
@@ -92,7 +93,8 @@ class Copier:
         shape, strides = view.shape, tuple(view.stride())
         extent = 1 + sum((size - 1) * stride for size, stride in zip(shape, strides))
         storage = memory.borrow(view, (extent * view.itemsize,), np.uint8)
-        copy = self._kernel(sizes_operand(shape, view.dtype), storage, _as_tensor(strides))
+        steps = cached_tensor(np.array(strides, np.int64))
+        copy = self._kernel(sizes_operand(shape, view.dtype), storage, steps)
         memory.wait_for(copy)
         return copy
 
@@ -116,8 +118,3 @@ def _order_in_memory(view: Tensor) -> Sizes:
     """Its axes, the outermost first. Those of a broadcast view have no such order."""
     strides = view.stride()
     return () if 0 in strides else tuple(sorted(range(view.ndim), key=lambda axis: -strides[axis]))
-
-
-@functools.lru_cache(maxsize=256)
-def _as_tensor(strides: Sizes) -> Tensor:
-    return Tensor(strides, ms.int64)

@@ -11,7 +11,7 @@ from mindspore import amp, mint, nn, ops
 import ms_ops
 from ms_ops.__main__ import main
 from ms_ops._mindspore import convolution
-from ms_ops._ops.matrix_product import has_own_product
+from ms_ops._runtime.cpu_only import runs_cpu_kernels
 from tests.cases import conv2d, conv_transpose2d
 from tests.harness.arrays import assert_close, normal
 from tests.harness.framework import (
@@ -88,7 +88,7 @@ def test_every_rank_on_our_kernels_and_as_a_gpu_runs_it(
 ):
     """The virtual GPU has no volumes, so the CPU's built-ins stand in."""
     if kernels == "built-ins":
-        monkeypatch.setattr(type(has_own_product), "__call__", lambda self: False)
+        monkeypatch.setattr(type(runs_cpu_kernels), "__call__", lambda self: False)
     net, inputs = Net(_function_of(operator, case)), operator.inputs(case, case.rng(), "float32")
     out = operator.forward(case, inputs)
     dout = normal(case.rng(), out.shape, "float32")

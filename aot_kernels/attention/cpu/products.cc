@@ -8,7 +8,7 @@ namespace {
 /// Calls `body(Tag<T>{}, task, products)` for `heads` heads of each sample of each vmap item.
 template <class Body>
 void for_each_head(const Problem& problem, int64_t heads, int64_t longest_k, Body body) {
-  dispatch(ProductTypes{}, problem.query.type, [&](auto tag) {
+  dispatch(ComputeTypes{}, problem.query.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
     parallel_for(
         problem.vmap_items * problem.samples * heads, cost_of_products(problem, 1),
@@ -71,7 +71,7 @@ void run(const AttentionMixQueries& problem) {
 void run(const AttentionMaskGrad& problem) {
   const Mask& mask = problem.mask;
   const int64_t size = problem.out.item_size, matrices = problem.samples * problem.queries.count;
-  dispatch(ProductTypes{}, problem.query.type, [&](auto tag) {
+  dispatch(ComputeTypes{}, problem.query.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
     parallel_for(problem.vmap_items, cost_of_products(problem, 1), [&](int64_t item) {
       std::vector<double> sums(size);

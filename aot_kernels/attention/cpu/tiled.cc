@@ -209,7 +209,7 @@ void run(const Attention& problem) {
   if (problem.queries.length == 0) return;
   const Partition blocks = query_blocks(problem);
   const int64_t heads = problem.vmap_items * problem.samples * problem.queries.count;
-  dispatch(ProductTypes{}, problem.query.type, [&](auto tag) {
+  dispatch(ComputeTypes{}, problem.query.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
     parallel_for(
         heads * blocks.parts, cost_of_products(problem, 2), [&] { return Forward<T>(problem); },
@@ -220,7 +220,7 @@ void run(const Attention& problem) {
 }
 
 void run(const AttentionGrad& problem) {
-  dispatch(ProductTypes{}, problem.query.type, [&](auto tag) {
+  dispatch(ComputeTypes{}, problem.query.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
     parallel_for(
         problem.vmap_items * problem.samples * problem.keys.count, cost_of_products(problem, 5),

@@ -33,6 +33,8 @@ template <class... T>
 struct TypeList {};
 
 using FloatTypes = TypeList<Half, BFloat16, float, double>;
+/// The types that floats are computed in.
+using ComputeTypes = TypeList<float, double>;
 using AllTypes =
     TypeList<Half, BFloat16, float, double, int8_t, uint8_t, int16_t, int32_t, int64_t, uint16_t>;
 

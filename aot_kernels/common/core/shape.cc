@@ -46,4 +46,12 @@ int64_t broadcast_size(const char* what, int64_t a, int64_t b) {
   return std::max(a, b);
 }
 
+Shape broadcast_strides(const Shape& shape, int rank) {
+  Shape strides(rank - shape.rank(), 0);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    strides.push_back(shape[axis] == 1 ? 0 : shape.elements(axis + 1, shape.rank()));
+  }
+  return strides;
+}
+
 }  // namespace ms_ops

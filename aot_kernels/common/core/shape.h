@@ -42,4 +42,7 @@ void require_shape(const char* argument, const Shape& shape, const Shape& expect
 /// The size that `a` and `b` broadcast to, where 1 gives way. Throws a ValueError if there is none.
 int64_t broadcast_size(const char* what, int64_t a, int64_t b);
 
+/// The strides of a contiguous tensor that is broadcast to `rank` axes.
+Shape broadcast_strides(const Shape& shape, int rank);
+
 }  // namespace ms_ops

@@ -109,7 +109,7 @@ void weight_gradient(const Convolution& problem, Tag<T>) {
 
 template <class Body>
 void unless_empty(const Convolution& problem, Body body) {
-  if (problem.result.item_size > 0) dispatch(ConvolutionTypes{}, problem.result.type, body);
+  if (problem.result.item_size > 0) dispatch(ComputeTypes{}, problem.result.type, body);
 }
 
 }  // namespace

@@ -78,7 +78,7 @@ void multiply(const Product& product) {
 }
 
 void multiply(const Product& product) {
-  dispatch(ProductTypes{}, product.out.type,
+  dispatch(ComputeTypes{}, product.out.type,
            [&](auto tag) { multiply<TypeOf<decltype(tag)>>(product); });
 }
 

@@ -134,7 +134,7 @@ void across_samples(const GridSampleGridGrad& problem) {
 
 void across_samples(const GridSampleInputGrad& problem) {
   const Sampling& sampling = problem.sampling;
-  dispatch(TypeList<float, double>{}, problem.dout.type, [&](auto tag) {
+  dispatch(ComputeTypes{}, problem.dout.type, [&](auto tag) {
     using C = TypeOf<decltype(tag)>;
     const int64_t zeroed_bytes = sampling.vmap_items * problem.dimage.item_size * sizeof(C);
     for_each_point<C>(sampling, false, zeroed_bytes, [&](const Point<C>& point) MS_OPS_LAMBDA {

@@ -269,7 +269,7 @@ void grid_gradient_in_general(const Backward& problem, Stream& stream) {
 
 void sum_groups(const Output& partials, int64_t groups, int64_t size, int64_t count,
                 const Output& dgrid, Stream& stream) {
-  dispatch(TypeList<float, double>{}, partials.type, [&](auto tag) {
+  dispatch(ComputeTypes{}, partials.type, [&](auto tag) {
     using C = TypeOf<decltype(tag)>;
     stream.launch(sum_groups_kernel<C>, threads_for(count), partials.as<C>().data, groups,
                   Divisor<int64_t>(size), count, dgrid);

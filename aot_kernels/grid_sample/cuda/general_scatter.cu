@@ -44,7 +44,7 @@ __global__ void __launch_bounds__(kPointThreads, kLeastBlocks<C, kTaps>)
 void input_gradient_in_general(const Backward& problem, Sums kind, Stream& stream) {
   const Sampling& sampling = problem.sampling;
   const int64_t item_size = problem.dimage->item_size;
-  dispatch(TypeList<float, double>{}, compute_type(problem.dout.type), [&](auto tag) {
+  dispatch(ComputeTypes{}, compute_type(problem.dout.type), [&](auto tag) {
     using C = TypeOf<decltype(tag)>;
     const Points<C> work(sampling);
     // All of a plane's terms may fall on one pixel.

@@ -7,7 +7,7 @@ namespace ms_ops::hardtanh::MS_OPS_ISA {
 void run(const Hardtanh& problem) {
   constexpr int64_t kPiece = 16 << 10;
   const int64_t size = problem.x.item_size;
-  dispatch(Floats{}, problem.x.type, [&](auto tag) {
+  dispatch(ComputeTypes{}, problem.x.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
     using V = Vec<T>;
     for_each_piece(

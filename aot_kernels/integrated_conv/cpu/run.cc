@@ -141,7 +141,7 @@ void run(const IntegratedConvGrad& problem) {
     if (lanes == LaneLayout::kPatches) backward_by_patches(problem);
     return redo_by_formula(problem);
   }
-  dispatch(TypeList<float, double>{}, problem.dadd.type, [&](auto tag) {
+  dispatch(ComputeTypes{}, problem.dadd.type, [&](auto tag) {
     for (const Output& gradient : {problem.dadd, problem.dmul}) {
       std::fill_n(gradient.as<TypeOf<decltype(tag)>>().data,
                   problem.layout.vmap_items * gradient.item_size, 0);

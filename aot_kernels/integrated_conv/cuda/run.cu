@@ -39,7 +39,7 @@ void run(const IntegratedConvGrad& problem, Stream& stream) {
       : choose_small_planes(problem, kBackwardTensors, !problem.dout.map.identity)
           ? backward_by_small_planes(problem, stream)
           : backward_by_tiles(problem, stream);
-  dispatch(TypeList<float, double>{}, compute_type(problem.input.type), [&](auto tag) {
+  dispatch(ComputeTypes{}, compute_type(problem.input.type), [&](auto tag) {
     using C = TypeOf<decltype(tag)>;
     const WeightGradients<C> write{problem.dadd.as<C>().data, problem.dmul.as<C>().data,
                                    layout.taps()};

@@ -31,7 +31,7 @@ void combine_tiles(const Arithmetic& problem, Combine combine) {
 
 void run(const Arithmetic& problem) {
   if (problem.axes.empty()) return;
-  dispatch(ArithmeticTypes{}, problem.x.type, [&](auto tag) {
+  dispatch(ComputeTypes{}, problem.x.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
     switch (problem.operation) {
       case Operation::kAdd:

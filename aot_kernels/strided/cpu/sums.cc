@@ -78,7 +78,7 @@ void sum_axes(Axes axes, const From* from, To* to) {
 }  // namespace
 
 void run(const SumToShape& problem) {
-  dispatch(ArithmeticTypes{}, problem.x.type, [&](auto tag) {
+  dispatch(ComputeTypes{}, problem.x.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
     T* out = problem.out.as<T>().data;
     if (problem.axes.empty()) return static_cast<void>(std::fill_n(out, problem.out.item_size, 0));

@@ -11,11 +11,11 @@ from ..._mindspore.state import takes_exact_floats
 from ..._runtime import glue
 from ..._runtime.arguments import compute_type, require_float, require_tensor
 from ..._runtime.call import Operator
+from ..._runtime.cpu_only import runs_cpu_kernels
 from ..._runtime.launch import cast, launcher, result_type
 from ..._runtime.scalars import float_operand
 from ...bprop import softmax
 from ...bprop.attention import rules
-from ..matrix_product import has_own_product
 from .built_in import NAME, attend_on_built_ins, weights_of
 
 _OPTIONS = (*softmax.OPTIONS, "query_heads", "key_heads", "is_causal", "scale")
@@ -35,7 +35,7 @@ def attend(
     q, k, v = cast(query, wide), cast(key, wide), cast(value, wide)
     added = None if mask is None else _additive(mask, wide)
     factor = None if scale is None else float_operand(NAME, "scale", scale)
-    if not has_own_product():
+    if not runs_cpu_kernels():
         rest = (query_heads, key_heads, is_causal, scale, drop)
         return cast(attend_on_built_ins(q, k, v, added, *rest), dtype)
     options = {

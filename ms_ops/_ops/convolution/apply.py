@@ -13,10 +13,11 @@ from ..._runtime import glue
 from ..._runtime.arguments import compute_type, require_float, targets_gpu
 from ..._runtime.call import KernelCall, Operator
 from ..._runtime.compiling import fail, has_unknown_rank, is_compiling
+from ..._runtime.cpu_only import runs_cpu_kernels
 from ..._runtime.launch import cast, launcher
 from ...bprop.convolution import rules
 from ..bias_add import add_bias
-from ..matrix_product import has_own_product, has_rank
+from ..matrix_product import has_rank
 from . import built_in
 from .settings import PER_AXIS, Options, constexpr
 
@@ -42,7 +43,7 @@ def convolve(
     # A graph casts the inputs of a Cell with `to_float` itself.
     result_type = input.dtype if is_compiling() else enclosing_float_type() or input.dtype
     # Our kernels take no half types, and cuDNN through MindSpore no bfloat16.
-    is_ours = has_own_product()
+    is_ours = runs_cpu_kernels()
     is_half = not is_ours and input.dtype == ms.float16 and weight.dtype == ms.float16
     dtype = ms.float16 if is_half else compute_type(input)
     x, filters = cast(input, dtype), cast(weight, dtype)

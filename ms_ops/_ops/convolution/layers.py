@@ -8,8 +8,8 @@ from mindspore import Tensor, nn, ops
 
 from ..._runtime import glue
 from ..._runtime.arguments import require_tensor
+from ..._runtime.cpu_only import runs_cpu_kernels
 from ..._runtime.mixed_precision import auto_type
-from ..matrix_product import has_own_product
 from . import settings
 from .mixed_precision import convolve_then_add_bias
 
@@ -57,7 +57,7 @@ class Conv1d(nn.Conv1d):
     call, amp_dtype = _Call("Conv1d", 1, "conv2d"), None
 
     def construct(self, x: Tensor) -> Tensor:
-        if not has_own_product():
+        if not runs_cpu_kernels():
             return super().construct(x)
         return _apply(self, x, auto_type("nn.Conv1d", x, self.weight))
 
@@ -68,7 +68,7 @@ class Conv2d(nn.Conv2d):
     call, amp_dtype = _Call("Conv2d", 2, "conv2d"), None
 
     def construct(self, x: Tensor) -> Tensor:
-        if not has_own_product():
+        if not runs_cpu_kernels():
             return super().construct(x)
         return _apply(self, x, auto_type("nn.Conv2d", x, self.weight))
 
@@ -79,7 +79,7 @@ class Conv3d(nn.Conv3d):
     call, amp_dtype = _Call("Conv3d", 3, "conv3d"), None
 
     def construct(self, x: Tensor) -> Tensor:
-        if not has_own_product():
+        if not runs_cpu_kernels():
             return super().construct(x)
         return _apply(self, x, auto_type("nn.Conv3d", x, self.weight))
 
@@ -90,7 +90,7 @@ class Conv1dTranspose(nn.Conv1dTranspose):
     call, amp_dtype = _Call("Conv1dTranspose", 1, "conv2d_transpose"), None
 
     def construct(self, x: Tensor) -> Tensor:
-        if not has_own_product():
+        if not runs_cpu_kernels():
             return super().construct(x)
         return _apply(self, x, auto_type("nn.Conv1dTranspose", x, self.weight))
 
@@ -101,7 +101,7 @@ class Conv2dTranspose(nn.Conv2dTranspose):
     call, amp_dtype = _Call("Conv2dTranspose", 2, "conv2d_transpose"), None
 
     def construct(self, x: Tensor) -> Tensor:
-        if not has_own_product():
+        if not runs_cpu_kernels():
             return super().construct(x)
         out = _apply(self, x, auto_type("nn.Conv2dTranspose", x, self.weight))
         extra = _zeros_after(self.output_padding, self.pad_mode, self.stride, self.dilation)
@@ -114,6 +114,6 @@ class Conv3dTranspose(nn.Conv3dTranspose):
     call, amp_dtype = _Call("Conv3dTranspose", 3, "conv3d_transpose"), None
 
     def construct(self, x: Tensor) -> Tensor:
-        if not has_own_product():
+        if not runs_cpu_kernels():
             return super().construct(x)
         return _apply(self, x, auto_type("nn.Conv3dTranspose", x, self.weight))

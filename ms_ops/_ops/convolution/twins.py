@@ -7,8 +7,8 @@ from typing import Any
 from mindspore import Tensor, ops
 
 from ... import _twins as twins
+from ..._runtime.cpu_only import runs_cpu_kernels
 from ..._runtime.mixed_precision import auto_type
-from ..matrix_product import has_own_product
 from . import settings
 from .mixed_precision import convolve_then_add_bias
 
@@ -25,7 +25,7 @@ def _conv1d(
     dilation: Any = 1,
     groups: int = 1,
 ) -> Tensor:
-    if not has_own_product():
+    if not runs_cpu_kernels():
         return _built_in_1d(input, weight, bias, stride, pad_mode, padding, dilation, groups)
     options = settings.as_in_ops("conv1d", 1, stride, pad_mode, padding, dilation, groups)
     dtype = auto_type("ops.conv1d", input, weight)
@@ -42,7 +42,7 @@ def _conv2d(
     dilation: Any = 1,
     groups: int = 1,
 ) -> Tensor:
-    if not has_own_product():
+    if not runs_cpu_kernels():
         return _built_in_2d(input, weight, bias, stride, pad_mode, padding, dilation, groups)
     options = settings.as_in_ops("conv2d", 2, stride, pad_mode, padding, dilation, groups)
     dtype = auto_type("ops.conv2d", input, weight)
@@ -59,7 +59,7 @@ def _conv3d(
     dilation: Any = 1,
     groups: int = 1,
 ) -> Tensor:
-    if not has_own_product():
+    if not runs_cpu_kernels():
         return _built_in_3d(input, weight, bias, stride, pad_mode, padding, dilation, groups)
     options = settings.as_in_ops("conv3d", 3, stride, pad_mode, padding, dilation, groups)
     dtype = auto_type("ops.conv3d", input, weight)

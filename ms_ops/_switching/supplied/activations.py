@@ -8,9 +8,9 @@ from mindspore import Tensor, mint, ops
 
 from ..._mindspore.autograd import needs_gradient
 from ..._ops.hardtanh import clamp
-from ..._ops.matrix_product import has_own_product
 from ..._runtime.arguments import is_float
 from ..._runtime.compiling import fail
+from ..._runtime.cpu_only import runs_cpu_kernels
 from ..._runtime.launch import widened
 from ...mint.nn.functional import softmax
 from .common import fill, is_variable, like, log_of_one_plus_exp, scaled
@@ -41,7 +41,7 @@ def silu(input: Tensor, inplace: bool = False) -> Tensor:
 
 
 def _clamp(x: Tensor, min_val: Any, max_val: Any) -> Tensor:
-    if is_float(x) and _is_constant(min_val) and _is_constant(max_val) and has_own_product():
+    if is_float(x) and _is_constant(min_val) and _is_constant(max_val) and runs_cpu_kernels():
         return clamp(x, min_val, max_val)
     return fill(fill(x, x <= min_val, min_val), x >= max_val, max_val)
 

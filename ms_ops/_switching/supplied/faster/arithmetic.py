@@ -10,8 +10,8 @@ from mindspore import Tensor
 
 from ...._runtime import glue
 from ...._runtime.call import Operator
+from ...._runtime.constants import cached_tensor
 from ...._runtime.launch import launcher
-from ...._runtime.scalars import cached_tensor
 from ...._runtime.strided import is_large
 from ....bprop.strided import rules, sizes_operand
 from ..higher_order import is_nested

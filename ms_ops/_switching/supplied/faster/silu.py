@@ -6,7 +6,7 @@ import numpy as np
 from mindspore import Tensor
 
 from ...._ops.bias_add import add_bias
-from ...._runtime.scalars import cached_tensor
+from ...._runtime.constants import cached_tensor
 from ...._runtime.strided import is_large
 from .common import can_compute
 
