@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import inspect
 import sys
 import traceback
@@ -11,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 from typing import Any
 
-from mindspore import Parameter, Tensor, recompute
+from mindspore import Parameter, Tensor, nn, recompute
 
 from . import Missing, getter, private, private_names
 
@@ -23,7 +24,12 @@ _node, _is_tracked, _is_leaf = map(
     getter, private_names("common.Tensor", "_grad_node _requires_grad _is_leaf", _FEATURE)
 )
 _number = getter(*private_names("_c_expression.BackwardNodePy", "_sequence_nr", _FEATURE))
-(_FORWARD_PASS,) = private_names("ops.GradOperation.__call__", "_pynative_forward_run", _FEATURE)
+#: The function in which `grad` and `vjp` run a forward pass, on newer releases and on older ones.
+(_FORWARD_PASS,) = (
+    ["_pynative_func_grad_forward"]
+    if private("ops.composite.base._pynative_func_grad_forward")
+    else private_names("ops.GradOperation.__call__", "_pynative_forward_run", _FEATURE)
+)
 _CELL_CALL, _IS_TOP_CELL = private_names("nn.Cell", "_complex_call is_top_cell", _FEATURE)
 #: The functions in which `recompute(use_reentrant=False)` runs a block, on releases that have it.
 _FIRST_RUN, _RERUN, BLOCK_WRAPPER, BLOCK = (
@@ -60,6 +66,15 @@ def grad_depth(frame: FrameType | None = None) -> int:
             return depth + int(notes["ms_ops_depth"])
         frame = frame.f_back
     return depth + has_started_early
+
+
+def forget_top_cells() -> None:
+    """A Cell that raised while it was the outermost of a `grad` goes on taking itself for that, and
+    would end the next recording when it returns."""
+    for each in gc.get_objects():
+        # Not `isinstance`, which would ask proxies and lazy modules for their class.
+        if issubclass(type(each), nn.Cell) and vars(each).get(_IS_TOP_CELL):
+            setattr(each, _IS_TOP_CELL, False)
 
 
 def recomputed_blocks() -> Iterator[tuple[dict[str, Any], bool]]:

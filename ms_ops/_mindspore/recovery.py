@@ -31,6 +31,7 @@ def _start_grad(*args: Any, **kwargs: Any) -> Any:
     is_open = getattr(_executor, _IS_OPEN)()
     if is_open and sum(map(_running_passes, sys._current_frames().values())) == 1:
         getattr(_executor, _CLOSE)()
+        autograd.forget_top_cells()
     return getattr(type(_executor), _FIRST_CALL)(_executor, *args, **kwargs)
 
 

@@ -35,6 +35,16 @@ def forget_history(tensor: Tensor) -> None:
     tensor.assign_value(twin)
 
 
+def is_broadcast(view: Tensor) -> bool:
+    """Whether some of its elements share their memory."""
+    return any(stride == 0 and size > 1 for size, stride in zip(view.shape, view.stride()))
+
+
+def has_parent(view: Tensor) -> bool:
+    """Whether item assignment passes its write on, to the tensor that `view` was indexed from."""
+    return _parent(view) is not None
+
+
 def indexed_from(view: Tensor) -> tuple[Tensor, Any] | None:
     """`(parent, index)` if `view` is `parent[index]` and shares its memory, or should."""
     parent = _parent(view)

@@ -10,6 +10,7 @@ import mindspore as ms
 import numpy as np
 import pytest
 from mindspore import mint, nn, ops
+from mindspore.experimental.optim.lr_scheduler import StepLR
 
 import ms_ops
 from tests.harness.framework import Net, tensor
@@ -154,6 +155,34 @@ def test_a_grad_that_failed_before_the_patch_spoils_no_later_one(wrap):
     with ms_ops.patch():
         value, gradient = ms.value_and_grad(wrap(write))(x)
     assert (value.tolist(), gradient.tolist()) == ([3, 1, 3, 1], [3, 9, 3, 1])
+
+
+def test_a_cell_that_failed_inside_grad_does_not_end_the_next_one_early():
+    divisors = [0, 1]
+    net, x = Net(lambda x: x * x * (1 / divisors.pop(0))), tensor([1, 2], "float32")
+    with ms_ops.patch():
+        with pytest.raises(ZeroDivisionError):
+            ms.grad(net)(x)
+        assert ms.grad(lambda x: net(x) * 3)(x).tolist() == [6, 12]
+
+
+def test_a_vjp_and_a_grad_inside_each_other_are_not_taken_for_failed_ones():
+    x = tensor([1, 2], "float32")
+    with ms_ops.patch():
+        assert ms.vjp(ms.grad(lambda x: x * x * x), x)[1](x)[0].tolist() == [6, 24]
+        assert ms.grad(lambda x: ms.vjp(lambda x: x * x, x)[1](x)[0])(x).tolist() == [4, 8]
+
+
+@pytest.mark.usefixtures("mode")
+def test_sgd_follows_a_scheduler():
+    weight = ms.Parameter(tensor([0.0], "float32"), name="weight")
+    with ms_ops.patch():
+        optimizer = mint.optim.SGD([weight], lr=1.0)
+        scheduler = StepLR(optimizer, 1, 0.5)
+        for _ in range(3):
+            optimizer((tensor([1.0], "float32"),))
+            scheduler.step()
+    assert weight.asnumpy()[0] == -1.75
 
 
 @pytest.mark.usefixtures("mode")

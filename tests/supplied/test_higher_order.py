@@ -177,3 +177,18 @@ with pytest.raises(RuntimeError, match="no higher derivative through .*mindspore
 """
     finished = run_python("-c", program)
     assert finished.returncode == 0, finished.stderr
+
+
+def test_a_vjp_of_a_vjp():
+    def product(x, m):
+        return m.logsumexp(x, 1) * m.var(x, 1)
+
+    x, direction = _weights((4, 6), 0), _weights((4, 6), 1)
+    _, expected = torch.autograd.functional.vhp(
+        lambda x: product(x, torch).sum(), *(torch.tensor(each).double() for each in (x, direction))
+    )
+
+    def gradient(x):
+        return ms.vjp(lambda x: product(x, mint), x)[1](mint.ones(4))[0]
+
+    assert_same(ms.vjp(gradient, ms.Tensor(x))[1](ms.Tensor(direction))[0], expected, 1e-5)

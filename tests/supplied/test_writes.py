@@ -65,6 +65,26 @@ def test_a_view_that_is_older_than_a_write_has_no_gradient(view):
         _compare(body, True)
 
 
+@pytest.mark.parametrize("view", ["z.T", "z.view(-1)", "z.reshape(2, 10)", "z.T[1:]"])
+@pytest.mark.parametrize("statement", ["h[::2] = 0", "h[0] = a[1, 1] * 2", "h.mul_(3)"])
+def test_a_write_to_a_reshaped_view_inside_grad_is_never_lost(view, statement):
+    """By __setitem__ too."""
+    body = ["z = a * 1", f"h = {view}", statement]
+    _compare([*body, "return h * h"], True)
+    with pytest.raises(RuntimeError, match="no gradient through an in-place write"):
+        _compare([*body, "return z * z"], True)
+
+
+def test_an_item_of_a_broadcast_view_is_assigned_alone_inside_grad():
+    def function(x):
+        rows = (x * 1).broadcast_to((2, 3))
+        rows[0] = 0
+        return rows
+
+    value, gradient = ms.value_and_grad(function)(mint.ones(3))
+    assert (value.tolist(), gradient.tolist()) == ([[0] * 3, [1] * 3], [1] * 3)
+
+
 def test_a_gradient_reaches_what_is_written_into_a_constant():
     _compare(["z = m.zeros_like(mask * five)", "z.index_add_(0, i, b)", "return z"], True)
 

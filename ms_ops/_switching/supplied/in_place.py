@@ -13,11 +13,13 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, mint, ops
 
+from ..._mindspore import memory, views
+from ..._mindspore.autograd import is_recording
 from ..._runtime.arguments import is_float
 from ..._runtime.launch import widened
 from . import elementwise, indexing, products, random
 from .common import movable, number, scaled
-from .creation import arange, full_like, zeros_like
+from .creation import arange, clone, full_like, zeros_like
 from .table import supplies
 from .writing import operand, write
 
@@ -198,3 +200,18 @@ def exponential_(self: Tensor, lambd: float = 1, *, generator: Any = None) -> Te
     if lambd <= 0:
         raise ValueError(f"exponential_: lambd must be above 0, got {lambd}")
     return write(self, scaled(random.exponential(self.shape, generator, self.dtype), 1 / lambd))
+
+
+_set_item = Tensor.__setitem__
+
+
+@supplies("Tensor.__setitem__", partly=True)
+def set_item(self: Tensor, index: Any, value: Any) -> Any:
+    """Inside `grad`, MindSpore's gives a reshaped or transposed view other memory to write to. That
+    suits only a broadcast one."""
+    is_plain = not is_recording() or isinstance(self, ms.Parameter) or self.has_init
+    if is_plain or views.has_parent(self) or not memory.is_view(self) or views.is_broadcast(self):
+        return _set_item(self, index, value)
+    updated = clone(self)
+    _set_item(updated, index, value)
+    return write(self, updated)

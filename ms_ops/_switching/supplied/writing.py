@@ -124,8 +124,8 @@ def _write_with_gradient(target: Tensor, values: Tensor) -> None:
         write(parent, updated)
         target.assign_value(parent[index])
         return
-    if not _is_whole(target):
-        raise RuntimeError(_NO_GRADIENT)
+    if views.is_broadcast(target):
+        raise RuntimeError("Cannot write in place to a broadcast view. Clone it first.")
     if targets_gpu():
         # On its way to our refusal, MindSpore's backward pass asks for a kernel that it lacks.
         explain_backward_error("Unsupported op [InplaceCopy]", _NO_GRADIENT)
