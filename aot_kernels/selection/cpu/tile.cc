@@ -70,60 +70,73 @@ bool convert_to_keys(const void* data, int64_t elements, const Block& where, Key
   return any_lane(largest == static_cast<KeyOf<T>>(kHighest<BitsOf<T>>));
 }
 
-/// Stores the first `columns` columns of a square of elements as lines of keys, and returns the
-/// largest keys. The compiler drops the shuffles that only columns from kMaxColumns on would need.
-/// Inlined, its many addresses would be worked out ahead of the caller's loops, and spilled.
-template <int kMaxColumns, class T, class Key>
-__attribute__((noinline)) Vec<Key> transpose_square(const T* from, int64_t stride, int64_t ahead,
-                                                    Key* to, int64_t pitch, int columns) {
+/// Stores the first `columns` columns of some squares of elements, one below the other, as lines of
+/// keys. Returns the largest keys. The compiler drops the shuffles that only columns from
+/// kMaxColumns on would need. Inlined, its many addresses would be worked out ahead of the caller's
+/// loops, and spilled.
+template <int kMaxColumns, class T, class Key = KeyOf<T>>
+__attribute__((noinline)) Vec<Key> transpose_strip(const T* from, int64_t stride, int64_t ahead,
+                                                   Key* keys, int64_t pitch, int columns,
+                                                   int64_t squares) {
   constexpr KeyFormat kFormat = KeyFormat::of<T>();
-  Vec<Key> square[kLanes<Key>], largest{};
-  MS_OPS_UNROLL
-  for (int line = 0; line < kLanes<Key>; ++line, from += stride) {
-    if (line % (kLanes<Key> / kMaxColumns) == 0) prefetch_line(from, ahead);
-    square[line] = load_bits(from);
-  }
-  transpose_squares(square);
-  MS_OPS_UNROLL
-  for (int column = 0; column < kMaxColumns; ++column, to += pitch) {
-    if (column == columns) break;
-    const Vec<Key> keys = kFormat.key(square[column]);
-    store(to, keys);
-    largest = max(largest, keys);
+  Vec<Key> largest{};
+  for (; squares > 0; --squares, keys += kLanes<Key>) {
+    // Hides the steps' constancy, for the same reason.
+    asm("" : "+r"(stride), "+r"(pitch));
+    Vec<Key> square[kLanes<Key>];
+    MS_OPS_UNROLL
+    for (int line = 0; line < kLanes<Key>; ++line, from += stride) {
+      if (line % (kLanes<Key> / kMaxColumns) == 0) prefetch_line(from, ahead);
+      square[line] = load_bits(from);
+    }
+    transpose_squares(square);
+    MS_OPS_UNROLL
+    for (int column = 0; column < kMaxColumns; ++column) {
+      if (column == columns) break;
+      const Vec<Key> converted = kFormat.key(square[column]);
+      store(keys + column * pitch, converted);
+      largest = max(largest, converted);
+    }
   }
   return largest;
 }
 
-/// As convert_to_keys, but each of the block's columns becomes a line of keys.
+/// As convert_to_keys, but each of the block's columns becomes a line of keys. It reads a band of
+/// lines at a time, and prefetches the next.
 template <class T>
 bool transpose_to_keys(const void* data, int64_t elements, const Block& where, KeyOf<T>* keys,
                        int64_t pitch) {
   constexpr int kStep = kLanes<KeyOf<T>>, kFewColumns = ceil_div(kStep, 4);
   const Block block = where;
-  const int64_t ahead = max<int64_t>(kPrefetchBytes, kStep * block.stride * sizeof(T));
-  const auto transpose = block.width <= kFewColumns ? transpose_square<kFewColumns, T, KeyOf<T>>
-                                                    : transpose_square<kStep, T, KeyOf<T>>;
+  const int64_t square_bytes = max<int64_t>(kStep * block.stride * sizeof(T), 1);
+  const int64_t ahead = max(kPrefetchBytes, square_bytes),
+                band_lines = ahead / square_bytes * kStep;
+  const auto transpose =
+      block.width <= kFewColumns ? transpose_strip<kFewColumns, T> : transpose_strip<kStep, T>;
   Vec<KeyOf<T>> largest{};
-  for (int64_t line = 0; line < block.lines; line += kStep) {
-    const int lines = min<int64_t>(kStep, block.lines - line);
-    const T* last_column =
-        static_cast<const T*>(data) + block.offset + line * block.stride + block.width - 1;
-    for (int i = 0; i < lines && block.stride > block.width; ++i)
-      prefetch_line(last_column + i * block.stride, ahead);
+  for (int64_t line = 0, lines; line < block.lines; line += lines) {
+    const int64_t start = block.offset + line * block.stride;
+    const T* band = static_cast<const T*>(data) + start;
+    lines = min(band_lines, block.lines - line);
+    // Squares may reach past the block. Those that would reach past the tensor are copied first.
+    const bool is_inside =
+        start + (round_up(lines, kStep) - 1) * block.stride + block.width + kStep <= elements;
+    if (!is_inside) lines = min<int64_t>(lines, kStep);
+    for (int64_t i = 0; i < lines && block.stride > block.width; ++i) {
+      prefetch_line(band + i * block.stride + block.width - 1, ahead);
+    }
     for (int64_t column = 0; column < block.width; column += kStep) {
       const int columns = min<int64_t>(kStep, block.width - column);
-      const int64_t corner = block.offset + line * block.stride + column;
-      const T* from = static_cast<const T*>(data) + corner;
+      const T* from = band + column;
       int64_t stride = block.stride;
-      // A square may reach past the block, but not past the tensor.
       T copy[kStep * kStep];
-      if (corner + (kStep - 1) * stride + kStep > elements) {
+      if (!is_inside) {
         memset(static_cast<void*>(copy), 0, sizeof copy);
         for (int i = 0; i < lines; ++i) std::copy_n(from + i * stride, columns, copy + i * kStep);
         from = copy, stride = kStep;
       }
-      largest = max(largest,
-                    transpose(from, stride, ahead, keys + column * pitch + line, pitch, columns));
+      largest = max(largest, transpose(from, stride, ahead, keys + column * pitch + line, pitch,
+                                       columns, ceil_div(lines, kStep)));
     }
   }
   return any_lane(largest == static_cast<KeyOf<T>>(kHighest<BitsOf<T>>));
