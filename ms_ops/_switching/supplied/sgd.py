@@ -6,9 +6,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from mindspore import Tensor, ops
+from mindspore import Tensor
 
-from .common import scaled
+from .common import like, scaled
 from .table import TABLE, Supplied
 from .writing import store
 
@@ -22,9 +22,10 @@ def step(self: Any, gradients: Sequence[Tensor]) -> bool:
             if group["weight_decay"]:
                 change = change + scaled(weight, group["weight_decay"])
             if momentum:
-                moved = scaled(velocity, momentum) + scaled(change, 1 - group["dampening"])
+                moved = scaled(velocity, momentum) + change
                 if group["dampening"]:
-                    moved = ops.where(self.step_t > 0, moved, change)
+                    is_later_step = like(self.step_t > 0, change)
+                    moved = moved - scaled(change, group["dampening"]) * is_later_step
                 store(velocity, moved)
                 change = change + scaled(moved, momentum) if group["nesterov"] else moved
             store(weight, weight - scaled(change, group["lr"]))
