@@ -207,8 +207,8 @@ _set_item = Tensor.__setitem__
 
 @supplies("Tensor.__setitem__", partly=True)
 def set_item(self: Tensor, index: Any, value: Any) -> Any:
-    """Inside `grad`, MindSpore's gives a reshaped or transposed view other memory to write to. That
-    suits only a broadcast one."""
+    """Inside `grad`, MindSpore's writes into a copy of a reshaped or transposed view, so the base
+    misses the write. A broadcast view is left to that, since its elements share their memory."""
     is_plain = not is_recording() or isinstance(self, ms.Parameter) or self.has_init
     if is_plain or views.has_parent(self) or not memory.is_view(self) or views.is_broadcast(self):
         return _set_item(self, index, value)

@@ -1,5 +1,5 @@
-"""mint's SGD. MindSpore's keeps to its first learning rate, whatever a scheduler says, and before
-release 2.10 takes no step in a graph."""
+"""mint's SGD. MindSpore's keeps to its first learning rate, whatever a scheduler says, and in
+release 2.7.2 takes no step in a graph."""
 
 from __future__ import annotations
 
