@@ -59,7 +59,7 @@ const Entry* table_of() {
 
 template <class T, Activation kForm>
 void look_up_results(const Gelu& problem) {
-  constexpr int kPerLine = 64 / sizeof(T);
+  constexpr int kPerLine = kCacheLine / sizeof(T), kPerStore = 8;
   for_each_chunk(problem, [&](int64_t vmap_item, int64_t i, int64_t end) {
     const T *table = table_of<T, kForm, 0, T>(), *x = problem.x.as<T>()[vmap_item];
     T* out = problem.out.as<T>()[vmap_item];
@@ -67,7 +67,13 @@ void look_up_results(const Gelu& problem) {
       prefetch_line(x + i, kPrefetchBytes);
       prefetch_line(out + i, kPrefetchBytes);
       MS_OPS_UNROLL
-      for (int j = 0; j < kPerLine; ++j) out[i + j] = table[x[i + j].bits];
+      for (int j = 0; j < kPerLine; j += kPerStore) {
+        VecN<uint16_t, kPerStore> results{};
+        MS_OPS_UNROLL
+        for (int lane = 0; lane < kPerStore; ++lane)
+          results[lane] = table[x[i + j + lane].bits].bits;
+        store_raw(out + i + j, results);
+      }
     }
     for (; i < end; ++i) out[i] = table[x[i].bits];
   });
