@@ -145,7 +145,8 @@ void walk_columns(int64_t vmap_items, const Slices& slices, Items<const T> x, Bo
                              static_cast<int>(min<int64_t>(count - i, kLanes<C>))};
           if (remembers) {
             columns.memory = memory.data();
-            columns.next_copied = start + i + width;
+            // The last lane, since an unaligned vector's first line is its left neighbour's last.
+            columns.next_copied = start + i + width + kLanes<C> - 1;
             columns.copied = x[vmap_item];
             columns.copy = columns.memory + elements + i * slices.length;
           }
