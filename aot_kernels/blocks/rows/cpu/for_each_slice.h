@@ -117,7 +117,7 @@ void walk_columns_as_rows(int64_t vmap_items, const Slices slices, const Walked<
 template <class T, class Body>
 void walk_columns(int64_t vmap_items, const Slices& slices, Items<const T> x, Body body) {
   using C = Compute<T>;
-  constexpr int64_t kBandElements = 4 << 10, kWidestBand = 256;
+  constexpr int64_t kBandElements = 16 << 10, kWidestBand = 256;
   const int64_t elements = slices.length * kLanes<C>;
   const bool remembers = elements <= kMostRemembered;
   const int64_t width = kLanes<C> * clamp<int64_t>(kBandElements / max<int64_t>(elements, 1), 1,
