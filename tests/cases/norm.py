@@ -57,6 +57,9 @@ class Norm(Operator):
         # Several parts of rows, of several flushes each.
         norm_case("layer", (2300, 24), 1, 2, dtypes=("float32",)),
         norm_case("rms", (70, 600), 1, 1),
+        # Groups of channels that have no planes, and too many such channels for a thread's sums.
+        norm_case("group", (70, 57), 3, 2),
+        norm_case("group", (2, 33_000), 3, 2, dtypes=("float32",)),
         # Rows in tiles of columns.
         norm_case("layer", (35, 33_000), 1, 2, dtypes=("float32",)),
         norm_case("group", (2, 4, 50, 41), 1, 2, dtypes=("bfloat16", "float64")),

@@ -82,13 +82,14 @@ void differentiate_planes(const NormGrad& problem) {
 }
 
 template <class T, class C>
-RowGradient<C> measure(const NormGrad& problem, int64_t item, const Row<C>& row) {
+RowGradient<C> measure(const NormGrad& problem, int64_t item, const Row<C>& row,
+                       int64_t first_weight) {
   const Tensors<T> own(problem, item);
   const Moments<C> moments = problem.moments(item, row, own.x);
   return {problem, moments, row.template sums<2>([&](auto at) {
             row.prefetch_next(own.dy, at);
             auto dnormalized = row.read(own.dy, at);
-            if (own.weight) dnormalized *= row.read_along(own.weight, at);
+            if (own.weight) dnormalized *= row.read_along(own.weight + first_weight, at);
             return several(dnormalized, dnormalized * moments.normalized(row.read(own.x, at)));
           })};
 }
@@ -104,9 +105,8 @@ struct ColumnSums {
     std::fill_n(recent.data(), width, 0);
     std::fill_n(totals.data(), width, 0);
   }
-  template <class Count>
-  void add(At<Count> at, Vec<C> terms) const {
-    store(&recent[at.position], load(&recent[at.position]) + terms);
+  void add(int64_t column, Vec<C> terms) const {
+    store(&recent[column], load(&recent[column]) + terms);
   }
   void flush() const {
     for (int64_t i = 0; i < width; i += kLanes<double>) {
@@ -117,62 +117,79 @@ struct ColumnSums {
   }
 };
 
-/// Each element of a row has a weight of its own. A task takes some rows. Long ones are measured
-/// first, and a task then takes only some of their columns, whose sums fit the cache.
+template <class C>
+struct ParameterSums {
+  ColumnSums<C> weight, bias;
+};
+
+/// Writes a row's `dx`, and adds its terms to the sums of dweight and dbias from `first_sum` on.
+template <class T, class C>
+void write_row(const Tensors<T> own, const Row<C> row, int64_t first_weight,
+               const RowGradient<C> gradient, const ParameterSums<C>& sums, int64_t first_sum) {
+  row.for_each([&](auto at) {
+    row.prefetch_next(own.dx, at);
+    const auto normalized = gradient.moments.normalized(row.read(own.x, at));
+    const auto dy = row.read(own.dy, at);
+    const auto dnormalized = own.weight ? dy * row.read_along(own.weight + first_weight, at) : dy;
+    row.write(own.dx, at, gradient.dx(normalized, dnormalized));
+    sums.weight.add(first_sum + at.position, dy * normalized);
+    sums.bias.add(first_sum + at.position, dy);
+  });
+}
+
+constexpr int64_t kLongestWholeRow = 32768;
+
+/// Each element of a sample has a weight of its own. A task takes some samples. Long ones, which
+/// are one group, are measured first, and a task then takes only some of their columns, whose sums
+/// fit the cache.
 template <class T>
 void differentiate_rows(const NormGrad& problem) {
   using C = Compute<T>;
-  constexpr int64_t kLongestWholeRow = 32768, kTileWidth = 2048, kWantedTasks = 64;
-  const int64_t rows = problem.layout.rows(), length = problem.layout.length();
+  constexpr int64_t kTileWidth = 2048, kWantedTasks = 64;
+  const int64_t samples = problem.layout.samples, groups = problem.layout.groups,
+                length = problem.layout.length();
   const bool is_tiled = length > kLongestWholeRow;
   const int64_t width = is_tiled ? kTileWidth : max<int64_t>(length, 1),
                 tiles = ceil_div(length, width);
-  const int64_t part_rows =
-      max<int64_t>(ceil_div(rows * tiles, kWantedTasks), kTermsPerAccumulator);
-  const Partials<C> partials{problem, ceil_div(rows, part_rows)};
+  const int64_t part_size =
+      max<int64_t>(ceil_div(samples * tiles, kWantedTasks), kTermsPerAccumulator);
+  const Partials<C> partials{problem, ceil_div(samples, part_size)};
 
-  const Buffer<RowGradient<C>> measured(is_tiled ? problem.vmap_items * rows : 0);
+  const Buffer<RowGradient<C>> measured(is_tiled ? problem.vmap_items * samples : 0);
   if (is_tiled) {
-    for_each_row<C>(problem.vmap_items, rows, length, [&](int64_t item, const Row<C>& row) {
-      measured[item * rows + row.number] = measure<T>(problem, item, row);
+    for_each_row<C>(problem.vmap_items, samples, length, [&](int64_t item, const Row<C>& row) {
+      measured[item * samples + row.number] = measure<T>(problem, item, row, 0);
     });
   }
-  const auto make_sums = [&] {
-    const int64_t padded = round_up(width, kLanes<C>);
-    return std::pair{ColumnSums<C>{padded}, ColumnSums<C>{padded}};
-  };
+  // Each group's sums are whole vectors.
+  const int64_t padded = round_up(width, kLanes<C>);
+  const auto make_sums = [&] { return ParameterSums<C>{{groups * padded}, {groups * padded}}; };
   for_each_piece(
-      problem.vmap_items, partials.parts * tiles, 2 * min(part_rows, rows) * width, make_sums,
-      [&](int64_t item, int64_t piece, const auto& sums) {
-        const ColumnSums<C>&dweight = sums.first, &dbias = sums.second;
+      problem.vmap_items, partials.parts * tiles, 2 * min(part_size, samples) * groups * width,
+      make_sums, [&](int64_t item, int64_t piece, const ParameterSums<C>& sums) {
         const Tensors<T> own(problem, item);
         const int64_t part = piece / tiles, first = piece % tiles * width,
                       count = min(width, length - first);
-        const int64_t end = min((part + 1) * part_rows, rows);
-        dweight.clear();
-        dbias.clear();
-        for (int64_t number = part * part_rows; number < end; ++number) {
-          const Row<C> row{number, number * length + first, count};
-          const RowGradient<C> gradient =
-              is_tiled ? measured[item * rows + number] : measure<T>(problem, item, row);
-          row.for_each([&](auto at) {
-            row.prefetch_next(own.dx, at);
-            const auto normalized = gradient.moments.normalized(row.read(own.x, at));
-            const auto dy = row.read(own.dy, at);
-            row.write(own.dx, at,
-                      gradient.dx(normalized,
-                                  own.weight ? dy * row.read_along(own.weight + first, at) : dy));
-            dweight.add(at, dy * normalized);
-            dbias.add(at, dy);
-          });
-          if ((end - 1 - number) % kTermsPerAccumulator > 0) continue;
-          dweight.flush();
-          dbias.flush();
+        const int64_t end = min((part + 1) * part_size, samples);
+        sums.weight.clear();
+        sums.bias.clear();
+        for (int64_t sample = part * part_size; sample < end; ++sample) {
+          for (int64_t group = 0; group < groups; ++group) {
+            const int64_t number = sample * groups + group, first_weight = group * length + first;
+            const Row<C> row{number, number * length + first, count};
+            const RowGradient<C> gradient = is_tiled ? measured[item * samples + sample]
+                                                     : measure<T>(problem, item, row, first_weight);
+            write_row(own, row, first_weight, gradient, sums, group * padded);
+          }
+          if ((end - 1 - sample) % kTermsPerAccumulator > 0) continue;
+          sums.weight.flush();
+          sums.bias.flush();
         }
-        std::copy_n(dweight.totals.data(), count,
-                    &partials.weight[partials.offset(item, part) + first]);
-        std::copy_n(dbias.totals.data(), count,
-                    &partials.bias[partials.offset(item, part) + first]);
+        for (int64_t group = 0; group < groups; ++group) {
+          const int64_t place = partials.offset(item, part) + group * length + first;
+          std::copy_n(&sums.weight.totals[group * padded], count, &partials.weight[place]);
+          std::copy_n(&sums.bias.totals[group * padded], count, &partials.bias[place]);
+        }
       });
   partials.finish();
 }
@@ -183,7 +200,8 @@ void run(const NormGrad& problem) {
   dispatch(FloatTypes{}, problem.x.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
     const Layout& layout = problem.layout;
-    const bool has_planes = layout.plane != 1 || layout.groups != 1 || layout.spans_batch;
+    const bool has_long_groups = layout.groups != 1 && layout.parameters() > kLongestWholeRow;
+    const bool has_planes = layout.plane != 1 || has_long_groups || layout.spans_batch;
     has_planes ? differentiate_planes<T>(problem) : differentiate_rows<T>(problem);
   });
 }
