@@ -37,9 +37,20 @@ struct Labels {
   MS_OPS_INLINE int64_t as_given(int64_t sample) const {
     return wide ? wide[sample] : narrow[sample];
   }
+  /// Calls `body(class_of)` with a function that knows the labels' type, and so has no branch to
+  /// keep a loop from being vectorised.
+  template <class Body>
+  MS_OPS_INLINE auto with_lookup(Body body) const {
+    if (wide) return body([this](int64_t sample) { return class_for(wide[sample]); });
+    if (narrow) return body([this](int64_t sample) { return class_for(narrow[sample]); });
+    return body([](int64_t) { return int64_t{0}; });
+  }
   MS_OPS_INLINE int64_t class_of(int64_t sample) const {
-    if (!narrow && !wide) return 0;
-    const int64_t found = as_given(sample);
+    return with_lookup([&](auto lookup) { return lookup(sample); });
+  }
+
+ private:
+  MS_OPS_INLINE int64_t class_for(int64_t found) const {
     const int64_t checked =
         static_cast<uint64_t>(found) < static_cast<uint64_t>(classes) ? found : kOutOfRange;
     return found == ignored ? kIsIgnored : checked;
@@ -98,8 +109,8 @@ class Shares {
 
  public:
   MS_OPS_INLINE Shares(const CrossEntropy& problem, int64_t item, const Walker& sample)
-      : sample_(sample), classes_(sample.gather([labels = problem.labels(item)](int64_t number) {
-          return Index(labels.class_of(number));
+      : sample_(sample), classes_(problem.labels(item).with_lookup([&](auto class_of) {
+          return sample.gather([&](int64_t number) { return Index(class_of(number)); });
         })),
         probabilities_(problem.has_probabilities ? item_of<T>(problem.target, item) : nullptr),
         weight_(problem.weight.data ? item_of<C>(problem.weight, item) : nullptr),

@@ -35,6 +35,7 @@ class CrossEntropy(Operator):
         loss_case((5, 70, 2), "int32", "none", 0.1, True),
         loss_case((40, 1100), "int32", "sum", 0.1, True),
         loss_case((3, 2, 7000), "int32", "mean", dtypes=("float32",)),
+        loss_case((2, 3, 4500), "int64", "mean", dtypes=("float32",)),
         loss_case((2, 21, 700), "int64", "mean", dtypes=("float32",)),
     )
 

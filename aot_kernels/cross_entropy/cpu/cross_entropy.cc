@@ -16,11 +16,18 @@ std::vector<double> divisors_of(const CrossEntropy& problem) {
     std::atomic<bool> is_in_range{true};
     parallel_for(ceil_div(count, kSamplesPerTask), count * kCostPerSample, [&](int64_t task) {
       int64_t own_count = 0, lowest = 0;
-      for (int64_t i = task * kSamplesPerTask; i < min((task + 1) * kSamplesPerTask, count); ++i) {
-        const int64_t found = labels.class_of(i);
-        own_count += found >= 0;
-        lowest = min(lowest, found);
-      }
+      const int64_t begin = task * kSamplesPerTask, size = min(kSamplesPerTask, count - begin);
+      labels.with_lookup([&](auto class_of) {
+        const auto survey = [&](int64_t samples) MS_OPS_LAMBDA {
+          for (int64_t i = 0; i < samples; ++i) {
+            const int64_t found = class_of(begin + i);
+            own_count += found >= 0;
+            lowest = min(lowest, found);
+          }
+        };
+        // The compiler vectorises only a loop of constant length.
+        size == kSamplesPerTask ? survey(kSamplesPerTask) : survey(size);
+      });
       counted += own_count;
       if (lowest == Labels::kOutOfRange) is_in_range = false;
     });

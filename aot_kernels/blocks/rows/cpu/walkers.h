@@ -169,7 +169,13 @@ struct Columns {
         for (int k = 0; k < kCount; ++k) few[k] += found.of[k];
       }
       MS_OPS_UNROLL
-      for (int k = 0; k < kCount; ++k) partial[k].add(few[k]);
+      for (int k = 0; k < kCount; ++k) {
+        if (first == 0) {
+          partial[k] = {few[k]};
+        } else {
+          partial[k].add(few[k]);
+        }
+      }
     }
     Several<V, kCount> totals;
     MS_OPS_UNROLL
@@ -219,12 +225,23 @@ struct Columns {
   template <class Get>
   MS_OPS_INLINE auto gather(Get get) const {
     decltype(get(number)) values[kLanes<C>] = {};
-    for (int lane = 0; lane < lanes; ++lane) values[lane] = get(number + lane * number_step);
+    for_each_lane([&](int lane, int64_t slice) { values[lane] = get(slice); });
     return load_raw<VecN<decltype(get(number)), kLanes<C>>>(values);
   }
   template <class Put>
   MS_OPS_INLINE void scatter(V value, Put put) const {
-    for (int lane = 0; lane < lanes; ++lane) put(number + lane * number_step, value[lane]);
+    for_each_lane([&](int lane, int64_t slice) { put(slice, value[lane]); });
+  }
+
+ private:
+  /// The usual case has a loop of its own, which the compiler can vectorise.
+  template <class Body>
+  MS_OPS_INLINE void for_each_lane(Body body) const {
+    if (lanes == kLanes<C> && number_step == 1) {
+      for (int lane = 0; lane < kLanes<C>; ++lane) body(lane, number + lane);
+    } else {
+      for (int lane = 0; lane < lanes; ++lane) body(lane, number + lane * number_step);
+    }
   }
 };
 
