@@ -2,6 +2,7 @@
 
 #include "blocks/gemm/cpu/microkernels.h"
 #include "common/cpu/float_mode.h"
+#include "common/cpu/streaming.h"
 #include "common/math/transpose.h"
 
 namespace ms_ops::gemm::MS_OPS_ISA {
@@ -26,7 +27,10 @@ void store_transposed(const T* products, int64_t stride, const Gemm<T>& gemm) {
       for (int i = 0; i < kLanes<T>; ++i) {
         if (row + i >= gemm.m) break;
         if (addend.data) square[i] += load(addend.from(row + i, 0).data + column, lanes);
-        store(gemm.out + (row + i) * gemm.out_stride + column, square[i], lanes);
+        T* const to = gemm.out + (row + i) * gemm.out_stride + column;
+        // The rows are too many for the hardware to prefetch.
+        prefetch(to, 2 * kCacheLine);
+        store(to, square[i], lanes);
       }
     }
   });
