@@ -3,7 +3,6 @@
 import concurrent.futures
 import ctypes
 import ctypes.util
-import itertools
 import os
 import platform
 from pathlib import Path
@@ -151,7 +150,7 @@ def test_the_callers_rounding_mode_is_ignored_and_kept(cpu_backend, large):
 
 @pytest.mark.parametrize(("columns", "kinds"), [(1023, 1), (1024, 2)])
 def test_large_calls_try_each_kind_of_store_and_keep_to_one(cpu_backend, columns, kinds):
-    """From 16 MB read and written. The trials come round every 256 calls."""
+    """From 16 MB read and written. Trials start at calls 0, 32, 64 and 256."""
     rng = np.random.default_rng(0)
     inputs = normal(rng, (2048, columns), "float32"), normal(rng, (columns,), "float32")
     x, bias = (each.storage() for each in inputs)
@@ -164,6 +163,7 @@ def test_large_calls_try_each_kind_of_store_and_keep_to_one(cpu_backend, columns
             addresses = [0, *(each.ctypes.data for each in (x, bias, out))]
             cpu_backend.library.kernels["BiasAdd"].run(given + made, addresses)
         taken.append(log.taken[-1])
-    assert len(set(taken)) == kinds
-    assert len(list(itertools.groupby(taken))) <= 5
+    for start, end in [(0, 32), (32, 64), (64, 256)]:
+        assert len(set(taken[start : start + 6])) == kinds
+        assert len(set(taken[start + 6 : end])) == 1
     np.testing.assert_array_equal(out, x + bias)

@@ -50,8 +50,10 @@ void PathTimes::choose(int64_t bytes, std::initializer_list<Path> paths, void (*
                        void* context) {
   // A trial is two calls, since the first finds the caches as another path left them. Every round
   // starts with a trial of each path, so that one unlucky time does not decide for ever. The first
-  // path then has another, since a process's first calls also wait for fresh memory.
-  constexpr uint32_t kCallsPerTrial = 2, kCallsPerRound = 256;
+  // path then has another, since a process's first calls also wait for fresh memory. The first
+  // rounds are short, because on a busy machine a single trial often misleads.
+  constexpr uint32_t kCallsPerTrial = 2, kCallsPerRound = 256, kCallsPerShortRound = 32,
+                     kShortRounds = 3;
   // A later path must win by more than noise.
   constexpr float kMargin = 0.97f;
   if (bytes < kLeastTimedBytes) return run(context, choose_path_index(0, paths));
@@ -61,7 +63,9 @@ void PathTimes::choose(int64_t bytes, std::initializer_list<Path> paths, void (*
   for (size_t path = 1; path < paths.size(); ++path) {
     if (0 < best[path] && best[path] < kMargin * best[fastest]) fastest = static_cast<int>(path);
   }
-  const size_t trial = calls++ % kCallsPerRound / kCallsPerTrial;
+  const uint32_t call = calls++;
+  const bool is_early = call < kShortRounds * kCallsPerShortRound;
+  const size_t trial = call % (is_early ? kCallsPerShortRound : kCallsPerRound) / kCallsPerTrial;
   const bool is_trial = trial <= paths.size();
   const int path =
       choose_path_index(is_trial ? static_cast<int>(trial % paths.size()) : fastest, paths);
