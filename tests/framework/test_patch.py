@@ -202,3 +202,13 @@ def test_sgd_takes_its_steps(options, expected):
         for gradient in (1.0, 2.0):
             optimizer((tensor([gradient], "float32"),))
     assert weight.asnumpy()[0] == pytest.approx(expected)
+
+
+@pytest.mark.usefixtures("mode")
+def test_sgd_keeps_its_digits_at_a_dampening_near_1():
+    weight = ms.Parameter(tensor([0.0], "float32"), name="weight")
+    with ms_ops.patch():
+        optimizer = mint.optim.SGD([weight], lr=1.0, momentum=0.5, dampening=0.9999)
+        for gradient in (0.0, 1.0):
+            optimizer((tensor([gradient], "float32"),))
+    assert weight.asnumpy()[0] == pytest.approx(-1e-4, rel=1e-6)
