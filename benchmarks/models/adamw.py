@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .job import Job, Step, Weights, random_array
-from .moving_average import resnet
+from .moving_average import as_result, resnet
 
 _RATE, _EPS = 1e-6, 1e-8
 
@@ -22,16 +22,12 @@ def _update(net: Any, ours: bool, jit: bool) -> Step:
     if ours:
         ms_ops.convert(optimizer)
 
-    def update(*given: ms.Tensor) -> Any:
-        return optimizer(given)
+    def update(*given: ms.Tensor) -> ms.Tensor:
+        optimizer(given)
+        return as_result(optimizer.parameters[-1])
 
     run = ms.jit(update) if jit else update
-
-    def step() -> list[np.ndarray]:
-        run(*gradients)
-        return [optimizer.parameters[-1].asnumpy()]
-
-    return step
+    return lambda: [run(*gradients).asnumpy()]
 
 
 def _torch_update(weights: Weights) -> Step:

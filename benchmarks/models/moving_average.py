@@ -17,6 +17,11 @@ def resnet(ours: bool) -> Any:
     return with_seeded_weights(resnet50())
 
 
+def as_result(parameter: Any) -> Any:
+    """A copy to wait for after an update. A wait for the Parameter itself would spin on a core."""
+    return (parameter + parameter) / 2
+
+
 def _update(net: Any, ours: bool, jit: bool) -> Step:
     import mindspore as ms
     from mindspore import ops
@@ -26,21 +31,18 @@ def _update(net: Any, ours: bool, jit: bool) -> Step:
     values = ms.ParameterTuple(net.get_parameters())
     averages = values.clone("average", init="zeros")
 
-    def with_ours() -> None:
+    def with_ours() -> ms.Tensor:
         ms_ops.moving_average_(averages, values, _DECAY)
+        return as_result(averages[-1])
 
-    def with_built_ins() -> None:
+    def with_built_ins() -> ms.Tensor:
         for average, value in zip(averages, values):
             ops.assign(average, average * _DECAY + value * (1 - _DECAY))
+        return as_result(averages[-1])
 
     update = with_ours if ours else with_built_ins
     run = ms.jit(update) if jit else update
-
-    def step() -> list[np.ndarray]:
-        run()
-        return [averages[-1].asnumpy()]
-
-    return step
+    return lambda: [run().asnumpy()]
 
 
 def _torch_update(weights: Weights) -> Step:
