@@ -12,8 +12,8 @@ namespace {
 
 /// A chunk has so many keys of a whole group, but at least kMinChunk of each slice.
 constexpr int64_t kChunkKeys = 16 << 10, kMinChunk = 1024;
-/// How many positions are read at a time, in a layout of rows and of columns. Their keys then stay
-/// in the first-level cache.
+/// How many positions are read at a time, in a layout of rows and of columns. Their keys then take
+/// about a first-level cache at most.
 constexpr int kRowStep = 1024, kColumnStep = 128;
 /// The keys of one position of a group.
 constexpr int64_t kMaxGroupBytes = 256;
