@@ -168,10 +168,10 @@ MS_OPS_INLINE V exp_minus_reduced(V r) {
   return sum;
 }
 
-/// Computes exp(-a * b) as 2^n exp(-r). Subnormal results are kept, since a factor may make them
-/// normal again. The product may be infinite.
-template <class V>
-MS_OPS_INLINE IfVector<V> exp_minus_product(V a, V b) {
+/// Computes exp(-value) as 2^n exp(-r). Subnormal results are kept, since a factor may make them
+/// normal again. The value may be infinite. `plus(n, c)` adds n * c to it, with a single rounding.
+template <class V, class Plus>
+MS_OPS_INLINE V exp_minus_by_reduction(V value, Plus plus) {
   using T = Lane<V>;
   using Limits = std::numeric_limits<T>;
   constexpr T kUnderflow = kHoldsFloat32<V> ? 104 : 746;
@@ -180,27 +180,33 @@ MS_OPS_INLINE IfVector<V> exp_minus_product(V a, V b) {
   // The sum's last bits are the exponent of 2^(n + 64), which is a normal number.
   constexpr T kShift = T(1.5) * kNoFraction<T> + (Limits::max_exponent - 1 + 64);
 
-  const V product = a * b;
-  const V shifted = mul_add(product, splat<V>(-1.4426950408889634074), splat<V>(kShift));
+  const V shifted = mul_add(value, splat<V>(-1.4426950408889634074), splat<V>(kShift));
   const V n = shifted - kShift;
-  const V series = exp_minus_reduced(mul_add(n, splat<V>(kLn2Low), mul_add(a, b, n * kLn2High)));
+  const V series = exp_minus_reduced(mul_add(n, splat<V>(kLn2Low), plus(n, splat<V>(kLn2High))));
   // Lanes that end as 0 must not make subnormals on the way, which some processors are slow at.
 #ifdef __AVX512F__
   const V limit = splat<V>(kUnderflow);
   if constexpr (kHoldsFloat32<V>)
-    return _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(product, limit, _CMP_NGT_UQ), series, n);
+    return _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(value, limit, _CMP_NGT_UQ), series, n);
   else
-    return _mm512_maskz_scalef_pd(_mm512_cmp_pd_mask(product, limit, _CMP_NGT_UQ), series, n);
+    return _mm512_maskz_scalef_pd(_mm512_cmp_pd_mask(value, limit, _CMP_NGT_UQ), series, n);
 #else
   using Bits = VecN<std::make_unsigned_t<Lane<MaskOf<V>>>, kLanes<T>>;
   const V power_of_two = bit_cast<V>(bit_cast<Bits>(shifted) << (Limits::digits - 1));
-  return (product > kUnderflow ? V{} : series * power_of_two) * T(0x1p-64);
+  return (value > kUnderflow ? V{} : series * power_of_two) * T(0x1p-64);
 #endif
 }
 
 template <class V>
 MS_OPS_INLINE IfVector<V> exp_minus(V value) {
-  return exp_minus_product(value, splat<V>(1));
+  return exp_minus_by_reduction(value,
+                                [=](V n, V c) MS_OPS_LAMBDA { return mul_add(n, c, value); });
+}
+
+template <class V>
+MS_OPS_INLINE IfVector<V> exp_minus_product(V a, V b) {
+  return exp_minus_by_reduction(a * b,
+                                [=](V n, V c) MS_OPS_LAMBDA { return mul_add(a, b, n * c); });
 }
 
 /// With value = 2^n m and m near 1, it is n ln(2) + 2 atanh(s), for s = (m - 1) / (m + 1).
