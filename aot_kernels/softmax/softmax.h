@@ -48,62 +48,100 @@ struct SoftmaxGrad : Softmax {
   Input dout;
 };
 
+// Both kernels find a slice's largest element, add up its `terms`, turn those sums into `factors`,
+// and `write` with them. Forward and Backward are these steps for one vmap item.
+
 template <class T>
 struct Forward {
-  Softmax problem;
-  Items<const T> inputs = problem.x.as<T>();
-  Items<T> outputs = problem.out.as<T>();
+  using Problem = Softmax;
+  static constexpr int kSums = 1;
 
-  template <class Walker>
-  MS_OPS_INLINE void operator()(int64_t item, const Walker& slice) const {
-    const Exponentials powers(slice, inputs[item], problem.hidden_is_zero);
-    T* out = outputs[item];
-    const auto sum = slice.sum([&](auto at) MS_OPS_LAMBDA {
-      slice.prefetch_next(out, at);
-      return powers.compute(at);
-    });
-    if (problem.form == Form::kSoftmax) {
-      const auto inverse = powers.inverse_of(sum);
-      slice.for_each([&](auto at)
-                         MS_OPS_LAMBDA { slice.write(out, at, powers.recall(at) * inverse); });
-    } else {
-      using C = Compute<T>;
-      const C largest = !problem.hidden_is_zero ? INFINITY : C(sizeof(C) == 4 ? FLT_MAX : DBL_MAX);
-      const auto log = sum == 0 ? sum : logarithm(sum);
-      slice.for_each([&](auto at) MS_OPS_LAMBDA {
-        const auto surprise = powers.gap(at) + log;
-        slice.write(out, at, -(surprise > largest ? splat<typename Walker::V>(largest) : surprise));
-      });
-    }
+  Form form;
+  bool hidden_is_zero;
+  const T* x;
+  T* out;
+
+  MS_OPS_INLINE Forward(const Softmax& problem, int64_t item)
+      : form(problem.form), hidden_is_zero(problem.hidden_is_zero), x(problem.x.as<T>()[item]),
+        out(problem.out.as<T>()[item]) {}
+
+  template <class Walker, class At>
+  MS_OPS_INLINE auto terms(const Walker& slice, const Exponentials<Walker, T>& powers,
+                           At at) const {
+    slice.prefetch_next(out, at);
+    return several(powers.compute(at));
+  }
+
+  /// The sum's inverse, or its log.
+  template <class Value>
+  MS_OPS_INLINE Several<Value, kSums> factors(Several<Value, kSums> sums) const {
+    const Value sum = sums.of[0];
+    return {{form == Form::kSoftmax ? inverse_of_powers(sum) : sum == 0 ? sum : logarithm(sum)}};
+  }
+
+  template <class Walker, class Factors, class At>
+  MS_OPS_INLINE void write(const Walker& slice, const Exponentials<Walker, T>& powers,
+                           Factors factors, At at) const {
+    if (form == Form::kSoftmax) return slice.write(out, at, powers.recall(at) * factors.of[0]);
+    using C = Compute<T>;
+    const C largest = !hidden_is_zero ? INFINITY : C(sizeof(C) == 4 ? FLT_MAX : DBL_MAX);
+    const auto surprise = powers.gap(at) + factors.of[0];
+    slice.write(out, at, -(surprise > largest ? splat<typename Walker::V>(largest) : surprise));
   }
 };
 
 template <class T>
 struct Backward {
-  SoftmaxGrad problem;
-  Items<const T> inputs = problem.x.as<T>(), dout = problem.dout.as<T>();
-  Items<T> outputs = problem.out.as<T>();
+  using Problem = SoftmaxGrad;
+  static constexpr int kSums = 2;
+
+  Form form;
+  const T *x, *dy;
+  T* dx;
+
+  MS_OPS_INLINE Backward(const SoftmaxGrad& problem, int64_t item)
+      : form(problem.form), x(problem.x.as<T>()[item]), dy(problem.dout.as<T>()[item]),
+        dx(problem.out.as<T>()[item]) {}
+
+  template <class Walker, class At>
+  MS_OPS_INLINE auto terms(const Walker& slice, const Exponentials<Walker, T>& powers,
+                           At at) const {
+    slice.prefetch_next(dy, at);
+    slice.prefetch_next(dx, at);
+    const auto power = powers.compute(at), gradient = slice.read(dy, at);
+    return several(power, form == Form::kLogSoftmax ? gradient : power * gradient);
+  }
+
+  template <class Value>
+  MS_OPS_INLINE Several<Value, kSums> factors(Several<Value, kSums> sums) const {
+    const Value inverse = inverse_of_powers(sums.of[0]);
+    return several(inverse, sums.of[1] * inverse);
+  }
+
+  template <class Walker, class Factors, class At>
+  MS_OPS_INLINE void write(const Walker& slice, const Exponentials<Walker, T>& powers,
+                           Factors factors, At at) const {
+    const auto inverse = factors.of[0], mean = factors.of[1];
+    const auto gradient = slice.read(dy, at);
+    slice.write(dx, at,
+                form == Form::kSoftmax      ? powers.recall(at) * inverse * (gradient - mean)
+                : form == Form::kLogSoftmax ? gradient - powers.recall(at) * mean
+                                            : gradient - mean);
+  }
+};
+
+/// Takes a slice through the Steps, a pass for each.
+template <class Steps>
+struct InPasses {
+  typename Steps::Problem problem;
 
   template <class Walker>
   MS_OPS_INLINE void operator()(int64_t item, const Walker& slice) const {
-    const Exponentials powers(slice, inputs[item], problem.hidden_is_zero);
-    const Form form = problem.form;
-    const T* dy = dout[item];
-    T* dx = outputs[item];
-    const auto sums = slice.template sums<2>([&](auto at) MS_OPS_LAMBDA {
-      slice.prefetch_next(dy, at);
-      slice.prefetch_next(dx, at);
-      const auto power = powers.compute(at), gradient = slice.read(dy, at);
-      return several(power, form == Form::kLogSoftmax ? gradient : power * gradient);
-    });
-    const auto inverse = powers.inverse_of(sums.of[0]), mean = sums.of[1] * inverse;
-    slice.for_each([&](auto at) MS_OPS_LAMBDA {
-      const auto gradient = slice.read(dy, at);
-      slice.write(dx, at,
-                  form == Form::kSoftmax      ? powers.recall(at) * inverse * (gradient - mean)
-                  : form == Form::kLogSoftmax ? gradient - powers.recall(at) * mean
-                                              : gradient - mean);
-    });
+    const Steps steps(problem, item);
+    const Exponentials powers(slice, steps.x, problem.hidden_is_zero);
+    const auto factors = steps.factors(slice.template sums<Steps::kSums>(
+        [&](auto at) MS_OPS_LAMBDA { return steps.terms(slice, powers, at); }));
+    slice.for_each([&](auto at) MS_OPS_LAMBDA { steps.write(slice, powers, factors, at); });
   }
 };
 

@@ -89,6 +89,28 @@ def test_a_softmax_of_infinities(backend, axis):
     assert_close(got, np.moveaxis(expected, 1, axis))
 
 
+@pytest.mark.parametrize("hidden_is_zero", [False, True])
+def test_a_rows_softmax_owes_nothing_to_its_neighbours(backend, hidden_is_zero):
+    """On CPU one loop works on three rows."""
+    ramp = np.linspace(-3, 0, 37)
+    shares = np.exp(ramp) / np.exp(ramp).sum()
+    of_row = {
+        "low": (ramp - 1000, shares),
+        "high": (ramp + 1000, shares),
+        "hidden": (ramp - INF, shares * (0 if hidden_is_zero else np.nan)),
+        "spoilt": (ramp * np.nan, shares * np.nan),
+    }
+    order = ["high", "low", "hidden", "high", "spoilt", "low", "high", "hidden"]
+    rows, expected = map(np.array, zip(*map(of_row.get, order)))
+    dout = np.random.default_rng(0).standard_normal(rows.shape)
+    gradient = expected * (dout - (expected * dout).sum(1, keepdims=True))
+    x, dout = Array.of(rows, "float64"), Array.of(dout, "float64")
+    options = {"form": "softmax", "axis": 1, "hidden_is_zero": hidden_is_zero}
+    for path in backend.paths():
+        assert_close(backend.run("Softmax", options, [x])[0], expected, path)
+        assert_close(backend.run("SoftmaxGrad", options, [x, dout])[0], gradient, path)
+
+
 def _loss_operands(logits, classes):
     return [Array.of(logits, "float32"), Array.of(classes, "int64"), _number(0), _number(-100)]
 

@@ -12,7 +12,12 @@ class Exponentials {
  public:
   /// With `hidden_is_zero`, a slice of nothing but -inf has zeros, and otherwise NaN.
   MS_OPS_INLINE Exponentials(const Walker& slice, const T* x, bool hidden_is_zero = false)
-      : slice_(slice), x_(x), shift_(slice.largest([&](auto at) { return slice.read(x, at); })) {
+      : Exponentials(slice, x, slice.largest([&](auto at) { return slice.read(x, at); }),
+                     hidden_is_zero) {}
+
+  /// For a slice whose `largest` element is known.
+  MS_OPS_INLINE Exponentials(const Walker& slice, const T* x, Value largest, bool hidden_is_zero)
+      : slice_(slice), x_(x), shift_(largest) {
     if (hidden_is_zero) shift_ = shift_ == -INFINITY ? Value{} : shift_;
   }
 
@@ -38,13 +43,16 @@ class Exponentials {
     return slice_.recall(at, [&](At again) { return exp_minus(gap(again)); });
   }
 
-  /// The exponentials' sum is 1 or more, unless all are 0.
-  static MS_OPS_INLINE Value inverse_of(Value sum) { return sum == 0 ? sum : 1 / sum; }
-
  private:
   const Walker& slice_;
   const T* x_;
   Value shift_;
 };
+
+/// The exponentials' sum is 1 or more, unless all are 0.
+template <class Value>
+MS_OPS_INLINE Value inverse_of_powers(Value sum) {
+  return sum == 0 ? sum : 1 / sum;
+}
 
 }  // namespace ms_ops

@@ -46,7 +46,7 @@ struct Operand {
   ItemMap map;
 
   template <class T>
-  auto as() const {
+  MS_OPS_INLINE auto as() const {
     using Element = std::conditional_t<std::is_const_v<Void>, const T, T>;
     return Items<Element>{static_cast<Element*>(data), item_size, map};
   }

@@ -144,7 +144,7 @@ void attend(const DecodeAttention& problem, const T* keys, const T* values, cons
   }
   const Row<C> row{0, 0, length, scores};
   const Exponentials<Row<C>, C> powers(row, scores, true);
-  const C inverse = powers.inverse_of(row.sum([&](auto at) { return powers.compute(at); }));
+  const C inverse = inverse_of_powers(row.sum([&](auto at) { return powers.compute(at); }));
   for (int64_t first = 0; first < width; first += kLanes<C>) {
     const Columns<C> some{0, first, length, width,
                           static_cast<int>(min<int64_t>(width - first, kLanes<C>))};

@@ -6,14 +6,16 @@ namespace ms_ops::softmax::cuda {
 void run(const Softmax& problem, Stream& stream) {
   dispatch(FloatTypes{}, problem.x.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
-    for_each_slice<Compute<T>>(stream, problem.vmap_items, problem.slices, Forward<T>{problem});
+    for_each_slice<Compute<T>>(stream, problem.vmap_items, problem.slices,
+                               InPasses<Forward<T>>{problem});
   });
 }
 
 void run(const SoftmaxGrad& problem, Stream& stream) {
   dispatch(FloatTypes{}, problem.x.type, [&](auto tag) {
     using T = TypeOf<decltype(tag)>;
-    for_each_slice<Compute<T>>(stream, problem.vmap_items, problem.slices, Backward<T>{problem});
+    for_each_slice<Compute<T>>(stream, problem.vmap_items, problem.slices,
+                               InPasses<Backward<T>>{problem});
   });
 }
 

@@ -161,8 +161,10 @@ void walk_columns(int64_t vmap_items, const Slices& slices, Items<const T> x, Bo
 
 enum class Walk { kSlices, kOuterInLanes, kColumnsAsRows };
 
+inline constexpr int64_t kLongestRowInLanes = 32;
+
 inline Walk choose_walk(const Slices& slices, int lanes) {
-  constexpr int64_t kLongestRowInLanes = 32, kFewPerLane = 64, kMostPerLane = 256;
+  constexpr int64_t kFewPerLane = 64, kMostPerLane = 256;
   const int64_t block = slices.length * slices.inner;
   const bool is_small = block <= kMostPerLane;
   // Larger tiles crowd the first-level cache, so they pay only where most lanes would be empty.

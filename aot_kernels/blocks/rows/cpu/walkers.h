@@ -126,7 +126,7 @@ struct Row {
     put(number, value);
   }
 
- private:
+  /// Puts `filler` into the lanes past the row's end.
   static MS_OPS_INLINE V padded(V value, Whole, C) { return value; }
   static MS_OPS_INLINE V padded(V value, int lanes, C filler) {
     return lane_numbers<MaskOf<V>>() < lanes ? value : splat<V>(filler);
