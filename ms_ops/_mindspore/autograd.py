@@ -127,9 +127,8 @@ def recording(is_enabled: bool) -> Iterator[None]:
 def explain_backward_error(clue: str, message: str) -> None:
     """From now on, a backward pass whose error holds `clue` raises `message` from it."""
     owner = private("nn.cell._pynative_executor", _FEATURE)
-    backward = owner.grad
 
-    def explained(*args: Any, **kwargs: Any) -> Any:
+    def explained(backward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         try:
             return backward(*args, **kwargs)
         except RuntimeError as error:
@@ -137,7 +136,8 @@ def explain_backward_error(clue: str, message: str) -> None:
                 raise RuntimeError(message) from error
             raise
 
-    owner.grad = explained
+    for name in {"grad", "grad_aux"} & set(dir(owner)):  # older releases have both
+        setattr(owner, name, functools.partial(explained, getattr(owner, name)))
 
 
 def needs_gradient(tensor: Tensor) -> bool:

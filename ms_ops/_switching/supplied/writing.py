@@ -28,6 +28,7 @@ from .creation import clone
 
 _copy = Tensor.copy_
 _COPY_MISSES_EVERY_VIEW = Version(ms.__version__) < Version("2.10")
+_FAILS_BEFORE_OUR_REFUSAL = Version(ms.__version__) < Version("2.10")
 _NO_GRADIENT = (
     "On this device target there is no gradient through an in-place write to a reshaped, "
     "transposed or split view, nor through a view that is older than a write to its base. "
@@ -126,9 +127,11 @@ def _write_with_gradient(target: Tensor, values: Tensor) -> None:
         return
     if views.is_broadcast(target):
         raise RuntimeError("Cannot write in place to a broadcast view. Clone it first.")
+    # MindSpore's backward pass may fail on its way to our refusal, with an obscure message.
     if targets_gpu():
-        # On its way to our refusal, MindSpore's backward pass asks for a kernel that it lacks.
         explain_backward_error("Unsupported op [InplaceCopy]", _NO_GRADIENT)
+    if _FAILS_BEFORE_OUR_REFUSAL:
+        explain_backward_error("The pointer[base_shape] is null", _NO_GRADIENT)
     # After a write, MindSpore's gradients through other tensors on the same memory are wrong. So
     # they keep a history that refuses, and the target leaves them for one that does not.
     version = views.version(target)
